@@ -88,15 +88,15 @@ def _span(id: pl.Expr, parent: pl.Expr, attributes: dict[str, pl.Expr], error: p
     )
 
 
-def postgresql(rows: pl.DataFrame, folder: Path) -> None:
+def postgresql(days: dict[str, pl.LazyFrame], folder: Path) -> None:
     import psycopg
 
-    rows = rows.drop("file")
+    schema = days[min(days)].collect_schema()
     types = {pl.Datetime: "timestamptz", pl.Float64: "float8", pl.Int64: "bigint", pl.Int32: "int"}
-    columns = ", ".join(f"{name} {types.get(dtype.base_type(), 'text')}" for name, dtype in rows.schema.items())
+    columns = ", ".join(f"{name} {types.get(dtype.base_type(), 'text')}" for name, dtype in schema.items())
     with psycopg.connect(os.environ[DATABASE]) as connection:
         connection.execute(f"CREATE TABLE IF NOT EXISTS requests ({columns})")
         with connection.cursor().copy("COPY requests FROM STDIN (FORMAT csv)") as copy:
-            for piece in rows.iter_slices(100_000):
-                copy.write(piece.write_csv(include_header=False))
+            for day in days.values():
+                copy.write(day.collect().write_csv(include_header=False))
         connection.execute("CREATE INDEX IF NOT EXISTS by_time ON requests (time); ANALYZE requests")

@@ -21,14 +21,14 @@ from tests.support.servers import postgres_server
 
 TABLES = ("requests", "events")
 
-# Writes one table's rows into a folder. It is called again, with the same folder, for the day that a refresh adds.
-Writer = Callable[[pl.DataFrame, Path], None]
+# Writes one table's days, by name, into a folder. It is called again for the day that a refresh adds.
+Writer = Callable[[dict[str, pl.LazyFrame], Path], None]
 
 
 def daily(suffix: str, write: Callable[[pl.DataFrame, Path], object]) -> Writer:
-    def writer(rows: pl.DataFrame, folder: Path) -> None:
-        for (name,), day in rows.partition_by("file", as_dict=True, include_key=False).items():
-            write(day, folder / f"{name}.{suffix}")
+    def writer(days: dict[str, pl.LazyFrame], folder: Path) -> None:
+        for name, day in days.items():
+            write(day.collect(), folder / f"{name}.{suffix}")
 
     return writer
 
@@ -37,19 +37,18 @@ def gzipped_lines(rows: pl.DataFrame, path: Path) -> None:
     path.write_bytes(gzip.compress(rows.write_ndjson().encode(), compresslevel=1))
 
 
-def small_files(rows: pl.DataFrame, folder: Path) -> None:
-    for (name,), day in rows.partition_by("file", as_dict=True, include_key=False).items():
-        for number, piece in enumerate(day.iter_slices(-(-len(day) // 167))):  # 10,000 over two tables and 30 days
-            piece.write_ndjson(folder / f"{name}-{number:03}.jsonl")
+def small_files(rows: pl.DataFrame, path: Path) -> None:
+    for number, piece in enumerate(rows.iter_slices(-(-len(rows) // 167))):  # 10,000 over two tables and 30 days
+        piece.write_ndjson(path.with_stem(f"{path.stem}-{number:03}"))
 
 
-def one_file(rows: pl.DataFrame, folder: Path) -> None:
-    rows.drop("file").write_parquet(folder / f"{rows['file'].max()}.parquet")
+def one_file(days: dict[str, pl.LazyFrame], folder: Path) -> None:
+    pl.concat(days.values()).sink_parquet(folder / f"{max(days)}.parquet")
 
 
-def growing_log(rows: pl.DataFrame, folder: Path) -> None:
-    with (folder / "log.jsonl").open("ab") as log:
-        rows.drop("file").write_ndjson(log)
+def growing_log(rows: pl.DataFrame, path: Path) -> None:
+    with path.with_stem("log").open("ab") as log:
+        rows.write_ndjson(log)
 
 
 PARQUET = daily("parquet", pl.DataFrame.write_parquet)
@@ -79,9 +78,9 @@ SHAPES = {
     "parquet": Shape(),
     "csv": Shape(daily("csv", pl.DataFrame.write_csv)),
     "jsonl.gz": Shape(daily("jsonl.gz", gzipped_lines)),
-    "10000-files": Shape(small_files),
+    "10000-files": Shape(daily("jsonl", small_files)),
     "one-file": Shape(one_file),
-    "growing-log": Shape(growing_log),
+    "growing-log": Shape(daily("jsonl", growing_log)),
     "365-days": Shape(days=365),
     "50-features": Shape(features=50),
     "30-metrics": Shape(metrics=30),
@@ -110,11 +109,11 @@ def write_settings(shape: Shape, workload: Path, project: Path) -> None:
 
 def add_rows(name: str, workload: Path, project: Path, days: slice) -> None:
     shape = SHAPES[name]
+    feature = pl.format("chat{}", pl.col("run_id").hash() % shape.features).alias("feature")
     for table in TABLES:
         files = sorted((workload / table).glob("*.parquet"))[days]
-        rows = pl.concat(pl.read_parquet(file).with_columns(shape.time, file=pl.lit(file.stem)) for file in files)
-        if table == "requests":
-            rows = rows.with_columns(feature=pl.format("chat{}", pl.col("run_id").hash() % shape.features))
+        changed = [shape.time, feature] if table == "requests" else [shape.time]
+        rows = {file.stem: pl.scan_parquet(file).with_columns(changed) for file in files}
         (project / table).mkdir(exist_ok=True)
         (PARQUET if shape.source and table == "events" else shape.write)(rows, project / table)
 
