@@ -1,7 +1,7 @@
 """What passes between a file, its reader and the store."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import polars as pl
@@ -10,7 +10,8 @@ from pipeline.config.project import Project
 from pipeline.config.sources import Source
 from pipeline.errors import UserError
 from pipeline.ingest import limits
-from pipeline.ingest.mapping import Mapping
+from pipeline.ingest.mapping import Mapping, spelling
+from pipeline.ingest.partitions import partition_of
 from pipeline.tables import Table
 
 _REJECTED = pl.Schema({"line": pl.Int64(), "reason": pl.String()})
@@ -82,6 +83,46 @@ class Chunk:
         if self.lines is not None:
             return self.lines.cast(pl.Int64).alias("line")
         return pl.int_range(rows_before + 1, rows_before + self.cells.height + 1, eager=True).alias("line")
+
+
+def gathered(chunks: Iterable[Chunk]) -> Iterator[Chunk]:
+    """With small chunks joined, since long lines make few rows a chunk, and each chunk has a cost of its own."""
+    held: list[Chunk] = []
+    rows = size = 0
+    for chunk in chunks:
+        if held and (chunk.unterminated or chunk.cells.schema != held[0].cells.schema):
+            yield _as_one(held)
+            held, rows, size = [], 0, 0
+        held.append(chunk)
+        rows, size = rows + chunk.rows_read, size + int(chunk.cells.estimated_size())
+        if rows >= limits.GATHERED_ROWS or size >= limits.GATHERED_BYTES:
+            yield _as_one(held)
+            held, rows, size = [], 0, 0
+    if held:
+        yield _as_one(held)
+
+
+def _as_one(chunks: list[Chunk]) -> Chunk:
+    if len(chunks) == 1:
+        return chunks[0]
+    return replace(
+        chunks[-1],
+        cells=pl.concat([chunk.cells for chunk in chunks], rechunk=True),
+        lines=None if chunks[0].lines is None else pl.concat([chunk.numbered() for chunk in chunks], rechunk=True),
+        rejected=pl.concat([chunk.rejected for chunk in chunks]),
+    )
+
+
+def with_partition(chunk: Chunk, file: SourceFile) -> Chunk:
+    """With the cells that the file's folders give. A column of the file's own wins."""
+    partition = {key: cell for key, cell in partition_of(file.name).items() if file.mapping.keeps(key)}
+    if not partition or chunk.mapped or not chunk.cells.width:
+        return chunk
+    own = set(map(spelling, chunk.cells.columns))
+    added = [pl.lit(cell, pl.String).alias(key) for key, cell in partition.items() if spelling(key) not in own]
+    header = [*chunk.header, *partition] if chunk.header else ()
+    # The new columns go first, since only a line's last cell can be cut short.
+    return replace(chunk, cells=chunk.cells.select(*added, pl.all()), header=header)
 
 
 @dataclass(frozen=True)

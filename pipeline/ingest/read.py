@@ -12,17 +12,26 @@ from pipeline.config.project import Project
 from pipeline.config.sources import Source
 from pipeline.errors import UserError
 from pipeline.ingest import limits
-from pipeline.ingest.batch import Batch, Chunk, Position, SourceFile, check_share_set_aside, joined, rejections
+from pipeline.ingest.ahead import ahead
+from pipeline.ingest.batch import (
+    Batch,
+    Chunk,
+    Position,
+    SourceFile,
+    check_share_set_aside,
+    joined,
+    rejections,
+    with_partition,
+)
 from pipeline.ingest.conform import Conformer
 from pipeline.ingest.formats import format_of, reader_of
-from pipeline.ingest.mapping import Mapping, spelling
-from pipeline.ingest.partitions import partition_of
+from pipeline.ingest.mapping import Mapping
 from pipeline.ingest.records import frame_of, keys_of
-from pipeline.ingest.together import conform_together
+from pipeline.ingest.together import conform_together, parse_together
 from pipeline.ingest.unpack import open_unpacked
 from pipeline.tables import Table
 
-_SMALL_FILE_BYTES = 256 * 1024
+_SMALL_FILE_BYTES = 2 * limits.MB
 _FILES_TOGETHER = 200
 
 
@@ -34,22 +43,35 @@ def read_source_file(
     A whole read ends in an error if too many rows were set aside. After a resumed one, the caller has the totals.
     """
     file = SourceFile(path, name, Mapping(table, source), project, resume)
-    return _checked(file, typed_batches(file, chunks_of(file)))
+    return _read_alone(file)
 
 
 def read_source_files(
     files: Sequence[tuple[Path, str]], table: Table, source: Source, project: Project
 ) -> Iterator[tuple[int, Batch]]:
-    """The batches of each (path, name) in turn, with its index. Small files are typed together, for speed."""
+    """The batches of each (path, name) in turn, with its index. Small files are read together, for speed."""
     mapping = Mapping(table, source)
     opened = (SourceFile(path, name, mapping, project) for path, name in files)
     for is_small, run in groupby(enumerate(opened), lambda numbered: _is_small(numbered[1].path)):
-        while some := dict(islice(run, _FILES_TOGETHER if is_small else 1)):
-            chunks = {index: list(chunks_of(file)) for index, file in some.items() if is_small}
-            done = conform_together(chunks, mapping, project)
-            for index, file in some.items():
-                alone = typed_batches(file, chunks[index] if is_small else chunks_of(file))
-                yield from ((index, batch) for batch in _checked(file, [done[index]] if index in done else alone))
+        if is_small:
+            while some := dict(islice(run, _FILES_TOGETHER)):
+                yield from _read_small(some, mapping, project)
+        else:
+            yield from ((index, batch) for index, file in run for batch in _read_alone(file))
+
+
+def _read_alone(file: SourceFile) -> Iterator[Batch]:
+    """Reading, typing and whatever the caller does with a batch each have a thread."""
+    return ahead(_checked(file, typed_batches(file, ahead(chunks_of(file)))))
+
+
+def _read_small(files: dict[int, SourceFile], mapping: Mapping, project: Project) -> Iterator[tuple[int, Batch]]:
+    done = parse_together(files, mapping)
+    chunks = {index: list(chunks_of(file)) for index, file in files.items() if index not in done}
+    done |= conform_together(chunks, mapping, project)
+    for index, file in files.items():
+        batches = [done[index]] if index in done else typed_batches(file, chunks[index])
+        yield from ((index, batch) for batch in _checked(file, batches))
 
 
 def read_inline(table: Table, source: Source, project: Project) -> Batch:
@@ -61,20 +83,9 @@ def read_inline(table: Table, source: Source, project: Project) -> Batch:
 def chunks_of(file: SourceFile) -> Iterator[Chunk]:
     rows = file.source.rows
     reader = None if rows is not None else reader_of(format_of(file.name, file.source))
-    partition = {key: cell for key, cell in partition_of(file.name).items() if file.mapping.keeps(key)}
     with _named(file):
         chunks = reader(file) if reader else [Chunk(frame_of(rows or []), header=keys_of(rows or []))]
-        yield from (_with_partition(chunk, partition) for chunk in chunks) if partition else chunks
-
-
-def _with_partition(chunk: Chunk, partition: dict[str, str | None]) -> Chunk:
-    """A column of the file's own wins. The new ones go first, since only a line's last cell can be cut short."""
-    if chunk.mapped or not chunk.cells.width:
-        return chunk
-    own = set(map(spelling, chunk.cells.columns))
-    added = [pl.lit(cell, pl.String).alias(key) for key, cell in partition.items() if spelling(key) not in own]
-    header = [*chunk.header, *partition] if chunk.header else ()
-    return replace(chunk, cells=chunk.cells.select(*added, pl.all()), header=header)
+        yield from (with_partition(chunk, file) for chunk in chunks)
 
 
 def typed_batches(file: SourceFile, chunks: Iterable[Chunk]) -> Iterator[Batch]:
@@ -132,7 +143,7 @@ def _is_small(path: Path) -> bool:
         if path.stat().st_size > _SMALL_FILE_BYTES:
             return False
         with open_unpacked(path) as stream:
-            return len(stream.read(_SMALL_FILE_BYTES + 1)) <= _SMALL_FILE_BYTES
+            return stream.seekable() or len(stream.read(_SMALL_FILE_BYTES + 1)) <= _SMALL_FILE_BYTES
     except (OSError, UserError):  # reading it alone will say what is wrong
         return False
 

@@ -1,20 +1,45 @@
-"""Typing many small files at once, since typing a few rows costs about as much as typing thousands."""
+"""Parsing and typing many small files at once, since a few rows cost about as much as thousands.
 
+Each function gives a batch for each file that is sure to read as it would alone. The others are left out.
+"""
+
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from itertools import accumulate
 
+import numpy as np
 import polars as pl
 
 from pipeline.config.project import Project
 from pipeline.config.sources import ROW_NUMBER
 from pipeline.errors import UserError
-from pipeline.ingest.batch import Batch, Chunk
+from pipeline.ingest.batch import Batch, Chunk, SourceFile, rejections, with_partition
 from pipeline.ingest.conform import Conformer
 from pipeline.ingest.mapping import Mapping
+from pipeline.ingest.partitions import partition_of
+from pipeline.ingest.readers.blocks import Block
+from pipeline.ingest.readers.json_file import only_block
+from pipeline.ingest.readers.json_lines import chunk_of, first_keys
+
+
+def parse_together(files: dict[int, SourceFile], mapping: Mapping) -> dict[int, Batch]:
+    """For JSON Lines, where files that begin with the same keys can be parsed as one text."""
+    # A word for an empty cell applies only to a file that has the column.
+    if ROW_NUMBER in mapping.renamed.values() or any("" in words for words in mapping.values.values()):
+        return {}
+    alike: dict[object, dict[int, Block]] = {}
+    for index, file in files.items():
+        if (block := only_block(file)) and (keys := first_keys(block.data)):
+            alike.setdefault((keys, *partition_of(file.name).items()), {})[index] = block
+    batches = {}
+    for group in alike.values():
+        with suppress(UserError):
+            batches |= _parse(group, files[min(group)])
+    return batches
 
 
 def conform_together(files: dict[int, list[Chunk]], mapping: Mapping, project: Project) -> dict[int, Batch]:
-    """A batch for each file that is sure to read as it would alone. The others are left out."""
     if ROW_NUMBER in mapping.renamed.values():
         return {}
     alike: dict[object, dict[int, Chunk]] = {}
@@ -22,29 +47,58 @@ def conform_together(files: dict[int, list[Chunk]], mapping: Mapping, project: P
         if len(chunks) == 1 and not (chunk := chunks[0]).unterminated and chunk.cells.height:
             shape = (*chunk.cells.columns, *map(str, chunk.cells.dtypes), *chunk.header, chunk.points_may_group)
             alike.setdefault(shape, {})[index] = chunk
-    return {index: batch for group in alike.values() for index, batch in _conform(group, mapping, project).items()}
+    batches = {}
+    for group in alike.values():
+        with suppress(UserError):
+            batches |= _conform(group, Conformer(mapping, project))
+    return batches
 
 
-def _conform(group: dict[int, Chunk], mapping: Mapping, project: Project) -> dict[int, Batch]:
-    chunks = list(group.values())
+def _parse(group: dict[int, Block], first: SourceFile) -> dict[int, Batch]:
+    indexes, blocks = list(group), list(group.values())
+    starts = _starts(block.line_count for block in blocks)
+    lines = pl.Series("line", np.concatenate([np.arange(1, block.line_count + 1) for block in blocks]))
+    text = b"".join(block.data for block in blocks)
+    chunk = chunk_of(text, pl.int_range(1, len(lines) + 1, eager=True), first.mapping)
+    counts = chunk.numbered().search_sorted(starts).diff(null_behavior="drop").to_list()
+    batches = {}
+    for n, rows in _rows_of_each(with_partition(chunk, first), starts, lines, Conformer(first.mapping, first.project)):
+        end = blocks[n].end
+        batches[indexes[n]] = Batch(rows, rejections(), counts[n], end and replace(end, rows=counts[n]))
+    return batches
+
+
+def _conform(group: dict[int, Chunk], conformer: Conformer) -> dict[int, Batch]:
+    indexes, chunks = list(group), list(group.values())
+    starts = _starts(chunk.cells.height for chunk in chunks)
+    lines = pl.concat([chunk.numbered() for chunk in chunks], rechunk=True)
     cells = pl.concat([chunk.cells for chunk in chunks], rechunk=True)
-    conformer = Conformer(mapping, project)
-    try:
-        whole = conformer.conform(replace(chunks[0], cells=cells, lines=None, rejected=chunks[0].rejected.clear()))
-    except UserError:
-        return {}
+    whole = replace(chunks[0], cells=cells, lines=None, rejected=rejections())
+    batches = {}
+    for n, rows in _rows_of_each(whole, starts, lines, conformer):
+        chunk = chunks[n]
+        end = chunk.end and replace(chunk.end, rows=chunk.rows_read)
+        batches[indexes[n]] = Batch(rows, chunk.rejected, chunk.rows_read, end)
+    return batches
+
+
+def _starts(sizes: Iterable[int]) -> pl.Series:
+    return pl.Series(list(accumulate(sizes, initial=1)))
+
+
+def _rows_of_each(
+    chunk: Chunk, starts: pl.Series, lines: pl.Series, conformer: Conformer
+) -> Iterator[tuple[int, pl.DataFrame]]:
+    """The place and the rows of each file without a fault.
+
+    The chunk is numbered across the files, which begin at `starts`. `lines` has each number's line in its own file.
+    """
+    whole = conformer.conform(chunk)
     if conformer.notation.inferred:
-        return {}
-    starts = pl.Series([1, *(end + 1 for end in accumulate(chunk.cells.height for chunk in chunks))])
+        return
     bounds = whole.rows["line"].search_sorted(starts).to_list()
     faults = whole.rejected["line"].search_sorted(starts).to_list()
-    lines = pl.concat([chunk.numbered() for chunk in chunks], rechunk=True)
     rows = whole.rows.with_columns(lines.gather(whole.rows["line"] - 1)).rechunk()
-    batches = {}
-    for n, (index, chunk) in enumerate(group.items()):
+    for n in range(len(starts) - 1):
         if faults[n] == faults[n + 1]:
-            end = chunk.end and replace(chunk.end, rows=chunk.rows_read)
-            batches[index] = Batch(
-                rows.slice(bounds[n], bounds[n + 1] - bounds[n]), chunk.rejected, chunk.rows_read, end
-            )
-    return batches
+            yield n, rows.slice(bounds[n], bounds[n + 1] - bounds[n])

@@ -1,4 +1,5 @@
 import gzip
+import json
 
 import polars as pl
 import pytest
@@ -121,7 +122,7 @@ def test_small_files_read_together_equal_each_read_alone(tmp_path):
         "h.jsonl": events(2, event_id="e"),
         "i.parquet": events(2),
         "j.parquet": events(2, user_id=7),
-        "k.csv": events(20_000),
+        "k.csv": events(80_000),
         "l.csv": HEADER + f"{NOON},u,buy,1",
     }
     for chosen in (files, {name: files[name] for name in ("a.csv", "b.csv", "c.csv")}):
@@ -132,6 +133,36 @@ def test_small_files_read_together_equal_each_read_alone(tmp_path):
         for one, (_, other) in zip(alone, together, strict=True):
             assert other.rows.equals(one.rows) and other.rejected.equals(one.rejected)
             assert (other.rows_read, other.position) == (one.rows_read, one.position)
+
+
+def test_small_logs_parsed_together_equal_each_read_alone(tmp_path):
+    line = json.dumps({"time": NOON, "user_id": "u", "name": "buy"}) + "\n"
+    files = {
+        "a.jsonl": line * 3000,
+        "b.jsonl": "\ufeff" + (line + "\n").replace("\n", "\r\n") * 2,
+        "c.jsonl": line * 200 + "broken\n",
+        "d.jsonl": line + line.replace("user_id", "User ID") + line.replace("}", ', "value": 2}'),
+        "e.jsonl": line + line[:20],
+        "f.jsonl": line * 200 + line.replace(NOON, "never"),
+        "g.json": line,
+        "h.jsonl.gz": line * 2,
+        "value=1/i.jsonl": line,
+        "value=2/j.jsonl": line,
+        "k.jsonl": "",
+    }
+    alone = [read(tmp_path, name, content) for name, content in files.items()]
+    paths = [(tmp_path / name, name) for name in files]
+    together = read_source_files(paths, TABLES["events"], Source(path="*"), Project())
+    for one, (_, other) in zip(alone, together, strict=True):
+        assert other.rows.equals(one.rows) and other.rejected.equals(one.rejected)
+        assert (other.rows_read, other.position, other.waiting) == (one.rows_read, one.position, one.waiting)
+
+
+def test_a_neighbour_does_not_hide_a_mistyped_key(tmp_path):
+    write_files(tmp_path, {"a.jsonl": events(1, amount=1), "b.jsonl": events(1, amounts=1)})
+    paths = [(tmp_path / name, name) for name in ("a.jsonl", "b.jsonl")]
+    with pytest.raises(UserError, match=r"b\.jsonl: there is no column 'amount'"):
+        list(read_source_files(paths, TABLES["events"], Source(path="*", columns={"event_id": "amount"}), Project()))
 
 
 def test_a_neighbour_does_not_settle_a_files_dates(tmp_path):

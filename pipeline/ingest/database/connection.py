@@ -21,6 +21,7 @@ def read_only(url: sa.URL) -> Iterator[sa.Connection]:
         try:
             if backend == "postgresql":
                 connection.exec_driver_sql("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
+                connection.exec_driver_sql("SET LOCAL DateStyle = ISO")  # times are fetched as text
             elif backend == "sqlite":
                 connection.exec_driver_sql("PRAGMA query_only = ON")
                 connection.exec_driver_sql("BEGIN")

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from datetime import UTC, date, datetime, time
 from typing import Any
 
@@ -10,10 +11,10 @@ import sqlalchemy as sa
 
 from pipeline.errors import UserError, did_you_mean
 from pipeline.ingest.batch import Chunk
+from pipeline.ingest.database import postgres
 from pipeline.ingest.database.bounds import Bound
-from pipeline.ingest.mapping import Mapping
+from pipeline.ingest.mapping import Mapping, spelling
 from pipeline.ingest.readers.headers import distinct_names
-from pipeline.ingest.readers.json_lines import chunk_of
 from pipeline.ingest.records import text_of
 from pipeline.store.engines import driver_message
 
@@ -33,7 +34,8 @@ class Relation:
         self._connection, self._table, self._mapping = connection, table, mapping
         self._is_postgres = connection.dialect.name == "postgresql"
         self._query = query and _COLONS.sub(_escaped, re.sub(r";\s*(--[^\n]*\s*)*$", "", query))
-        self.header = self._header()
+        self._types = self._columns()
+        self.header = list(self._types)
 
     def extremes(self, column: str) -> tuple[object, object]:
         """The lowest and the highest value, as the database sorts them. An index answers at once."""
@@ -56,25 +58,22 @@ class Relation:
             rows = rows.where(
                 since | _column(column).is_(None) if end is None else since & (_column(column) < _untyped(end))
             )
-        if self._is_postgres:  # the server writes JSON and Polars parses it, so no cell becomes a Python object
-            rows = sa.select(sa.literal_column("row_to_json(picked.*)::text")).select_from(rows.subquery("picked"))
-        with self._connection.execute(rows, execution_options={"yield_per": CHUNK_ROWS}) as result:
-            is_empty = True
-            for some in result.scalars().partitions() if self._is_postgres else result.partitions():
-                is_empty = False
-                yield self._of_json(some, names) if self._is_postgres else self._chunk(_frame(some, names))
+        is_empty = True
+        for chunk in self._postgres_chunks(rows, names) if self._is_postgres else self._driver_chunks(rows, names):
+            is_empty = False
+            yield replace(chunk, header=self.header)
         if is_empty:
-            yield self._chunk(pl.DataFrame(schema=dict.fromkeys(names, pl.String)))
+            yield Chunk(pl.DataFrame(schema=dict.fromkeys(names, pl.String)), header=self.header)
 
-    def _of_json(self, rows: Sequence[Any], names: list[str]) -> Chunk:
-        text = "\n".join(rows)
-        if text.count("\n") >= len(rows) or "\r" in text:  # a json column keeps the line ends that it was given
-            text = "\n".join(row.replace("\n", " ").replace("\r", " ") for row in rows)
-        parsed = chunk_of(text.encode(), pl.int_range(len(rows), eager=True), self._mapping)
-        return Chunk(parsed.cells, rejected=parsed.rejected, header=self.header)
+    def _driver_chunks(self, rows: sa.Select[Any], names: list[str]) -> Iterator[Chunk]:
+        with self._connection.execute(rows, execution_options={"yield_per": CHUNK_ROWS}) as result:
+            yield from (Chunk(_frame(some, names)) for some in result.partitions())
 
-    def _chunk(self, cells: pl.DataFrame) -> Chunk:
-        return Chunk(cells, header=self.header)
+    def _postgres_chunks(self, rows: sa.Select[Any], names: list[str]) -> Iterator[Chunk]:
+        """A column of a family, such as a knob, needs JSON's types."""
+        ours = (name for name in names if spelling(name) in self._mapping.headers)
+        plain = [name for name in ours if self._types[name] in postgres.PLAIN_TYPES]
+        return postgres.chunks_of(self._connection, rows, plain, self._mapping, CHUNK_ROWS)
 
     def _from(self, days: Days | None = None) -> sa.FromClause:
         if not self._query:
@@ -89,17 +88,18 @@ class Relation:
     def _midnight(self, day: date) -> datetime | str:
         return day.isoformat() if self._connection.dialect.name == "sqlite" else datetime.combine(day, time(), UTC)
 
-    def _header(self) -> list[str]:
-        """No row is touched, so what the database says of a mistake here can be shown."""
+    def _columns(self) -> dict[str, object]:
+        """With the driver's code for each type. No row is touched, so a mistake can be shown in its words."""
         nothing = sa.select(sa.text("*")).select_from(self._from()).where(sa.false())
         try:
-            header = list(self._connection.execute(nothing).keys())
+            with self._connection.execute(nothing) as result:
+                header, types = list(result.keys()), [column[1] for column in result.cursor.description]
         except sa.exc.DBAPIError as error:
             said = driver_message(error, self._connection.engine.url)
             raise UserError(f"the database says: {said}.{self._advice()}") from None
         if distinct_names(header) != [name.strip() for name in header]:
             raise UserError("the query gives two columns the same name. Rename one with AS.")
-        return header
+        return dict(zip(header, types, strict=True))
 
     def _advice(self) -> str:
         if self._query:

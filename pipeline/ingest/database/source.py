@@ -14,7 +14,7 @@ import sqlalchemy as sa
 from pipeline.config.project import Project
 from pipeline.config.sources import LITELLM_TABLE, ROW_NUMBER
 from pipeline.errors import UserError
-from pipeline.ingest.batch import Batch, Chunk
+from pipeline.ingest.batch import Batch, Chunk, gathered
 from pipeline.ingest.conform import Conformer
 from pipeline.ingest.database.bounds import bound_like, covering_days
 from pipeline.ingest.database.connection import read_only
@@ -89,6 +89,7 @@ class DatabaseSource:
             chunks = self._relation.chunks(days, (self._time, bound(first), last and bound(last)), limit)
         else:
             chunks = self._relation.chunks(limit=limit)
+        chunks = gathered(chunks)
         return litellm.requests_of(chunks, self._mapping, is_whole=span is None) if self._is_litellm else chunks
 
     @cached_property

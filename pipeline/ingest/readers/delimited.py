@@ -168,7 +168,7 @@ def _one_row_a_line(block: Block, rows: _Rows) -> pl.DataFrame | None:
         marks = [pl.nth(n).eq_missing(_MARK) for n in range(layout.fewest_cells, frame.width)]
         regular = frame.select(pl.any_horizontal(marks)).to_series()
         frame = frame.with_columns(pl.all().replace(_MARK, None))
-    frame = frame.with_columns(pl.Series(_MARK, range(block.first_line, block.first_line + block.line_count)))
+    frame = frame.with_columns(block.numbers.alias(_MARK))
     if regular.all():
         return frame
     lines = block.data.split(b"\n")

@@ -38,8 +38,9 @@ def distinct_names(header: Sequence[str]) -> list[str]:
 
 def is_data(cells: pl.DataFrame) -> pl.Series | None:
     """False for empty rows, and for the header again, as in files joined end to end. None if all rows are data."""
-    first = cells.to_series(0).str.strip_chars(_BLANK)
-    suspects = (first == "") | (first == cells.columns[0].strip())
+    first = cells.to_series(0)
+    suspects = (first < "!") | first.str.starts_with(first.name.strip())
+    suspects |= first.str.starts_with("\ufeff") | first.str.starts_with("`")
     if not (first.has_nulls() or suspects.any()):
         return None
     suspects = suspects.fill_null(True)

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
 
@@ -13,7 +14,7 @@ from pipeline.ingest import limits
 from pipeline.ingest.batch import Chunk, SourceFile
 from pipeline.ingest.formats import format_of
 from pipeline.ingest.mapping import Mapping
-from pipeline.ingest.readers.blocks import blocks_of, head_of
+from pipeline.ingest.readers.blocks import HEAD_BYTES, Block, blocks_of, head_of
 from pipeline.ingest.readers.json_lines import DECODER, chunk_of
 from pipeline.ingest.records import rows_within
 from pipeline.ingest.unpack import read_whole
@@ -25,11 +26,21 @@ Parse = Callable[[bytes, pl.Series, Mapping], Chunk]  # rows, one a line, and th
 
 
 def read(file: SourceFile, parse: Parse = chunk_of) -> Iterator[Chunk]:
-    return _read_document(file, parse) if _is_document(file) else _read_lines(file, parse)
+    return _read_document(file, parse) if _is_document(file, head_of(file)) else _read_lines(file, parse)
 
 
-def _is_document(file: SourceFile) -> bool:
-    head = head_of(file).strip()
+def only_block(file: SourceFile) -> Block | None:
+    """All of a small file, if it is JSON Lines and its last line is whole."""
+    with suppress(UserError):  # reading it alone will say what is wrong
+        if format_of(file.name, file.source) in ("json", "jsonl"):
+            match list(blocks_of(file, _LINES_AT_ONCE)):
+                case [block] if not (block.unterminated or _is_document(file, block.data[:HEAD_BYTES])):
+                    return block
+    return None
+
+
+def _is_document(file: SourceFile, head: bytes) -> bool:
+    head = head.strip()
     if re.match(rb"\[\s*[]{]|\{\s*\n", head):
         return True
     return format_of(file.name, file.source) == "json" and not re.match(rb"\{.*\}[ \t]*\n\s*\{", head)
@@ -39,7 +50,7 @@ def _read_lines(file: SourceFile, parse: Parse) -> Iterator[Chunk]:
     for block in blocks_of(file, _LINES_AT_ONCE):
         chunk = Chunk(pl.DataFrame())
         if not block.data.isspace():
-            numbers = pl.Series(range(block.first_line, block.first_line + block.line_count))
+            numbers = block.numbers
             chunk = parse(block.data, numbers, file.mapping)
         yield replace(chunk, end=block.end, unterminated=block.unterminated and block.data.lstrip().startswith(b"{"))
 

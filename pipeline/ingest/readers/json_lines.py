@@ -19,6 +19,9 @@ _SAMPLED_LINES = 30
 _SMALL_BYTES = 128 * 1024
 # Polars does not write these escapes back when it gives a nested value as text: most in a value, and any in a key.
 _LOST_ESCAPE = r'\\(?:[\\tbfr]|u00[01]|u005[cC])|[{,]\s*"[^"\\]*\\(?:[^u]|u0022)(?:[^"\\]|\\.)*"\s*:'
+# Such a loss shows in the text that it gives, except that of a quote in a key.
+_SIGN_OF_LOSS = r"[\\\x00-\x1f]"
+_QUOTE_IN_KEY = r'\\(?:"|u0022)(?:[^"\\]|\\.)*"\s*:'
 # As text, a knob's null could not be told from its absence, nor "5" from 5.
 _DOUBTFUL_KNOB = rf'"(?i:knob)\.[^"]*"\s*:\s*(?:null|"(?i:{LOOKS_TYPED}))'
 
@@ -27,30 +30,44 @@ DECODER = json.JSONDecoder(parse_constant=lambda word: None if word == "NaN" els
 
 def chunk_of(data: bytes, numbers: pl.Series, mapping: Mapping) -> Chunk:
     """`numbers` has the line number of each line of `data`. Only the keys that the mapping wants are parsed."""
-    if not data.isascii():
-        data = data.decode(errors="replace").encode()
-    certain, possible = (every, []) if (every := _every_key(data)) is not None else _search(_lines(data), mapping)
-    header = list(dict.fromkeys(certain + possible))
-    keys = [key for key in header if mapping.keeps(key)] or [""]
+    data = as_utf8(data)
+    texts = lines_of(data)
+    certain, possible = (every, []) if (every := _every_key(data)) is not None else _search(texts, mapping)
+    keys = [key for key in dict.fromkeys(certain + possible) if mapping.keeps(key)] or [""]
     check_width(len(keys))
     rejected: list[tuple[int, str]] = []
-    has_doubtful_knobs = any(map(is_knob, keys)) and _lines(data).str.contains(_DOUBTFUL_KNOB).any()
+    has_doubtful_knobs = any(map(is_knob, keys)) and texts.str.contains(_DOUBTFUL_KNOB).any()
     cells = None if has_doubtful_knobs else _parsed(data, keys)
     if cells is None or cells.height != len(numbers):
-        texts, numbers, rejected = _repaired(_lines(data), numbers, mapping)
+        texts, numbers, rejected = _repaired(texts, numbers, mapping)
         data = texts.str.join("\n").item().encode()
         cells = _parsed(data, keys)
+    if cells is not None and every is None and (respelled := _respelled(cells, texts, mapping)):
+        possible += respelled
+        cells = _parsed(data, keys + respelled)
     if cells is None:
         raise UserError("it holds JSON that cannot be read. Export it again.")
     if b"\\" in data:
-        cells = _with_escapes_restored(cells, _lines(data))
+        cells = _with_escapes_restored(cells, texts)
     # A key that the search met only inside a nested value is no column.
     unseen = {key for key in possible if key not in certain and key in cells.columns and not cells[key].count()}
     cells = cells.drop(unseen) if unseen else cells
-    return Chunk(cells, numbers, rejections(rejected), [key for key in header if key not in unseen])
+    header = [key for key in dict.fromkeys(certain + possible) if key not in unseen]
+    return Chunk(cells, numbers, rejections(rejected), header)
 
 
-def _lines(data: bytes) -> pl.Series:
+def first_keys(data: bytes) -> tuple[str, ...]:
+    """Those of the first line, or none if it is not a plain JSON object."""
+    with suppress(ValueError, TypeError):
+        return tuple(dict.keys(from_json(data[: data.find(b"\n")])))
+    return ()
+
+
+def as_utf8(data: bytes) -> bytes:
+    return data if data.isascii() else data.decode(errors="replace").encode()
+
+
+def lines_of(data: bytes) -> pl.Series:
     # Polars would take text that starts with `x^` for compressed data.
     return pl.read_lines(b"\n" + data).to_series()[1:] if data[:1] == b"x" else pl.read_lines(data).to_series()
 
@@ -66,13 +83,42 @@ def _every_key(data: bytes) -> list[str] | None:
 
 def _search(texts: pl.Series, mapping: Mapping) -> tuple[list[str], list[str]]:
     """The keys of a sample of lines, and those wanted keys that the sample lacks but a search of every line finds."""
-    sampled = keys_of(_records(texts.gather_every(len(texts) // _SAMPLED_LINES + 1)))
-    patterns = [_any_spelling(name) for name in sorted(mapping.headers - set(map(spelling, sampled)))]
-    patterns += [_any_spelling(family) + r'[^"]+' for family in mapping.table.families]
-    written = texts.str.extract_all(rf'(?i)"\s*(?:{"|".join(patterns)})\s*"\s*:')
-    found = keys_of(_records("{" + written.explode().drop_nulls().unique().sort() + "0}"))
+    sample = texts.gather_every(len(texts) // _SAMPLED_LINES + 1)
+    sampled = keys_of(_records(sample))
+    # A key that the sample has within a nested value would be met on every line.
+    nested = _keys_like(_other_than(sampled, mapping), sample)
+    families = [_any_spelling(family) + r'[^"]+' for family in mapping.table.families]
+    found = _keys_like(_other_than(sampled + nested, mapping) + families, texts)
     # A log may also change to our own spelling of a key midway.
-    return sampled, [*found, *(spelling(key) for key in sampled if mapping.wants(key))]
+    return sampled, [*nested, *found, *(spelling(key) for key in sampled if mapping.wants(key))]
+
+
+def _other_than(keys: list[str], mapping: Mapping) -> list[str]:
+    return [_any_spelling(name) for name in sorted(mapping.headers - set(map(spelling, keys)))]
+
+
+def _respelled(cells: pl.DataFrame, texts: pl.Series, mapping: Mapping) -> list[str]:
+    """Other spellings of these columns, on the lines that lack them."""
+    first_spellings = {spelling(key): key for key in reversed(cells.columns)}
+    found = []
+    for name, key in first_spellings.items():
+        if name in mapping.headers and cells[key].has_nulls():
+            lacking = texts.filter(cells[key].is_null())
+            found += _keys_like([_any_spelling(name)], lacking.filter(~lacking.str.contains(f'"{key}":', literal=True)))
+    return [key for key in dict.fromkeys(found) if key not in cells.columns and mapping.wants(key)]
+
+
+def _keys_like(patterns: list[str], texts: pl.Series) -> list[str]:
+    key = rf'(?:{"|".join(patterns)})\s*"\s*:'
+    # Without the opening quote, the search can skip ahead to the first letters of a key.
+    if (
+        not patterns
+        or texts.is_empty()
+        or (texts := texts.filter(texts.str.contains(rf"(?i)(?-u:\b{{start-half}}){key}"))).is_empty()
+    ):
+        return []
+    written = texts.str.extract_all(rf'(?i)"\s*{key}')
+    return keys_of(_records("{" + written.explode().drop_nulls().unique().sort() + "0}"))
 
 
 def _records(texts: pl.Series) -> list[dict[str, Any]]:
@@ -99,10 +145,14 @@ def _with_escapes_restored(cells: pl.DataFrame, texts: pl.Series) -> pl.DataFram
     nested = [column for column in cells if (column.str.starts_with("{") | column.str.starts_with("[")).any()]
     if not nested:
         return cells
-    affected = texts.zip_with(texts.str.contains(_LOST_ESCAPE), texts.clear(1))
-    return cells.with_columns(
-        affected.str.json_path_match(json_path(column.name)).fill_null(column).alias(column.name) for column in nested
-    )
+    has_quote_in_key = texts.str.contains(_QUOTE_IN_KEY)
+    for column in nested:
+        if (suspects := has_quote_in_key | column.str.contains(_SIGN_OF_LOSS).fill_null(False)).any():
+            affected = texts.zip_with(suspects, texts.clear(1))
+            affected = affected.zip_with(affected.str.contains(_LOST_ESCAPE).fill_null(False), texts.clear(1))
+            restored = affected.str.json_path_match(json_path(column.name)).fill_null(column)
+            cells = cells.with_columns(restored.alias(column.name))
+    return cells
 
 
 def _repaired(

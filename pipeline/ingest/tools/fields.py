@@ -3,12 +3,14 @@
 import json
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 
 import polars as pl
 
 from pipeline.errors import UserError
-from pipeline.ingest.batch import Chunk, SourceFile
+from pipeline.ingest.ahead import ahead
+from pipeline.ingest.batch import Chunk, SourceFile, gathered
 from pipeline.ingest.formats import format_of, reader_of
 from pipeline.ingest.mapping import Mapping, find, spelling
 from pipeline.ingest.sampling import paths_in
@@ -39,7 +41,7 @@ def container_of(file: SourceFile, names: Iterable[str]) -> SourceFile:
 
 def records_of(file: SourceFile, names: Iterable[str]) -> Iterator[Chunk]:
     container = container_of(file, names)
-    return reader_of(format_of(file.name, container.source))(container)
+    return gathered(ahead(reader_of(format_of(file.name, container.source))(container)))
 
 
 class Fields:
@@ -69,14 +71,38 @@ class Fields:
 
 
 def first_of(*columns: pl.Series) -> pl.Series:
-    return pl.select(pl.coalesce(pl.when(column != "").then(column) for column in columns)).to_series()
+    """In each row, the first text that is not empty."""
+    first = columns[0].clear(len(columns[0])).cast(pl.String)
+    for column in columns:
+        if first.has_nulls() and column.count():
+            given = column.zip_with(column != "", column.clear(1)) if (column == "").any() else column
+            first = first.zip_with(first.is_not_null(), given) if first.count() else given
+    return first.alias(columns[0].name)
 
 
 def inside(objects: pl.Series, *keys: str) -> pl.Series:
     """The value under these keys, one within the other. Searching for a key is far cheaper than parsing."""
-    has_key = objects.str.contains(keys[-1], literal=True).fill_null(False)
-    candidates = objects.zip_with(has_key, objects.clear(1))
+    if not (objects.count() and (has_key := objects.str.contains(f'"{keys[-1]}"', literal=True)).any()):
+        return objects.clear(len(objects))
+    candidates = objects.zip_with(has_key.fill_null(False), objects.clear(1))
     return candidates.str.json_path_match("$" + "".join(f"[{json.dumps(key)}]" for key in keys))
+
+
+def decoded(objects: pl.Series, layout: pl.Struct) -> pl.Series:
+    """Several values at one parse, as structs of text. Where some object is laid out otherwise, a key at a time."""
+    with suppress(pl.exceptions.ComputeError):
+        if len(structs := objects.str.json_decode(layout)) == len(objects):
+            return structs
+    fields = {}
+    for key, dtype in layout:
+        values = first_of(inside(objects, key))
+        fields[key] = decoded(values, dtype) if isinstance(dtype, pl.Struct) else values
+    return pl.select(pl.when(objects.is_not_null()).then(pl.DataFrame(fields).to_struct())).to_series()
+
+
+def texts_at(*keys: str, **nested: pl.Struct) -> pl.Struct:
+    """A layout for `decoded`."""
+    return pl.Struct({**dict.fromkeys(keys, pl.String()), **nested})
 
 
 def reach(cells: pl.DataFrame, path: str) -> pl.Series:
@@ -88,6 +114,13 @@ def reach(cells: pl.DataFrame, path: str) -> pl.Series:
         if (tags := find(cells, path[: dot.start()])) is not None:
             found.append(_tag(as_text(tags), path[dot.end() :]))
     return first_of(*found)
+
+
+def reach_within(column: pl.Series, path: str) -> pl.Series:
+    """For tags and metadata, which a log repeats. Each distinct text is parsed once."""
+    distinct = column.drop_nulls().unique()
+    found = reach(distinct.to_frame(), path)
+    return column.replace_strict(distinct, found, default=None, return_dtype=pl.String)
 
 
 def _tag(tags: pl.Series, key: str) -> pl.Series:

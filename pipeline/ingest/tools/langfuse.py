@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
+from itertools import chain
 from typing import Any
 
 import polars as pl
@@ -14,7 +15,17 @@ from pipeline.ingest.mapping import Mapping
 from pipeline.ingest.records import frame_of
 from pipeline.ingest.tools import calls
 from pipeline.ingest.tools.choices import chosen_column
-from pipeline.ingest.tools.fields import Fields, first_of, inside, reach, reachable, records_of
+from pipeline.ingest.tools.fields import (
+    Fields,
+    decoded,
+    first_of,
+    inside,
+    reach,
+    reach_within,
+    reachable,
+    records_of,
+    texts_at,
+)
 from pipeline.ingest.tools.traces import Spans, calls_of
 
 # Each field under the names that the API and the exports give it.
@@ -42,8 +53,17 @@ _NAMES = {
 }
 _OBSERVATION = [name for names in _NAMES.values() for name in names]
 _TRACE = ("id", "name", "userId", "tags", "metadata")
-_CACHE_READ = ("input_cached_tokens", "input_cache_read", "cache_read_input_tokens", "cached_tokens")
-_CACHE_WRITE = ("input_cache_creation", "cache_creation_input_tokens", "input_cache_write")
+# Each kind of usage under the names that libraries give it.
+_USAGE = {
+    "input": ("input", "input_tokens", "prompt_tokens"),
+    "output": ("output", "output_tokens", "completion_tokens"),
+    "total": ("total", "total_tokens"),
+    "reasoning": ("output_reasoning_tokens", "output_reasoning"),
+    "cache_read": ("input_cached_tokens", "input_cache_read", "cache_read_input_tokens", "cached_tokens"),
+    "cache_write": ("input_cache_creation", "cache_creation_input_tokens", "input_cache_write"),
+    "part_read": ("prompt_details.cache_read",),
+    "part_written": ("prompt_details.cache_write",),
+}
 
 
 def read(file: SourceFile) -> Iterator[Chunk]:
@@ -70,7 +90,7 @@ def _spans(chunk: Chunk, mapping: Mapping, asked: list[str]) -> Spans:
 def _reach(fields: Fields, own: pl.DataFrame, path: str) -> pl.Series:
     head, dot, rest = path.partition(".")
     head = "tags" if head in _NAMES["tags"] else head
-    return reach(own, head + dot + rest) if head in own.columns else reach(fields.cells, path)
+    return reach_within(own[head], head + dot + rest) if head in own.columns else reach(fields.cells, path)
 
 
 def _observations(chunk: Chunk, asked: list[str]) -> tuple[pl.Series, Fields, Fields]:
@@ -147,21 +167,17 @@ def _without_ids(names: pl.Series) -> pl.Series:
 
 def _tokens(usage: pl.Series, all_input: pl.Series, all_output: pl.Series) -> dict[str, pl.Series]:
     """Langfuse means its kinds of usage not to overlap, but stores what it is sent. The total shows which it was."""
-
-    def used(*kinds: str) -> pl.Series:
-        return first_of(*(inside(usage, kind) for kind in kinds))
-
-    given = first_of(used("input", "input_tokens", "prompt_tokens"), all_input)
-    output = first_of(used("output", "output_tokens", "completion_tokens"), all_output)
-    total = calls.count(used("total", "total_tokens"))
-    reasoning = calls.count(used("output_reasoning_tokens", "output_reasoning"))
+    written = decoded(usage, texts_at(*chain(*_USAGE.values()))).struct.unnest()
+    used = {kind: first_of(*written[names]) for kind, names in _USAGE.items()}
+    given, output = first_of(used["input"], all_input), first_of(used["output"], all_output)
+    total, reasoning = calls.count(used["total"]), calls.count(used["reasoning"])
     if reasoning.count():
         is_apart = (total != calls.count(given) + calls.count(output)).fill_null(True)
         with_reasoning = (calls.count(output) + reasoning).cast(pl.String).fill_null(output)
         output = with_reasoning.zip_with(is_apart, output)
     # OpenInference's names are always a part of the input. Without a total, the others never are.
-    part_read, part_written = used("prompt_details.cache_read"), used("prompt_details.cache_write")
+    part_read, part_written = used["part_read"], used["part_written"]
     is_part = part_read.is_not_null() | part_written.is_not_null()
     total = total.fill_null(10**12).zip_with(~is_part, total.clear(1))
-    cache_read, cache_write = first_of(used(*_CACHE_READ), part_read), first_of(used(*_CACHE_WRITE), part_written)
+    cache_read, cache_write = first_of(used["cache_read"], part_read), first_of(used["cache_write"], part_written)
     return calls.tokens(given, output, cache_read, cache_write, total)

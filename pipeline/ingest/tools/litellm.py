@@ -10,7 +10,17 @@ from pipeline.ingest.batch import Chunk, SourceFile
 from pipeline.ingest.mapping import Mapping
 from pipeline.ingest.tools import calls
 from pipeline.ingest.tools.choices import Choices, chosen_column
-from pipeline.ingest.tools.fields import Fields, first_of, inside, reach, reachable, records_of
+from pipeline.ingest.tools.fields import (
+    Fields,
+    decoded,
+    first_of,
+    inside,
+    reach,
+    reach_within,
+    reachable,
+    records_of,
+    texts_at,
+)
 from pipeline.ingest.values.names import flags
 from pipeline.ingest.values.typed import Notation
 
@@ -27,6 +37,12 @@ _MODEL_CALL = (
     r"|run_thread(_stream)?|create_interaction|compact_responses|llm_passthrough_route)$|^/"
 )
 _REPEATS_USAGE = "get_|retrieve|list|cancel|batch|mcp|search|query|send_message"
+_USAGE = texts_at(
+    "cache_read_input_tokens",
+    "cache_creation_input_tokens",
+    prompt_tokens_details=texts_at("cached_tokens", "cache_creation_tokens", "cache_write_tokens"),
+)
+_METADATA = texts_at("user_api_key_team_alias", usage_object=_USAGE, additional_usage_values=_USAGE)
 
 
 def read(file: SourceFile) -> Iterator[Chunk]:
@@ -67,11 +83,11 @@ def _reach(logged: Fields, own: pl.DataFrame, path: str) -> pl.Series:
     """The caller's own metadata is one level down, under a name that depends on how it was sent."""
     head, _, rest = path.partition(".")
     if head in ("tags", "request_tags"):
-        return reach(own, f"tags.{rest}" if rest else "tags")
+        return reach_within(own["tags"], f"tags.{rest}" if rest else "tags")
     if head != "metadata":
         return reach(logged.cells, path)
     places = (inside(own["metadata"], place) for place in ("spend_logs_metadata", "requester_metadata"))
-    return first_of(reach(own, path), *(reach(place.to_frame("metadata"), path) for place in places))
+    return first_of(*(reach_within(place, path) for place in (own["metadata"], *places)))
 
 
 def _requests(logged: Fields, metadata: pl.Series, mapping: Mapping, notation: Notation) -> dict[str, pl.Series]:
@@ -79,12 +95,11 @@ def _requests(logged: Fields, metadata: pl.Series, mapping: Mapping, notation: N
     error = first_of(
         logged.json("error_information"), inside(metadata.zip_with(failed, logged.nothing), "error_information")
     )
+    team, usage, more_usage = decoded(metadata, _METADATA).struct.unnest()
     is_embedding = logged.word("call_type").str.contains("embedding")
     return {
         **calls.timing(logged.text(TIME), logged.text("endTime"), mapping.source),
-        "feature": calls.default_feature(
-            first_of(inside(metadata, "user_api_key_team_alias")), "litellm", is_embedding
-        ),
+        "feature": calls.default_feature(first_of(team), "litellm", is_embedding),
         # The caller asks for a model group, and the router picks the model.
         "variant": logged.text("model_group", "model").fill_null("unknown"),
         "model": logged.text("model"),
@@ -92,18 +107,15 @@ def _requests(logged: Fields, metadata: pl.Series, mapping: Mapping, notation: N
         "user_id": logged.text("end_user"),
         "run_id": logged.text("session_id", "trace_id"),
         "status": calls.statuses(failed, inside(error, "error_class"), inside(error, "error_code")),
-        **_spending(logged, metadata, notation),
+        **_spending(logged, usage.zip_with(usage.is_not_null(), more_usage), notation),
     }
 
 
-def _spending(logged: Fields, metadata: pl.Series, notation: Notation) -> dict[str, pl.Series]:
-    usage = first_of(inside(metadata, "usage_object"), inside(metadata, "additional_usage_values"))
-    details = inside(usage, "prompt_tokens_details")
-    cache_read = first_of(inside(usage, "cache_read_input_tokens"), inside(details, "cached_tokens"))
+def _spending(logged: Fields, usage: pl.Series, notation: Notation) -> dict[str, pl.Series]:
+    used = usage.struct.unnest().unnest("prompt_tokens_details")
+    cache_read = first_of(used["cache_read_input_tokens"], used["cached_tokens"])
     cache_write = first_of(
-        inside(usage, "cache_creation_input_tokens"),
-        inside(details, "cache_creation_tokens"),
-        inside(details, "cache_write_tokens"),
+        used["cache_creation_input_tokens"], used["cache_creation_tokens"], used["cache_write_tokens"]
     )
     given, output = logged.text("prompt_tokens"), logged.text("completion_tokens")
     spent = calls.tokens(given, output, cache_read, cache_write, notation=notation)

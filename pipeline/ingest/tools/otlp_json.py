@@ -5,10 +5,12 @@ from collections.abc import Collection, Iterator, Sequence
 import polars as pl
 
 from pipeline.errors import UserError
+from pipeline.ingest.ahead import ahead
 from pipeline.ingest.batch import Chunk, SourceFile, rejections
 from pipeline.ingest.mapping import Mapping
 from pipeline.ingest.nested import as_json
 from pipeline.ingest.readers import json_file
+from pipeline.ingest.readers.json_lines import as_utf8, lines_of
 from pipeline.ingest.tools.fields import container_of
 
 _ROOTS = ("resourceSpans", "batches")  # Tempo uses the second
@@ -25,6 +27,8 @@ _SPAN = {
 _SCOPES = pl.List(pl.Struct({"spans": pl.List(pl.Struct(_SPAN))}))
 _RESOURCE = {"resource": pl.Struct({"attributes": _ATTRIBUTES}), "scopeSpans": _SCOPES}
 _SCHEMA = dict.fromkeys(_ROOTS, pl.List(pl.Struct(_RESOURCE)))
+_LAYOUT = pl.Struct(_SCHEMA)
+_DECODED_BYTES = 2**20  # what is made of this much text stays in the processor's cache
 # A collector may write its metrics and logs to the same file.
 _TELEMETRY = r'"scope(Spans|Metrics|Logs)"|"resource(Spans|Metrics|Logs)"\s*:\s*\[\s*\]'
 _NOT_OTLP = "Write it with the collector's file exporter, or remove `format`."
@@ -32,11 +36,11 @@ _NOT_OTLP = "Write it with the collector's file exporter, or remove `format`."
 
 def exports_of(file: SourceFile) -> Iterator[Chunk]:
     """A row for each batch of spans that was exported."""
-    return json_file.read(container_of(file, _ROOTS), parse=_exports)
+    return ahead(json_file.read(container_of(file, _ROOTS), parse=_exports))
 
 
 def _exports(data: bytes, numbers: pl.Series, _: Mapping) -> Chunk:
-    lines = pl.Series(data.decode(errors="replace").split("\n")[: len(numbers)]).str.strip_chars(" \t\ufeff")
+    lines = lines_of(as_utf8(data)).str.strip_chars(" \t\ufeff")
     lines, numbers = lines.filter(lines != ""), numbers.filter(lines != "")
     rejected = rejections()
     if (exports := _parsed(lines)) is None:
@@ -59,8 +63,10 @@ def _is_object(lines: pl.Series) -> pl.Series:
 
 def _parsed(lines: pl.Series) -> pl.DataFrame | None:
     """For values this deep, several times as fast as `read_ndjson`."""
+    step = len(lines) * _DECODED_BYTES // (int(lines.estimated_size()) + 1) + 1
     try:
-        return lines.str.json_decode(pl.Struct(_SCHEMA)).struct.unnest()
+        pieces = [lines.slice(start, step).str.json_decode(_LAYOUT) for start in range(0, len(lines) + 1, step)]
+        return pl.concat(pieces).struct.unnest()
     except pl.exceptions.PolarsError:
         return None
 

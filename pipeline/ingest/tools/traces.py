@@ -71,7 +71,17 @@ def _joined(group: list[Spans]) -> Spans:
     as_text = [pl.col(name).cast(pl.String) for name, dtypes in columns.items() if len(dtypes) > 1]
     rows = pl.concat([each.rows.with_columns(as_text) for each in group], rechunk=True)
     paths = list(dict.fromkeys(path for each in group for path in each.paths))
-    return Spans(rows, pl.concat(each.rejected for each in group), paths)
+    return Spans(_keyed(rows), pl.concat(each.rejected for each in group), paths)
+
+
+def _keyed(rows: pl.DataFrame) -> pl.DataFrame:
+    """With numbers for the ids by which relatives are found. A span's id is unique only within its trace."""
+    keys = {
+        name: pl.when(pl.col(name).is_not_null()).then(pl.struct("run_id", id=name).hash())
+        for name in ("span", "parent")
+    }
+    has_usage = pl.any_horizontal(pl.col("input_tokens", "output_tokens", "cost_usd").is_not_null())
+    return rows.with_columns(**keys, trace=pl.col("run_id").hash(), has_usage=has_usage)
 
 
 def _with_neighbours(groups: Iterator[Spans]) -> Iterator[tuple[Spans, list[pl.DataFrame]]]:
@@ -83,17 +93,13 @@ def _with_neighbours(groups: Iterator[Spans]) -> Iterator[tuple[Spans, list[pl.D
 
 
 def _calls(spans: pl.DataFrame, around: list[pl.DataFrame], inherited: list[str]) -> pl.DataFrame:
-    def key(name: str) -> pl.Expr:
-        return pl.when(pl.col(name).is_not_null()).then(pl.struct("run_id", id=name).hash())
-
-    has_usage = pl.any_horizontal(pl.col("input_tokens", "output_tokens", "cost_usd").is_not_null())
-    keyed = {"span": key("span"), "parent": key("parent"), "has_usage": has_usage}
-    family = pl.concat(
-        rows.select("is_call", "model", pl.col("output_tokens").cast(pl.String), *inherited, **keyed) for rows in around
-    )
-    family = family.unique("span", keep="last")
-    calls = _without_repeats(spans.filter("is_call").with_columns(**keyed), family.filter("is_call"))
-    return _under_asked_names(_with_inherited(calls.drop("has_usage"), family, inherited))
+    columns = ["span", "parent", "is_call", "has_usage", "model", "output_tokens", *inherited]
+    traces = spans["trace"].unique().implode()
+    related = (rows if rows is spans else rows.filter(pl.col("trace").is_in(traces)) for rows in around)
+    family = pl.concat(rows.select(columns).cast({"output_tokens": pl.String}) for rows in related)
+    family = family.filter(family["span"].is_last_distinct())
+    calls = _without_repeats(spans.filter("is_call"), family.filter("is_call"))
+    return _under_asked_names(_with_inherited(calls.drop("has_usage", "trace"), family, inherited))
 
 
 def _without_repeats(calls: pl.DataFrame, family: pl.DataFrame) -> pl.DataFrame:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable
+from contextlib import closing
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
@@ -9,6 +10,7 @@ from typing import NamedTuple
 import xxhash
 
 from pipeline.config.project import Project
+from pipeline.ingest.ahead import ahead
 from pipeline.ingest.batch import check_share_set_aside, rejections
 from pipeline.ingest.database.source import Span, open_database
 from pipeline.ingest.mapping import Mapping
@@ -84,8 +86,9 @@ def _sync(
     with open_database(project, Mapping(change.table, origin.source)) as database:
         spans = _spans(project, change, origin, stored, backfill) if is_as_before and database.can_seek else [None]
         for span in spans:
-            for fetched in database.read(span):
-                days.take(fetched, span)
+            with closing(ahead(database.read(span))) as batches:
+                for fetched in batches:
+                    days.take(fetched, span)
         is_edited = any(old.tail != identity.selection for old in stored)
         records = days.replacing(stored, database.earliest, is_whole=spans == [None], is_edited=is_edited)
     examples = rejections(example for record in records for example in record.set_aside)

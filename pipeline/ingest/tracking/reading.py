@@ -21,7 +21,7 @@ from pipeline.store.records import FileRecord
 
 _MOST_THREADS = 4  # each holds a batch, and Polars spreads the work on a batch over the other cores
 _GROUP_FILES = 400
-_GROUP_BYTES = 4 << 20
+_GROUP_BYTES = 16 << 20
 
 
 @dataclass(frozen=True)

@@ -95,8 +95,10 @@ def _parsed(text: pl.Series, form: str) -> pl.Series:
 
 def _from_epoch(text: pl.Series) -> pl.Series:
     """The size of a number tells its unit, since no log is from the 1970s. 20260901 is a date, as is 20260901143000."""
-    whole = pl.col("text").cast(pl.Int64, strict=False)
-    number = pl.col("text").cast(pl.Float64, strict=False).fill_nan(None).clip(0, 9e18)
+    whole, number = pl.col("whole"), pl.col("number")
+    integers = text.cast(pl.Int64, strict=False)
+    floats = (text if integers.count() < text.count() else integers).cast(pl.Float64, strict=False)
+    numbers = pl.DataFrame({"whole": integers, "number": floats.fill_nan(None).clip(0, 9e18)})
     micros = (
         pl.when(number.is_between(19e6, 21e6) | number.is_between(19e12, 21e12))
         .then(None)
@@ -108,7 +110,7 @@ def _from_epoch(text: pl.Series) -> pl.Series:
         .then(number.cast(pl.Int64))
         .otherwise(pl.coalesce(whole, number.cast(pl.Int64)) // 1000)
     )
-    return text.to_frame("text").select(micros.cast(TIME)).to_series()
+    return numbers.select(micros.cast(TIME)).to_series()
 
 
 def _from_parts(text: pl.Series, notation: Notation) -> pl.Series:

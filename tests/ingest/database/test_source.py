@@ -72,6 +72,27 @@ def test_json_columns_are_reached_by_dotted_paths_in_every_chunk(calls, monkeypa
     assert calls.rows("latency_ms", "node").drop("order").rows() == [(1, None), (2, None), (3, "007")]
 
 
+@pytest.mark.parametrize("text", ["a,b", 'say "x"', "C:\\\\share\\", "(a)", "two\nlines", "a\r\nb", "é 100%", "NULL"])
+def test_text_is_fetched_as_it_is(calls, text):
+    calls.add(1, 2)
+    calls.run("UPDATE calls SET variant = :text WHERE latency_ms = 2", {"text": text})
+    calls.sync()
+    assert calls.rows("variant")["variant"].to_list() == ["a", text]
+
+
+def test_postgres_types_read_alike_in_any_date_style(tmp_path, postgres_url):
+    calls = Calls(tmp_path, postgres_url)
+    calls.add(1)
+    calls.run(f"ALTER DATABASE {calls.engine.url.database} SET DateStyle = 'German'")
+    columns = "true AS variant, 0.250::numeric AS cost_usd, ARRAY['x', 'y'] AS steps, 5.0 AS \"segment.seats\""
+    calls.source(
+        query=f"SELECT time, feature, {columns} FROM calls WHERE feature LIKE 'c%'", columns={"node": "steps[1]"}
+    )
+    calls.sync()
+    rows = calls.rows("time", "variant", "cost_usd", "node", "segment.seats").drop("order")
+    assert rows.rows() == [(at(1), "true", 0.25, "y", "5")]
+
+
 def test_sqlite_cells_may_each_have_their_own_type(tmp_path):
     calls = Calls(tmp_path, "sqlite:///app.db", "")
     calls.add(1)

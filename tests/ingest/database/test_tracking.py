@@ -1,6 +1,7 @@
 import random
 from datetime import date
 
+from pipeline.ingest import limits
 from pipeline.ingest.database import relation
 from pipeline.ingest.sync import sync_table
 from tests.ingest.database.tables import Calls
@@ -31,6 +32,7 @@ def test_a_run_with_nothing_new_changes_nothing_whatever_the_order_of_rows(calls
     calls.remove("= 2")
     calls.add(2)
     monkeypatch.setattr(relation, "CHUNK_ROWS", 2)
+    monkeypatch.setattr(limits, "GATHERED_ROWS", 3)
     assert calls.sync().intake.rows_read == 0
     assert calls.store.contents("requests") == before
     calls.add(27)

@@ -53,6 +53,14 @@ def test_a_key_that_appears_on_one_late_line_is_found(tmp_path, before):
     assert "segment.x" not in rows.columns
 
 
+@pytest.mark.parametrize("before", [5, 5000])
+def test_a_key_that_one_line_spells_otherwise_is_found(tmp_path, before):
+    row = {"time": NOON, "feature": "f", "variant": "a", "meta": {"model": "nested"}}
+    rows = [row | {"cost_usd": 1}] * before + [row | {"Cost USD": 2}, row | {"MODEL": "m"}, row]
+    found = read(tmp_path, "r.jsonl", rows, "requests").rows
+    assert found.select("cost_usd", "model").tail(3).rows() == [(2, None), (None, "m"), (None, None)]
+
+
 @pytest.mark.parametrize("odd", ["C:\\new\\x", 'say "x"', "a\tb", "a\r\nb", "a\nb", "a\x1bb", "é/😀", '{"a": "\\""}'])
 @pytest.mark.parametrize("extra", ["", "broken\n"])
 def test_escapes_in_nested_keys_and_values_lose_nothing(tmp_path, odd, extra):

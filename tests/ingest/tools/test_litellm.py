@@ -148,8 +148,31 @@ def test_a_spend_log_that_went_through_a_spreadsheet(tmp_path):
     assert found.select("cost_usd", "input_tokens").rows() == [(0.5, 1200), (0, 0)]
 
 
+@pytest.mark.parametrize("odd", ["not JSON", "{},{}", "[1]", '{"usage_object": 5}', '{"user_api_key_team_alias": [], '])
+def test_odd_metadata_costs_no_other_row_its_values(rows, odd):
+    usage = {"prompt_tokens_details": {"cached_tokens": 30}}
+    logs = [
+        spend_log(0) | {"metadata": odd},
+        spend_log(1, {"usage_object": usage, "user_api_key_team_alias": "support"}),
+        spend_log(2, {"usage_object": None, "additional_usage_values": usage}),
+        spend_log(3, {"usage_object": {}, "additional_usage_values": usage}),
+    ]
+    expected = [("litellm", None), ("support", 30), ("litellm", 30), ("litellm", None)]
+    assert rows(*logs).select("feature", "cache_read_tokens").rows() == expected
+    assert rows(*logs[1:]).select("feature", "cache_read_tokens").rows() == expected[1:]
+
+
+def test_a_long_log_keeps_its_lines_and_waits_for_a_half_written_one(tmp_path, monkeypatch):
+    monkeypatch.setattr(limits, "BLOCK_BYTES", 1000)
+    whole = "".join(json.dumps(spend_log(n)) + "\n" for n in range(3))
+    batch = read_leniently(tmp_path, "a.jsonl", f"{whole}broken\n{whole}{whole[:50]}", "requests", format="litellm")
+    assert (batch.rows["line"].to_list(), batch.rejected["line"].to_list()) == ([1, 2, 3, 5, 6, 7], [4])
+    assert batch.waiting and batch.position.lines == 7
+
+
 def test_a_tag_may_begin_late_in_a_long_log(rows, monkeypatch):
     monkeypatch.setattr(limits, "BLOCK_BYTES", 1000)
+    monkeypatch.setattr(limits, "GATHERED_ROWS", 2)
     logs = [spend_log(n, request_tags="[]") for n in range(5)]
     assert rows(*logs, spend_log(5), columns={"feature": "tags.feature"})["feature"].to_list() == ["litellm"] * 5 + [
         "chat"
