@@ -61,8 +61,8 @@ def read_source_files(
 
 
 def _read_alone(file: SourceFile) -> Iterator[Batch]:
-    """Reading, typing and whatever the caller does with a batch each have a thread."""
-    return ahead(_checked(file, typed_batches(file, ahead(chunks_of(file)))))
+    """The next batch is read while the caller stores one."""
+    return ahead(_checked(file, typed_batches(file, chunks_of(file))))
 
 
 def _read_small(files: dict[int, SourceFile], mapping: Mapping, project: Project) -> Iterator[tuple[int, Batch]]:
@@ -124,8 +124,7 @@ def _checked(file: SourceFile, batches: Iterable[Batch]) -> Iterator[Batch]:
     examples, read, set_aside = rejections(), 0, 0
     for batch in batches:
         if pending and sum(held.rows_read for held in pending) + batch.rows_read > limits.BATCH_ROWS:
-            yield joined(pending)
-            pending = []
+            yield _drained(pending)
         pending.append(batch)
         read += batch.rows_read
         if batch.rejected.height:
@@ -135,7 +134,14 @@ def _checked(file: SourceFile, batches: Iterable[Batch]) -> Iterator[Batch]:
                 check_share_set_aside(file.name, read, set_aside, examples)
     if file.resume is None:
         check_share_set_aside(file.name, read, set_aside, examples)
-    yield joined(pending)
+    yield _drained(pending)
+
+
+def _drained(batches: list[Batch]) -> Batch:
+    """Joining copies the rows, so the pieces are let go of."""
+    whole = joined(batches)
+    batches.clear()
+    return whole
 
 
 def _is_small(path: Path) -> bool:

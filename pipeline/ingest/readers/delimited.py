@@ -10,6 +10,7 @@ import polars as pl
 
 from pipeline.errors import UserError
 from pipeline.ingest import limits
+from pipeline.ingest.ahead import ahead
 from pipeline.ingest.batch import Chunk, SourceFile, rejections
 from pipeline.ingest.mapping import spelling
 from pipeline.ingest.readers.blocks import Block, blocks_of, head_of
@@ -62,8 +63,11 @@ class _Rows:
 
 def read(file: SourceFile) -> Iterator[Chunk]:
     layout = _layout_of(file)
-    if layout is None:
-        return
+    if layout:
+        yield from ahead(_chunks(file, layout))
+
+
+def _chunks(file: SourceFile, layout: _Layout) -> Iterator[Chunk]:
     carried: Block | None = None
     for block in blocks_of(file, min(limits.BLOCK_LINES, limits.BLOCK_CELLS // len(layout.names))):
         block = _below_header(block, layout)

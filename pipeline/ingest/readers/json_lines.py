@@ -83,18 +83,11 @@ def _every_key(data: bytes) -> list[str] | None:
 
 def _search(texts: pl.Series, mapping: Mapping) -> tuple[list[str], list[str]]:
     """The keys of a sample of lines, and those wanted keys that the sample lacks but a search of every line finds."""
-    sample = texts.gather_every(len(texts) // _SAMPLED_LINES + 1)
-    sampled = keys_of(_records(sample))
-    # A key that the sample has within a nested value would be met on every line.
-    nested = _keys_like(_other_than(sampled, mapping), sample)
-    families = [_any_spelling(family) + r'[^"]+' for family in mapping.table.families]
-    found = _keys_like(_other_than(sampled + nested, mapping) + families, texts)
+    sampled = keys_of(_records(texts.gather_every(len(texts) // _SAMPLED_LINES + 1)))
+    patterns = [_any_spelling(name) for name in sorted(mapping.headers - set(map(spelling, sampled)))]
+    patterns += [_any_spelling(family) + r'[^"]+' for family in mapping.table.families]
     # A log may also change to our own spelling of a key midway.
-    return sampled, [*nested, *found, *(spelling(key) for key in sampled if mapping.wants(key))]
-
-
-def _other_than(keys: list[str], mapping: Mapping) -> list[str]:
-    return [_any_spelling(name) for name in sorted(mapping.headers - set(map(spelling, keys)))]
+    return sampled, [*_keys_like(patterns, texts), *(spelling(key) for key in sampled if mapping.wants(key))]
 
 
 def _respelled(cells: pl.DataFrame, texts: pl.Series, mapping: Mapping) -> list[str]:

@@ -9,7 +9,6 @@ from dataclasses import replace
 import polars as pl
 
 from pipeline.errors import UserError
-from pipeline.ingest.ahead import ahead
 from pipeline.ingest.batch import Chunk, SourceFile, gathered
 from pipeline.ingest.formats import format_of, reader_of
 from pipeline.ingest.mapping import Mapping, find, spelling
@@ -41,7 +40,7 @@ def container_of(file: SourceFile, names: Iterable[str]) -> SourceFile:
 
 def records_of(file: SourceFile, names: Iterable[str]) -> Iterator[Chunk]:
     container = container_of(file, names)
-    return gathered(ahead(reader_of(format_of(file.name, container.source))(container)))
+    return gathered(reader_of(format_of(file.name, container.source))(container))
 
 
 class Fields:

@@ -5,7 +5,6 @@ from collections.abc import Collection, Iterator, Sequence
 import polars as pl
 
 from pipeline.errors import UserError
-from pipeline.ingest.ahead import ahead
 from pipeline.ingest.batch import Chunk, SourceFile, rejections
 from pipeline.ingest.mapping import Mapping
 from pipeline.ingest.nested import as_json
@@ -36,7 +35,7 @@ _NOT_OTLP = "Write it with the collector's file exporter, or remove `format`."
 
 def exports_of(file: SourceFile) -> Iterator[Chunk]:
     """A row for each batch of spans that was exported."""
-    return ahead(json_file.read(container_of(file, _ROOTS), parse=_exports))
+    return json_file.read(container_of(file, _ROOTS), parse=_exports)
 
 
 def _exports(data: bytes, numbers: pl.Series, _: Mapping) -> Chunk:

@@ -59,8 +59,8 @@ def _grouped(pieces: Iterable[Spans]) -> Iterator[Spans]:
     for piece in pieces:
         group.append(piece)
         if sum(each.rows.height for each in group) >= NEIGHBOURS:
-            yield _joined(group)
-            group = []
+            spans, group = _joined(group), []
+            yield spans
     if group:
         yield _joined(group)
 
