@@ -95,11 +95,12 @@ class Conformer:
         segments = sorted(name for name in {*cells, *self.mapping.constants} if name.startswith(SEGMENT))
         typed = {}
         for name in [*schema, *segments]:
-            column = Typed(_empty(schema.get(name, pl.Categorical()), len(lines)))
             if name in cells:
                 scale = self.mapping.scale.get(name, 1)
                 convert = partial(type_column, cells[name], self.table, name, self.notation, scale)
                 column = self._settled(convert, name, cells, lines)
+            else:
+                column = Typed(_empty(schema.get(name, pl.Categorical()), len(lines)))
             typed[name] = self._filled(name, column)
         metrics = [name for name in cells if name.startswith("metric.") and not holds_objects(cells[name])]
         for name in [*metrics, *map(unpivoted, self.mapping.source.unpivot)]:

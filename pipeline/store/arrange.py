@@ -16,16 +16,11 @@ Positions = NDArray[np.uint32]
 
 
 def with_keys(rows: pl.DataFrame, table: Table) -> pl.DataFrame:
-    """Without the columns that hold no value. Where ids become keys, integers are also made as small as fits."""
+    """Without the columns that hold no value."""
     rows = without_empty_columns(rows)
     keys = {name: key for name, key in key_columns(table).items() if name in rows.columns}
     keyed = rows.with_columns(key_of(pl.col(name)).alias(key) for name, key in keys.items())
-    return _narrowed(keyed.drop(keys.keys() - {"user_id"})) if keys else keyed
-
-
-def _narrowed(rows: pl.DataFrame) -> pl.DataFrame:
-    narrow = (column.cast(pl.Int32, strict=False) for column in rows if column.dtype == pl.Int64)
-    return rows.with_columns(column for column in narrow if column.null_count() == rows[column.name].null_count())
+    return keyed.drop(keys.keys() - {"user_id"})
 
 
 def without_empty_columns(rows: pl.DataFrame) -> pl.DataFrame:
@@ -62,32 +57,16 @@ def split_by_day(rows: pl.DataFrame, order: Positions, zone: ZoneInfo) -> Iterat
     days = [first + timedelta(offset) for offset in range((last - first).days + 1)]
     midnights = np.array([int(datetime.combine(day, time(), zone).timestamp()) * 1_000_000 for day in days[1:]])
     times = rows["time"].to_physical().to_numpy()
-    day_of = np.searchsorted(midnights, times, side="right").astype(np.min_scalar_type(len(days)))[order]
-    by_day = order[np.argsort(day_of, kind="stable")]
+    day_of = np.searchsorted(midnights, times, side="right").astype(np.min_scalar_type(len(days))).take(order)
+    by_day = order.take(np.argsort(day_of, kind="stable"))
     for day, share in zip(days, np.split(by_day, np.bincount(day_of, minlength=len(days)).cumsum()[:-1]), strict=True):
         if len(share):
             yield day, share
 
 
-def take(rows: pl.DataFrame, order: Positions) -> pl.DataFrame:
-    """The rows at `order`, which sorts them by user. Only each user's first row keeps the id's text."""
-    positions = pl.Series(order)
-    if "user_key" not in rows.columns:
-        return rows[positions]
-    taken = rows.drop("user_id")[positions]
-    key = taken["user_key"]
-    firsts = pl.select(pl.when(key.ne_missing(key.shift())).then(positions)).to_series()
-    return taken.with_columns(rows["user_id"].gather(firsts))
-
-
 def copy_of(rows: pl.DataFrame, positions: Positions) -> pl.DataFrame:
     """Some rows, with text of their own: a few that merely pointed into their batch would keep all its text alive."""
     return rows[pl.Series(positions)].with_columns(pl.col(pl.String) + "")
-
-
-def with_every_user_id(rows: pl.DataFrame) -> pl.DataFrame:
-    """Undoes what `take` saves, so that any of a part's rows can be dropped."""
-    return rows.with_columns(pl.col("user_id").forward_fill()) if "user_key" in rows.columns else rows
 
 
 def time_span(times: pl.Series) -> tuple[datetime, datetime]:

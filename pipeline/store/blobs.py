@@ -62,7 +62,7 @@ class Blobs(ABC):
         return sorted(self.stamps(prefix))
 
     def readable(self, key: str) -> Path | bytes:
-        """What to hand to a Parquet reader."""
+        """What to hand to the reader of a part."""
         return self.get(key)
 
     @contextmanager

@@ -4,9 +4,8 @@ import polars as pl
 import polars_hash
 
 from pipeline.schema import schema_of
+from pipeline.store.layout import KEYED_TABLES
 from pipeline.tables import Table
-
-KEYED_TABLES = ("requests", "events")
 
 
 def key_of(text: pl.Expr) -> pl.Expr:

@@ -6,14 +6,15 @@ from datetime import date
 
 MARKER = "store.json"
 CATALOG = "catalog.sqlite"
+KEYED_TABLES = ("requests", "events")
 
-_PART = re.compile(r"/r(\d+)-[0-9a-f]{16}\.parquet$")
+_PART = re.compile(r"/r(\d+)-[0-9a-f]{16}\.(?:arrow|parquet)$")
 
 
 def new_part_key(table: str, day: date | None, revision: int) -> str:
     """`revision` is that of the commit that will make the part visible."""
     folder = f"{table}/day={day}" if day else table
-    return f"{folder}/r{revision}-{secrets.token_hex(8)}.parquet"
+    return f"{folder}/r{revision}-{secrets.token_hex(8)}.{'arrow' if table in KEYED_TABLES else 'parquet'}"
 
 
 def revision_of_part(key: str) -> int | None:

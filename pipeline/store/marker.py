@@ -3,14 +3,14 @@
 import json
 import secrets
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 
 from pipeline.errors import UserError
 from pipeline.store.blobs import ABSENT, Blobs, Conflict
 from pipeline.store.layout import MARKER, revision_of_part
 from pipeline.tables import TABLES
 
-FORMAT = 1
+FORMAT = 2
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ def note_revision(blobs: Blobs, table: str, revision: int) -> None:
             return
         marker.revisions[table] = revision
         with suppress(Conflict):
-            _save(blobs, marker, expect=stamp)
+            _save(blobs, replace(marker, format=FORMAT), expect=stamp)
             return
 
 

@@ -1,51 +1,57 @@
-"""Parts as Parquet. A part may leave out empty columns and narrow its integers, and reading undoes both."""
+"""Writing and reading parts. A part may leave out empty columns and narrow its numbers, and reading undoes both."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from pathlib import Path
 
 import polars as pl
 
 from pipeline.errors import UserError
+from pipeline.store.arrow_parts import DamagedPartError, read_arrow, write_arrow
 from pipeline.store.blobs import Blobs, Folder
-from pipeline.store.keys import KEYED_TABLES, stored_schema
+from pipeline.store.keys import stored_schema
 from pipeline.store.records import Part
 from pipeline.tables import Table
 
 ORIGIN = pl.Schema({"file": pl.Int64(), "line": pl.Int64()})
-_ROW_GROUP = 1 << 17
 _DOWNLOADS_AT_ONCE = 16
 _LINE_BITS = 40
 
 
-def write_part(blobs: Blobs, table: Table, key: str, rows: pl.DataFrame) -> None:
+def write_part(blobs: Blobs, key: str, rows: pl.DataFrame) -> None:
     with blobs.create(key) as file:
-        if table.name not in KEYED_TABLES:
+        if key.endswith(".arrow"):
+            write_arrow(file, rows, compressed=not isinstance(blobs, Folder))
+        else:
             rows.write_parquet(file, compression="zstd")
-            return
-        # Keys are random, so dictionaries and compression cost much and save little. Only pyarrow can skip the former.
-        import pyarrow as pa
-        import pyarrow.parquet as pq
-
-        repeating = [name for name, dtype in rows.schema.items() if dtype == pl.Categorical] + ["file", "attempt"]
-        arrow = rows.to_arrow()
-        schema = pa.schema(field.with_nullable(rows[field.name].has_nulls()) for field in arrow.schema)
-        pq.write_table(
-            pa.Table.from_arrays(arrow.columns, schema=schema),
-            file,
-            row_group_size=_ROW_GROUP,
-            write_batch_size=_ROW_GROUP,
-            use_dictionary=repeating,
-            write_statistics=["user_key"],
-            compression="none" if isinstance(blobs, Folder) else "zstd",
-        )
 
 
-def scan_each(blobs: Blobs, table: Table, parts: Sequence[Part]) -> list[pl.LazyFrame]:
+def read_part(blobs: Blobs, key: str) -> pl.DataFrame:
+    """With the columns that it has."""
+    return _scan(key, blobs.readable(key), None).collect()
+
+
+def scan_each(
+    blobs: Blobs, table: Table, parts: Sequence[Part], needed: Collection[str] | None = None
+) -> list[pl.LazyFrame]:
+    """Columns other than the `needed` ones, or families of them, may come back empty."""
     keys = [part.key for part in parts]
     with ThreadPoolExecutor(_DOWNLOADS_AT_ONCE) as pool:
         sources = (map if isinstance(blobs, Folder) else pool.map)(blobs.readable, keys)
-        return [_complete(pl.scan_parquet(each, glob=False, hive_partitioning=False), table) for each in sources]
+        return [_complete(_scan(key, source, needed), table) for key, source in zip(keys, sources, strict=True)]
+
+
+def _scan(key: str, source: Path | bytes, needed: Collection[str] | None) -> pl.LazyFrame:
+    if key.endswith(".arrow"):
+        return read_arrow(source, lambda name: needed is None or name in needed or _family(name) in needed).lazy()
+    rows = pl.scan_parquet(source, glob=False, hive_partitioning=False)
+    # Version 1 has the text of an id on the user's first row only.
+    return rows.with_columns(pl.col("user_id").forward_fill()) if "user_key" in rows.collect_schema() else rows
+
+
+def _family(name: str) -> str:
+    return name.partition(".")[0] + "."
 
 
 def stacked(scans: list[pl.LazyFrame], table: Table) -> pl.LazyFrame:
@@ -71,10 +77,15 @@ def chosen_columns(table: Table, present: Iterable[str], wanted: Sequence[str] |
     return [name for names in spelled for name in names]
 
 
-def row_order(files: Sequence[int]) -> pl.Expr:
-    """A number that rises with the place of a row's file in `files`, and then with its line."""
+def row_order(files: Sequence[int], present: Sequence[int] = ()) -> pl.Expr:
+    """A number that rises with the place of a row's file in `files`, and then with its line.
+
+    It is quicker if `present` says that the rows are all of one file.
+    """
     order = pl.col("line").cast(pl.UInt64)
-    if len(files) > 1:
+    if len(present) == 1:
+        order += pl.lit(files.index(present[0]) << _LINE_BITS, pl.UInt64)
+    elif len(files) > 1:
         starts = [rank << _LINE_BITS for rank in range(len(files))]
         order += pl.col("file").replace_strict(files, starts, return_dtype=pl.UInt64)
     return order.alias("order")
@@ -84,7 +95,7 @@ def row_order(files: Sequence[int]) -> pl.Expr:
 def damage_explained(blobs: Blobs, table: Table) -> Iterator[None]:
     try:
         yield
-    except (FileNotFoundError, pl.exceptions.ComputeError) as error:
+    except (FileNotFoundError, DamagedPartError, pl.exceptions.ComputeError) as error:
         if isinstance(error, pl.exceptions.ComputeError) and "parquet" not in str(error).lower():
             raise
         raise UserError(

@@ -10,7 +10,7 @@ import polars as pl
 import xxhash
 
 from pipeline.store.blobs import Blobs
-from pipeline.store.parts import chosen_columns, damage_explained, row_order, scan_each, stacked
+from pipeline.store.parts import ORIGIN, chosen_columns, damage_explained, row_order, scan_each, stacked
 from pipeline.store.records import Contents, Part
 from pipeline.tables import TABLES
 
@@ -44,29 +44,32 @@ class Window:
         dot, such as `segment.`, stands for every column that begins with it.
         """
         table = TABLES[self.table]
+        needed = columns and {*columns, "time", *ORIGIN, *(() if where is None else where.meta.root_names())}
         with damage_explained(self.blobs, table):
-            scans = list(map(self._within, self.parts, scan_each(self.blobs, table, self.parts))) or [
-                stacked([], table)
-            ]
+            scans = scan_each(self.blobs, table, self.parts, needed or None)
+            scans = list(map(self._within, self.parts, scans)) or [stacked([], table).with_columns(row_order([]))]
             schemas = [scan.collect_schema() for scan in scans]
-            families = {name: dtype for schema in schemas for name, dtype in schema.items()}
+            families = {name: dtype for schema in schemas for name, dtype in schema.items() if name != "order"}
             names = chosen_columns(table, families, columns) + (["order"] if columns is None else [])
             frames = []
             # One at a time, and in memory, takes half as long as the streaming engine's union.
             for scan, schema in zip(scans, schemas, strict=True):
                 absent = (pl.lit(None, dtype).alias(name) for name, dtype in families.items() if name not in schema)
-                rows = scan.with_columns(*absent, row_order(self.files))
+                rows = scan.with_columns(absent)
                 frames.append((rows if where is None else rows.filter(where)).select(names).collect(engine="in-memory"))
             return pl.concat(frames, rechunk=False)
 
     def user_ids(self) -> pl.DataFrame:
         """`user_key` and `user_id` of every user in the parts, whether or not their rows are within the bounds."""
-        table = TABLES[self.table]
+        table, names, key = TABLES[self.table], ["user_key", "user_id"], pl.col("user_key")
         with damage_explained(self.blobs, table):
-            named = stacked(scan_each(self.blobs, table, self.parts), table).select("user_key", "user_id").drop_nulls()
-            return named.unique("user_key", maintain_order=True).collect()
+            # Part by part, since a window may be a whole period.
+            scans = (scan for part in self.parts for scan in scan_each(self.blobs, table, [part], [*names, "line"]))
+            firsts = [scan.select(names).filter(key.ne_missing(key.shift())).collect().lazy() for scan in scans]
+            return stacked(firsts, table).select(names).drop_nulls().unique("user_key", maintain_order=True).collect()
 
     def _within(self, part: Part, rows: pl.LazyFrame) -> pl.LazyFrame:
+        rows = rows.with_columns(row_order(self.files, part.files))
         first, last = _span(part)
         if first < self.start:
             rows = rows.filter(pl.col("time") >= self.start)

@@ -12,7 +12,7 @@ import polars as pl
 from pipeline.store import arrange
 from pipeline.store.blobs import Blobs
 from pipeline.store.layout import new_part_key
-from pipeline.store.parts import damage_explained, write_part
+from pipeline.store.parts import damage_explained, read_part, write_part
 from pipeline.store.records import Part
 from pipeline.tables import Table
 
@@ -90,7 +90,7 @@ class PartWriter:
         rows = arrange.with_keys(_joined(batches), self._table)
         for day, order in arrange.split_by_day(rows, arrange.user_order(rows), self._zone):
             if len(order) >= SMALL_PART:
-                self._written.append(self._write(day, arrange.take(rows, order)))
+                self._written.append(self._write(day, rows[order]))
             else:
                 self._hold(day, arrange.copy_of(rows, order))
 
@@ -117,19 +117,19 @@ class PartWriter:
 
     def _reread(self, part: Part, files: Collection[int]) -> pl.DataFrame:
         with damage_explained(self._blobs, self._table):
-            rows = pl.read_parquet(self._blobs.readable(part.key), glob=False, hive_partitioning=False)
-        return _only_of(files, arrange.with_every_user_id(rows))
+            rows = read_part(self._blobs, part.key)
+        return _only_of(files, rows)
 
     def _merge(self, day: date | None, pieces: list[pl.DataFrame]) -> Part:
         rows = _joined(pieces)
         if len(pieces) > 1:
             rows = rows.sort("file", "line", maintain_order=True)
-        return self._write(day, arrange.take(rows, arrange.user_order(rows)))
+        return self._write(day, rows[arrange.user_order(rows)])
 
     def _write(self, day: date | None, rows: pl.DataFrame) -> Part:
         key = new_part_key(self._table.name, day, self._revision)
         self.keys.append(key)
-        write_part(self._blobs, self._table, key, arrange.without_empty_columns(rows))
+        write_part(self._blobs, key, arrange.without_empty_columns(rows))
         self._persisting.append(self._disk.submit(self._blobs.persist, key))
         first, last = arrange.time_span(rows["time"]) if day else (None, None)
         file = rows["file"]

@@ -13,6 +13,11 @@ Array = NDArray[Any]
 NO_KEY = 0  # stands for a missing id; a real one has one chance in 2**64 of that key
 
 
+def floats(column: pl.Series) -> Array:
+    """NaN where unknown. Filling first is several times as fast as leaving that to `to_numpy`."""
+    return column.cast(pl.Float64).fill_null(np.nan).to_numpy()
+
+
 def starts_of(*columns: Array) -> Array:
     """True at each row that differs from the one before it."""
     starts = np.zeros(len(columns[0]), bool)
@@ -28,20 +33,38 @@ def distinct(values: Array) -> Array:
     return ordered.compress(starts_of(ordered))
 
 
-def repeated(values: Array) -> Array:
-    """Those that occur more than once, sorted."""
-    ordered = np.sort(values)
-    return distinct(ordered[1:][ordered[1:] == ordered[:-1]])
+def may_repeat(keys: Array, others: Array) -> Array:
+    """True for each key that occurs twice or is one of `others`, and for a very few more.
+
+    It goes by half of each key's bits, which sort twice as fast.
+    """
+    halves = keys.astype(np.uint32)
+    ordered = np.sort(halves)
+    twice = distinct(ordered[1:].compress(ordered[1:] == ordered[:-1]))
+    return _among(halves, np.concatenate([twice, others.astype(np.uint32)]))
 
 
-def among(keys: Array, few: Array) -> Array:
-    """Whether each key is one of a few. Keys are random, so a table of their top bits rules most out at once."""
-    shift = np.uint64(44)
-    possible = np.zeros(1 << 20, bool)
-    possible[few >> shift] = True
-    found: Array = possible.take((keys >> shift).view(np.int64))
+def common(ours: Array, theirs: Array) -> Array:
+    """The keys that are in both, sorted. Few should be."""
+    # One sort of 31 bits of each key, above a bit that says whose it is, leaves only a few keys to compare in full.
+    marked = np.concatenate([ours, theirs], dtype=np.uint32, casting="unsafe")
+    marked &= ~np.uint32(1)
+    marked[len(ours) :] |= 1
+    marked.sort()
+    both = marked[1:].compress(marked[1:] ^ marked[:-1] == 1)
+    suspects = np.concatenate([both, both ^ 1])
+    ours, theirs = (keys.compress(_among(keys.astype(np.uint32), suspects)) for keys in (ours, theirs))
+    return np.intersect1d(ours, theirs)
+
+
+def _among(halves: Array, few: Array) -> Array:
+    """Whether each is one of a few. They are random, so a table of their last bits rules most out at once."""
+    mask = np.uint32(min(1 << (len(few).bit_length() + 6), 1 << 24) - 1)
+    possible = np.zeros(int(mask) + 1, bool)
+    possible[few & mask] = True
+    found: Array = possible.take(halves & mask)
     suspects = np.flatnonzero(found)
-    found[suspects] = pl.Series(keys.take(suspects)).is_in(pl.Series(few).implode()).to_numpy()
+    found[suspects] = pl.Series(halves.take(suspects)).is_in(pl.Series(few).implode()).to_numpy()
     return found
 
 
@@ -71,17 +94,6 @@ def renumbered(columns: Sequence[Array], shape: tuple[int, ...]) -> tuple[Array,
         present[wide] = True
         used, dense = np.flatnonzero(present), (np.cumsum(present) - 1).take(wide)
     return dense, np.unravel_index(used, shape) if cells else (used,) * len(shape)
-
-
-def coded(names: pl.Series) -> tuple[Array, list[str]]:
-    """A column of names as positions in their sorted list. A missing name is the empty one."""
-    labels = sorted(names.unique().cast(pl.String).fill_null("").unique())
-    if len(labels) == 1:
-        return np.zeros(len(names), np.uint8), labels
-    codes = pl.Series(labels, dtype=pl.Categorical).to_physical().to_numpy()
-    positions = np.zeros(codes.max() + 1, np.min_scalar_type(len(labels)))
-    positions[codes] = np.arange(len(labels))
-    return positions.take((names.fill_null("") if names.has_nulls() else names).to_physical().to_numpy()), labels
 
 
 def by_user_and_time(users: Array, times: Array, source_order: pl.Series) -> Array:

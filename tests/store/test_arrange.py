@@ -5,8 +5,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from pipeline.store.arrange import split_by_day, user_order, with_keys
-from pipeline.tables import TABLES
+from pipeline.store.arrange import split_by_day, user_order
 
 
 @pytest.mark.parametrize("largest_key", [50, 2**64 - 1])
@@ -25,9 +24,3 @@ def test_each_row_falls_on_its_local_date_across_daylight_saving_changes(zone):
     rows = pl.DataFrame({"time": times})
     days = {row: day for day, share in split_by_day(rows, user_order(rows), zone) for row in share.tolist()}
     assert days == {row: time.astimezone(zone).date() for row, time in enumerate(times)}
-
-
-def test_an_integer_is_narrowed_only_if_every_value_fits():
-    rows = pl.DataFrame({"user_id": ["a", "b"], "input_tokens": [1, 2**40], "output_tokens": [None, 5]})
-    keyed = with_keys(rows, TABLES["requests"])
-    assert (keyed["input_tokens"].to_list(), keyed["output_tokens"].dtype) == ([1, 2**40], pl.Int32)

@@ -100,8 +100,8 @@ def test_two_stores_can_share_a_database(tmp_path, postgres_url):
 
 def test_a_store_from_a_newer_release_is_refused(tmp_path):
     logs = Logs(tmp_path)
-    logs.store.blobs.put("store.json", json.dumps({"format": 2, "laid out": "otherwise"}).encode())
-    with pytest.raises(UserError, match=r"newer Readout \(format 2.*Upgrade"):
+    logs.store.blobs.put("store.json", json.dumps({"format": 99, "laid out": "otherwise"}).encode())
+    with pytest.raises(UserError, match=r"newer Readout \(format 99.*Upgrade"):
         Store.open(logs.project)
 
 

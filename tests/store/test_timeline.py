@@ -2,7 +2,9 @@ import pickle
 from datetime import date, timedelta
 
 import polars as pl
+import pytest
 
+from pipeline.errors import UserError
 from pipeline.store.keys import stored_schema
 from pipeline.tables import TABLES
 from tests.support.logs import ALWAYS, START, request, requests
@@ -69,7 +71,8 @@ def test_a_users_id_is_stored_once_a_part_and_survives_the_loss_of_that_row(logs
     logs.write("a.jsonl", [request(1, user_id="ann"), request(2, user_id=None)])
     logs.write("b.jsonl", [request(3, user_id="ann"), request(4, user_id="ann"), request(5, user_id=None)])
     logs.sync()
-    assert logs.rows("user_id")["user_id"].to_list() == ["ann", None, None, None, None]
+    assert sum(logs.store.blobs.get(key).count(b"ann") for key in logs.parts()) == 1
+    assert logs.rows("user_id")["user_id"].to_list() == ["ann", None, "ann", "ann", None]
     logs.write("a.jsonl", [request(1, user_id="bob")])
     logs.sync()
     assert sorted(window(logs, 4, 5).user_ids()["user_id"]) == ["ann", "bob"]
@@ -82,3 +85,17 @@ def test_rows_stored_under_another_time_zone_are_found_on_their_new_days(logs):
     logs.configure("logs/*", timezone="America/New_York")
     logs.sync()
     assert logs.store.timeline("requests").days == [date(2026, 2, 28), date(2026, 3, 1)]
+
+
+@pytest.mark.parametrize("harm", [None, lambda _: b"", lambda data: data[:-40], lambda data: bytes(len(data))])
+def test_a_missing_or_damaged_part_is_explained(placed_logs, harm):
+    placed_logs.write("a.jsonl", requests(1, 2))
+    placed_logs.sync()
+    blobs, [key] = placed_logs.store.blobs, placed_logs.parts()
+    if harm:
+        blobs.put(key, harm(blobs.get(key)))
+    else:
+        blobs.delete([key])
+    for read in (window(placed_logs, 0, 24).read, window(placed_logs, 0, 24).user_ids):
+        with pytest.raises(UserError, match="missing or damaged"):
+            read()

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from pipeline.store.codes import coded
 from pipeline.tables import ERROR_STATUSES, SEGMENT
-from pipeline.traffic.arrays import NO_KEY, Array, by_user_and_time, coded, narrowed, renumbered
+from pipeline.traffic.arrays import NO_KEY, Array, by_user_and_time, floats, narrowed, renumbered
 from pipeline.traffic.daily.senders import OWN_UNIT, users_and_units
 from pipeline.traffic.daily.settings import DaySettings
 from pipeline.traffic.limits import refuse_too_many
@@ -85,7 +86,7 @@ def place_calls(rows: pl.DataFrame, day: Span, period_starts: dict[str, list[int
         sites=sites,
         status=status,
         statuses=statuses,
-        values={column: rows[column].cast(pl.Float64).to_numpy().take(order) for column in settings.summed},
+        values={column: floats(rows[column]).take(order) for column in settings.summed},
         segments=segments[order] if segments.width else segments,
     )
 

@@ -15,7 +15,7 @@ import xxhash
 
 from pipeline.store.cache import Cache
 from pipeline.store.timeline import Timeline, Window
-from pipeline.traffic.arrays import Array, distinct, repeated, starts_of
+from pipeline.traffic.arrays import Array, common, distinct, starts_of
 from pipeline.traffic.daily.merging import Merge, has_key
 from pipeline.traffic.packing import pack, unpack
 from pipeline.traffic.shelf import Shelf
@@ -81,13 +81,13 @@ def _find_shared(pairs: list[tuple[Window, Window, str]], key: str, columns: lis
     key_columns = [key, "run_key"] if "run_key" in columns else [key]
 
     def keys_of(window: Window) -> dict[str, Array]:
-        return {keys.name: _distinct_keys(keys) for keys in window.read(key_columns).select(key_columns)}
+        return {keys.name: _keys(keys) for keys in window.read(key_columns).select(key_columns)}
 
     held: dict[str, dict[str, Array]] = {}
     for before, after, entry in pairs:
         earlier, later = held.get(before.key) or keys_of(before), keys_of(after)
         held = {after.key: later}
-        shared = {column: repeated(np.concatenate([earlier[column], later[column]])) for column in key_columns}
+        shared = {column: common(earlier[column], later[column]) for column in key_columns}
         found: dict[str, Array | pl.DataFrame] = dict(shared)
         if len(shared[key]):
             rows = [day.read([*columns, "file", "line"], where=has_key(key, shared[key])) for day in (before, after)]
@@ -95,10 +95,10 @@ def _find_shared(pairs: list[tuple[Window, Window, str]], key: str, columns: lis
         cache.put(entry, pack(found))
 
 
-def _distinct_keys(keys: pl.Series) -> Array:
+def _keys(keys: pl.Series) -> Array:
     # A run's requests mostly lie side by side, and dropping those first leaves far fewer to sort.
     values = keys.drop_nulls().to_numpy()
-    return distinct(values.compress(starts_of(values)))
+    return values.compress(starts_of(values))
 
 
 def _merged(timeline: Timeline, frames: list[pl.DataFrame], key: str, merge: Merge) -> Callable[[Span], pl.DataFrame]:

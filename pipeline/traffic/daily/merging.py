@@ -2,11 +2,10 @@
 
 from collections.abc import Callable
 
-import numpy as np
 import polars as pl
 
 from pipeline.tables import TOKENS
-from pipeline.traffic.arrays import NO_KEY, Array, among, repeated
+from pipeline.traffic.arrays import NO_KEY, Array, may_repeat
 
 Merge = Callable[[pl.DataFrame], pl.DataFrame]
 
@@ -36,10 +35,9 @@ def merged_day(
 ) -> pl.DataFrame:
     """One row per id. Ids that also occur on another day were merged beforehand, and `from_crossing` is our share."""
     keys = rows[key].fill_null(NO_KEY).to_numpy()
-    shared = np.concatenate([repeated(keys), crossing])
-    if not shared.any():
+    is_repeated = pl.Series(may_repeat(keys, crossing) & (keys != NO_KEY))
+    if not is_repeated.any():
         return rows
-    is_repeated = pl.Series(among(keys, shared[shared != NO_KEY]))
     ours = merge(rows.filter(is_repeated).filter(~has_key(key, crossing)))
     return pl.concat([rows.filter(~is_repeated), ours, from_crossing], how="diagonal_relaxed")
 

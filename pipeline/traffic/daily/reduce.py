@@ -7,8 +7,9 @@ import polars as pl
 
 from pipeline.prices import with_prices
 from pipeline.store.cache import Cache
+from pipeline.store.codes import coded
 from pipeline.store.timeline import Window
-from pipeline.traffic.arrays import by_user_and_time, coded
+from pipeline.traffic.arrays import by_user_and_time, floats
 from pipeline.traffic.daily.calls import Calls, place_calls
 from pipeline.traffic.daily.crossings import Crossing
 from pipeline.traffic.daily.merging import merge_attempts, merge_events, merged_day
@@ -90,7 +91,7 @@ def reduce_events(
     refuse_too_many("name", len(names))
     user, time = rows["user_key"].to_numpy(), rows["time"].to_physical().to_numpy()
     order = by_user_and_time(user, time, rows["order"])
-    columns = {"user": user, "time": time, "value": rows["value"].to_numpy(), "label": label}
+    columns = {"user": user, "time": time, "value": floats(rows["value"]), "label": label}
     sorted_columns = {name: column.take(order) for name, column in columns.items()}
     index = write_records(cache, f"{entry}.events", sorted_columns, names, [(0, len(order))])
     cache.put(entry, pack({"events": index.with_columns(day=pl.lit(day.start, pl.Int64), last=int(time.max()))}))

@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from pipeline.traffic.arrays import NO_KEY, Array, among, renumbered, repeated, starts_of
+from pipeline.traffic.arrays import NO_KEY, Array, may_repeat, renumbered, starts_of
 from pipeline.traffic.daily.calls import ARM, Calls
 from pipeline.traffic.daily.merging import has_key
 from pipeline.traffic.histograms import histogram
@@ -19,8 +19,7 @@ def reduce_runs(calls: Calls, unfinished: Array) -> dict[str, pl.DataFrame]:
     arms = calls.sites.select(ARM).unique(maintain_order=True)
     legs = _legs(calls, _numbers(calls.sites, arms).take(calls.site))
     # Most runs are one leg. Grouping is dear, so only the others are grouped.
-    keys = np.concatenate([repeated(legs["run_key"].to_numpy()), unfinished, np.array([NO_KEY], np.uint64)])
-    is_part = pl.Series(among(legs["run_key"].to_numpy(), keys))
+    is_part = pl.Series(may_repeat(legs["run_key"].to_numpy(), np.append(unfinished, np.uint64(NO_KEY))))
     parts = legs.filter(is_part).filter(pl.col("run_key") != NO_KEY)
     pieced = parts.group_by("run_key", "arm").agg(_MERGED).sort("run_key", "arm").select(legs.columns)
     is_open = has_key("run_key", unfinished)

@@ -1,23 +1,28 @@
-"""Every release must open this store. It was made by two runs, and its sources but one log have since gone."""
+"""Every release must open these stores. Each holds two runs, and its sources but one log have since gone."""
 
 import gzip
 import json
 import tarfile
 from pathlib import Path
 
+import polars as pl
 import pytest
 import xxhash
 
 from pipeline.cli import main
 from pipeline.config.load import load_project
+from pipeline.ingest.sync import sync_table
+from pipeline.store.marker import FORMAT
 from pipeline.store.store import Store
+from pipeline.store.writer import MOST_SMALL_PARTS
 from pipeline.tables import TABLES
-from tests.support.logs import ALWAYS
+from tests.support.logs import ALWAYS, request
+from tests.support.projects import write_files
 
 
-@pytest.fixture
-def folder(tmp_path, monkeypatch):
-    with tarfile.open(Path(__file__).with_name("version-1.tar.gz")) as archive:
+@pytest.fixture(params=["version-1", "version-2"])
+def folder(request, tmp_path, monkeypatch):
+    with tarfile.open(Path(__file__).with_name(f"{request.param}.tar.gz")) as archive:
         archive.extractall(tmp_path, filter="data")
     monkeypatch.chdir(tmp_path)
     return tmp_path
@@ -38,6 +43,19 @@ def test_every_table_and_the_catalog_can_be_read(folder):
     )
     assert store.status("requests").vanished == ["logs/old.jsonl"]
     assert store.catalog.get_state("example") == {"kept": [1]}
+
+
+def test_its_parts_merge_with_new_ones(folder):
+    project = load_project(folder / "readout.yaml")
+    before = Store.open(project).timeline("requests").between(*ALWAYS).read(["user_id", "request_key", "cost_usd"])
+    for number in range(MOST_SMALL_PARTS):
+        write_files(folder, {f"logs/{number}.jsonl": [request(hour, user_id="new") for hour in (1, 25)]})
+        sync_table(project, Store.open(project), "requests")
+    store = Store.open(project)
+    after = store.timeline("requests").between(*ALWAYS).read(before.columns)
+    assert sorted(after.filter(pl.col("user_id") != "new").rows()) == sorted(before.rows())
+    assert all(key.endswith(".arrow") for key in store.contents("requests").parts)
+    assert store.marker.format == FORMAT
 
 
 def test_its_snapshots_are_listed_and_compared(folder, capsys):
