@@ -20,7 +20,7 @@ SHARE_SET_ASIDE = 0.01
 # Reading stops early once this many rows, and most of the rows so far, are set aside.
 HOPELESS_ROWS = 100_000
 
-BATCH_ROWS = 1_000_000
+BATCH_ROWS = 2**20  # the row groups of most Parquet files divide it, and one that is split is decoded twice
 BLOCK_BYTES = 16 * MB
 BLOCK_LINES = 250_000
 BLOCK_CELLS = 8_000_000

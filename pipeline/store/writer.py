@@ -87,7 +87,8 @@ class PartWriter:
     def _sort_into_days(self, batches: list[pl.DataFrame]) -> None:
         if not batches:
             return
-        rows = arrange.with_keys(_joined(batches), self._table)
+        # Rows are picked six times as fast from one chunk as from two.
+        rows = arrange.with_keys(_joined(batches), self._table).rechunk()
         for day, order in arrange.split_by_day(rows, arrange.user_order(rows), self._zone):
             if len(order) >= SMALL_PART:
                 self._written.append(self._write(day, rows[order]))

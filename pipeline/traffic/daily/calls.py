@@ -87,7 +87,7 @@ def place_calls(rows: pl.DataFrame, day: Span, period_starts: dict[str, list[int
         status=status,
         statuses=statuses,
         values={column: floats(rows[column]).take(order) for column in settings.summed},
-        segments=segments[order] if segments.width else segments,
+        segments=segments.rechunk()[order] if segments.width else segments,
     )
 
 
