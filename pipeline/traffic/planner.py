@@ -36,7 +36,7 @@ class Planner:
         steps = self._steps(stretch, hourly)
         daily = [records.rows for records in stretch.stints.values()]
         wanted = max(max(daily, default=0) // _BUCKET_DAILY_STINTS, sum(daily) // _BUCKET_STINTS)
-        if stretch.frames["stints"]["has_shared_units"].any():
+        if _has_shared_units(stretch):
             wanted = 0  # a run must be added up in one place, and its users could be in any bucket
         is_compared = is_judged and stretch.period is not None and len(stretch.period.routed) > 1
         return Course(
@@ -82,6 +82,11 @@ class Planner:
             if day.overlaps(each.span)
         ]
         return steps[-HISTORY_DAYS:]
+
+
+def _has_shared_units(stretch: Stretch) -> bool:
+    units = stretch.frames.get("units")
+    return units is not None and units.n_unique(["unit", "sender"]) > units["unit"].n_unique()
 
 
 def _segments(counts: pl.DataFrame) -> dict[str, list[str]]:

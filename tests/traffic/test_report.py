@@ -70,6 +70,15 @@ def test_monitoring_gives_a_mixed_users_event_to_their_latest_variant(tmp_path):
     assert period.monitoring["a"].bases["metric:middle"] == 2.5
 
 
+@pytest.mark.parametrize("later", ["bob", None])
+def test_a_run_whose_user_changes_at_midnight_is_one_unit(tmp_path, monkeypatch, later):
+    monkeypatch.setattr(planner, "_BUCKET_DAILY_STINTS", 5)
+    senders = {23.9: "ann", 24.1: later}
+    requests = [request(at, u and f"{u}{n}", run_id=f"run{n}") for n in range(20) for at, u in senders.items()]
+    (period,) = report_of(tmp_path, requests, unit="run").periods
+    assert period.users == {"a": 20}
+
+
 def test_a_run_with_several_users_is_one_unit_that_gets_all_their_events(tmp_path, monkeypatch):
     monkeypatch.setattr(planner, "_BUCKET_DAILY_STINTS", 5)
     requests = [request(1, user and f"{user}{n}", run_id=f"run{n}") for n in range(20) for user in ("ann", "bob", None)]

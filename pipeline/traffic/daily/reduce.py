@@ -41,6 +41,7 @@ def reduce_requests(
     spreads    how often each rounded latency, or other charted value, occurs by site
     runs, durations, open_runs    see `runs.py`
     stints     where each period's stints lie in the entry `<entry>.stints`
+    units      see `doubtful_units`; absent where every feature's unit is the user
     segments   the commonest values of each segment column
     crowded    the features that are past a limit, and so are in no other table
     """
@@ -70,7 +71,7 @@ def _reduced(
         "sums": sums_by_day(hourly["sums"], calls.day.start),
         "spreads": spreads(calls, sorted({"latency_ms", *settings.charted}), hourly=False),
         **reduce_runs(calls, crossing.runs),
-        **write_stints(calls, settings.summed_per_user, cache, f"{entry}.stints"),
+        **write_stints(calls, settings.summed_per_user, crossing.runs, cache, f"{entry}.stints"),
     }
     daily["stints"] = _with_times(daily["stints"], calls).with_columns(day=calls.day.start, piece=pl.lit(entry))
     return daily

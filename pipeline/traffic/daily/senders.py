@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from pipeline.store.timeline import Window
-from pipeline.traffic.arrays import NO_KEY, Array
+from pipeline.traffic.arrays import NO_KEY, Array, may_repeat
 from pipeline.traffic.daily.merging import has_key
 
 OWN_UNIT = 1  # the unit of a request that is a unit by itself, until it is numbered
@@ -51,11 +51,13 @@ def users_and_units(rows: pl.DataFrame, time: Array, units: dict[str, str]) -> t
     return keys["user"].to_numpy(), keys["unit"].to_numpy()
 
 
-def periods_with_shared_units(period: Array, user: Array, unit: Array) -> Array:
-    """Those in which a unit has several users, whose keys could fall in different buckets."""
-    senders = pl.DataFrame({"period": period, "unit": unit, "user": user >> np.uint64(1)})
-    spread = senders.filter(pl.col("unit") != NO_KEY).group_by("period", "unit").agg(pl.col("user").n_unique())
-    return spread.filter(pl.col("user") > 1)["period"].unique().to_numpy()
+def doubtful_units(period: Array, user: Array, unit: Array, unfinished: Array) -> pl.DataFrame:
+    """Enough units and their senders, with the other days' lists, to tell whether any unit has several."""
+    senders = pl.DataFrame({"period": period, "unit": unit, "sender": user >> np.uint64(1)})
+    suspects = senders.filter(may_repeat(unit, unfinished) & (unit != NO_KEY)).unique()
+    shared = suspects.filter(pl.len().over("period", "unit") > 1)
+    examples = shared.filter(pl.col("unit") == pl.col("unit").min().over("period"))
+    return pl.concat([examples, suspects.filter(has_key("unit", unfinished))]).sort(pl.all())
 
 
 def _as_regex(pattern: str) -> str:

@@ -12,13 +12,15 @@ from pipeline.store.keys import key_of
 from pipeline.traffic.arrays import NO_KEY, Array, narrowed, starts_of
 from pipeline.traffic.daily.calls import PERIOD, Calls
 from pipeline.traffic.daily.records import write_records
-from pipeline.traffic.daily.senders import periods_with_shared_units
+from pipeline.traffic.daily.senders import doubtful_units
 from pipeline.traffic.daily.sums import sum_and_count
 
 COMMON_SEGMENTS = 100  # per column and day
 
 
-def write_stints(calls: Calls, summed: list[str], cache: Cache, entry: str) -> dict[str, pl.DataFrame]:
+def write_stints(
+    calls: Calls, summed: list[str], unfinished: Array, cache: Cache, entry: str
+) -> dict[str, pl.DataFrame]:
     keys = {"user": calls.user, "label": calls.variant} | ({} if calls.unit is None else {"unit": calls.unit})
     starts = starts_of(calls.period, calls.hour, *keys.values())
     firsts, stint = np.flatnonzero(starts), np.cumsum(starts) - 1
@@ -45,14 +47,14 @@ def write_stints(calls: Calls, summed: list[str], cache: Cache, entry: str) -> d
     ends = np.searchsorted(period, np.arange(len(calls.periods)), side="right")
     anonymous = np.bincount(period[columns["user"] == NO_KEY], minlength=len(ends))
     ranges = list(zip((np.r_[0, ends[:-1]] + anonymous).tolist(), ends.tolist(), strict=True))
-    has_shared_units = np.zeros(len(ranges), bool)
-    if calls.unit is not None:
-        has_shared_units[periods_with_shared_units(period, columns["user"], columns["unit"])] = True
-    index = calls.periods.hstack(write_records(cache, entry, columns, calls.variants, ranges))
-    return {
-        "stints": index.with_columns(has_shared_units=has_shared_units),
+    tables = {
+        "stints": calls.periods.hstack(write_records(cache, entry, columns, calls.variants, ranges)),
         "segments": _common_segments(segments, period, calls.periods),
     }
+    if calls.unit is not None:
+        units = doubtful_units(period, columns["user"], columns["unit"], unfinished)
+        tables["units"] = calls.periods[units["period"]].hstack(units.drop("period"))
+    return tables
 
 
 def segment_keys(values: pl.Series) -> Array:
