@@ -33,9 +33,10 @@ def read_arrow(source: Path | bytes, is_wanted: Callable[[str], bool]) -> pl.Dat
     """Numbers keep their narrow types, and share the file's memory."""
     try:
         with pa.memory_map(str(source)) if isinstance(source, Path) else pa.BufferReader(source) as file:
-            batch = pa.ipc.open_file(file).get_batch(0)
+            wanted = [place for place, name in enumerate(pa.ipc.open_file(file).schema.names) if is_wanted(name)]
+            batch = pa.ipc.open_file(file, options=pa.ipc.IpcReadOptions(included_fields=wanted)).get_batch(0)
         batch.validate()
-        return pl.DataFrame({name: _column(batch[name]) for name in batch.schema.names if is_wanted(name)})
+        return pl.DataFrame({name: _column(batch[name]) for name in batch.schema.names})
     except (pa.ArrowException, pl.exceptions.OutOfBoundsError, OSError, ValueError) as error:
         raise DamagedPartError from error
 
