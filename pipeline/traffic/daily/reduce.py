@@ -7,8 +7,9 @@ import polars as pl
 
 from pipeline.prices import with_prices
 from pipeline.store.cache import Cache
+from pipeline.store.codes import coded
 from pipeline.store.timeline import Window
-from pipeline.traffic.arrays import by_user_and_time, coded
+from pipeline.traffic.arrays import by_user_and_time, floats
 from pipeline.traffic.daily.calls import Calls, place_calls
 from pipeline.traffic.daily.crossings import Crossing
 from pipeline.traffic.daily.merging import merge_attempts, merge_events, merged_day
@@ -40,6 +41,7 @@ def reduce_requests(
     spreads    how often each rounded latency, or other charted value, occurs by site
     runs, durations, open_runs    see `runs.py`
     stints     where each period's stints lie in the entry `<entry>.stints`
+    units      see `doubtful_units`; absent where every feature's unit is the user
     segments   the commonest values of each segment column
     crowded    the features that are past a limit, and so are in no other table
     """
@@ -69,7 +71,7 @@ def _reduced(
         "sums": sums_by_day(hourly["sums"], calls.day.start),
         "spreads": spreads(calls, sorted({"latency_ms", *settings.charted}), hourly=False),
         **reduce_runs(calls, crossing.runs),
-        **write_stints(calls, settings.summed_per_user, cache, f"{entry}.stints"),
+        **write_stints(calls, settings.summed_per_user, crossing.runs, cache, f"{entry}.stints"),
     }
     daily["stints"] = _with_times(daily["stints"], calls).with_columns(day=calls.day.start, piece=pl.lit(entry))
     return daily
@@ -90,7 +92,7 @@ def reduce_events(
     refuse_too_many("name", len(names))
     user, time = rows["user_key"].to_numpy(), rows["time"].to_physical().to_numpy()
     order = by_user_and_time(user, time, rows["order"])
-    columns = {"user": user, "time": time, "value": rows["value"].to_numpy(), "label": label}
+    columns = {"user": user, "time": time, "value": floats(rows["value"]), "label": label}
     sorted_columns = {name: column.take(order) for name, column in columns.items()}
     index = write_records(cache, f"{entry}.events", sorted_columns, names, [(0, len(order))])
     cache.put(entry, pack({"events": index.with_columns(day=pl.lit(day.start, pl.Int64), last=int(time.max()))}))
