@@ -32,7 +32,7 @@ def parse_together(files: dict[int, SourceFile], mapping: Mapping) -> dict[int, 
     for index, file in files.items():
         if (block := only_block(file)) and (keys := first_keys(block.data)):
             alike.setdefault((keys, *partition_of(file.name).items()), {})[index] = block
-    batches = {}
+    batches: dict[int, Batch] = {}
     for group in alike.values():
         with suppress(UserError):
             batches |= _parse(group, files[min(group)])
@@ -47,7 +47,7 @@ def conform_together(files: dict[int, list[Chunk]], mapping: Mapping, project: P
         if len(chunks) == 1 and not (chunk := chunks[0]).unterminated and chunk.cells.height:
             shape = (*chunk.cells.columns, *map(str, chunk.cells.dtypes), *chunk.header, chunk.points_may_group)
             alike.setdefault(shape, {})[index] = chunk
-    batches = {}
+    batches: dict[int, Batch] = {}
     for group in alike.values():
         with suppress(UserError):
             batches |= _conform(group, Conformer(mapping, project))

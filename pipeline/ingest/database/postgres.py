@@ -23,7 +23,7 @@ def chunks_of(
         yield _chunk(some, plain, mapping)
 
 
-def _fetched(connection: sa.Connection, rows: sa.Select[Any], size: int) -> Iterator[Sequence[Sequence[Any]]]:
+def _fetched(connection: sa.Connection, rows: sa.SelectBase, size: int) -> Iterator[Sequence[Sequence[Any]]]:
     """The driver's own tuples, which cost less than half of what SQLAlchemy's rows do."""
     statement = rows.compile(connection)
     connection.exec_driver_sql(f"DECLARE source_rows NO SCROLL CURSOR FOR {statement}", statement.params)
@@ -32,15 +32,15 @@ def _fetched(connection: sa.Connection, rows: sa.Select[Any], size: int) -> Iter
     connection.exec_driver_sql("CLOSE source_rows")
 
 
-def _as_texts(rows: sa.Select[Any], plain: list[str]) -> sa.Select[Any]:
+def _as_texts(rows: sa.Select[Any], plain: list[str]) -> sa.SelectBase:
     """Two texts for each row: its plain columns as a record, which is far cheaper, and the others as JSON."""
     picked = rows.subquery("picked")
-    end = sa.literal_column("0")  # keeps the record's brackets out of its first and last cells
+    end = sa.literal_column("0", sa.Integer)  # keeps the record's brackets out of its first and last cells
     record = sa.cast(sa.func.row(end, *(picked.c[name] for name in plain), end), sa.Text)
     if not (others := [column for column in picked.c if column.name not in plain]):
         return sa.select(record, sa.null())
     rest = sa.select(*others).correlate(picked).subquery("rest")
-    as_json = sa.select(sa.literal_column("row_to_json(rest.*)::text")).select_from(rest)
+    as_json = sa.select(sa.literal_column("row_to_json(rest.*)::text", sa.Text)).select_from(rest)
     return sa.select(record, as_json.scalar_subquery()).select_from(picked)
 
 

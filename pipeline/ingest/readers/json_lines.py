@@ -104,11 +104,9 @@ def _respelled(cells: pl.DataFrame, texts: pl.Series, mapping: Mapping) -> list[
 def _keys_like(patterns: list[str], texts: pl.Series) -> list[str]:
     key = rf'(?:{"|".join(patterns)})\s*"\s*:'
     # Without the opening quote, the search can skip ahead to the first letters of a key.
-    if (
-        not patterns
-        or texts.is_empty()
-        or (texts := texts.filter(texts.str.contains(rf"(?i)(?-u:\b{{start-half}}){key}"))).is_empty()
-    ):
+    if patterns and len(texts):
+        texts = texts.filter(texts.str.contains(rf"(?i)(?-u:\b{{start-half}}){key}"))
+    if not (patterns and len(texts)):
         return []
     written = texts.str.extract_all(rf'(?i)"\s*{key}')
     return keys_of(_records("{" + written.explode().drop_nulls().unique().sort() + "0}"))
@@ -123,7 +121,9 @@ def _records(texts: pl.Series) -> list[dict[str, Any]]:
 
 
 def _any_spelling(name: str) -> str:
-    return r"[\s_-]+".join(re.sub(r"[\\.+*?()|\[\]{}^$]", r"\\\g<0>", word) for word in name.split("_"))
+    pattern = r"[\s_-]+".join(re.sub(r"[\\.+*?()|\[\]{}^$]", r"\\\g<0>", word) for word in name.split("_"))
+    # Python writes other letters than ASCII's as escapes.
+    return "".join(char if char.isascii() else rf"(?:{char}|(?:\\u[0-9a-f]{{4}})+)" for char in pattern)
 
 
 def _parsed(data: bytes, keys: list[str]) -> pl.DataFrame | None:

@@ -61,6 +61,11 @@ def test_a_key_that_one_line_spells_otherwise_is_found(tmp_path, before):
     assert found.select("cost_usd", "model").tail(3).rows() == [(2, None), (None, "m"), (None, None)]
 
 
+def test_a_late_key_may_be_written_with_escapes(tmp_path):
+    text = LINES * 2500 + json.dumps(ROWS[0] | {"Clé": "k"}) + "\n" + LINES
+    assert read(tmp_path, "e.jsonl", text, columns={"event_id": "Clé"}).rows["event_id"].drop_nulls().to_list() == ["k"]
+
+
 @pytest.mark.parametrize("odd", ["C:\\new\\x", 'say "x"', "a\tb", "a\r\nb", "a\nb", "a\x1bb", "é/😀", '{"a": "\\""}'])
 @pytest.mark.parametrize("extra", ["", "broken\n"])
 def test_escapes_in_nested_keys_and_values_lose_nothing(tmp_path, odd, extra):
