@@ -1,9 +1,13 @@
 """The rows of each grain, over all runs. A query picks from them, and never builds its own."""
 
+from collections.abc import Callable, Hashable
+from typing import cast
+
 import polars as pl
 from pydantic_core import from_json
 
-from pipeline.dashboards.runs import Runs, as_categories, categories, named, spread
+from pipeline.dashboards.runs import Runs, as_categories, categories, marked, named, spread
+from pipeline.dashboards.spans import rows_within, spans_of
 from reports.models.dashboard import Grain
 
 _AGENT = ("agent_id", "agent_role", "agent_model", "agent_provider")
@@ -12,6 +16,8 @@ _FAMILIES = {"run": "metrics", "round": "round_scores", "agent": "agent_scores",
 
 
 class Rows:
+    """Each run's rows lie together, in the order of the runs."""
+
     def __init__(self, runs: Runs, grain: Grain) -> None:
         self.runs, self.grain = runs, grain
         self.own_keys: tuple[str, ...] = _OWN_KEYS[grain]
@@ -25,6 +31,25 @@ class Rows:
     def standing(self) -> pl.Series:
         """Which rows exist whatever the query's metrics are. The others need one of them to have reported."""
         return self.table.get_column("standing", default=pl.repeat(self.grain == "run", len(self), eager=True))
+
+    def of_runs(self, runs: pl.DataFrame) -> pl.DataFrame:
+        """Each `row` of each `run` in turn, beside the other columns."""
+        if self.grain == "run":
+            return runs.with_columns(row="run")
+
+        def make() -> pl.DataFrame:
+            counts = self.run.rle().struct.unnest().rename({"value": "row"})
+            return spans_of(spread(counts, "len", len(self.runs)).fill_null(0))
+
+        return rows_within(runs.hstack(self.runs.memory.get(("spans", self.grain), make)[runs["run"]]))
+
+    def runs_with(self, name: Hashable, cells: Callable[[], pl.Series]) -> pl.Series:
+        """A flag per run: whether one of its rows has a cell. `name` says which cells these are."""
+
+        def make() -> pl.Series:
+            return marked(self.run.filter(cells().is_not_null()), len(self.runs))
+
+        return self.runs.memory.get(("runs with", self.grain, name), make)
 
     def owns(self, key: str) -> bool:
         """Whether the key is the grain's own, and not the run's."""
@@ -68,30 +93,43 @@ class Rows:
                 entries = entries.rename({"name": "metric", "score": "value"})
             case "keyed":
                 entries = entries.drop("row").with_row_index("row")
-            case "round":
-                entries = self._placed(entries, "round", self.table["round"])
-            case "agent":
-                agents = self.table["agent_id"].cast(pl.String)
-                entries = self._placed(entries.cast({"agent": pl.String}), "agent", agents)
+            case _:
+                entries = entries.with_columns(row=self._places().tail(len(entries)))
         return entries.select("row", "metric", pl.col("value").fill_null(float("nan")))
 
-    def _placed(self, entries: pl.DataFrame, key: str, of_rows: pl.Series) -> pl.DataFrame:
-        rows = pl.DataFrame({"run": self.run, key: of_rows}).with_row_index("row")
-        return entries.rename({"row": "run"}).join(rows, on=["run", key])
+    def _mentions(self) -> pl.DataFrame:
+        """The run and the round or agent (`key`) of each entry. A run's roster comes before all scores."""
+        scored = self.runs.entries(_FAMILIES[self.grain]).select(run="row", key=self.grain)
+        if self.grain == "round":
+            return scored
+        roster = self.runs.entries("agents").select(run="row", key="id")
+        return pl.concat([each.cast({"key": pl.String}) for each in (roster, scored)])
+
+    def _places(self) -> pl.Series:
+        """The row of each mention. Keys are sorted, since rows may be made again beside columns that were kept."""
+
+        def make() -> pl.Series:
+            run, key = self._mentions()
+            distinct = key.unique().sort()
+            return (run.cast(pl.UInt64) * len(distinct) + distinct.search_sorted(key)).rank("dense") - 1
+
+        return self.runs.memory.get(("places", self.grain), make)
 
     def _table(self) -> pl.DataFrame:
         if self.grain == "run":
             return pl.int_range(len(self.runs), dtype=pl.UInt32, eager=True).to_frame("run")
-        entries = self.runs.entries(_FAMILIES[self.grain]).rename({"row": "run"})
         if self.grain == "keyed":
-            return entries.select("run", "keys")
-        # The rows are sorted because they may be made again, beside columns that were kept.
+            return self.runs.entries("keyed_scores").select("keys", run="row")
+        places = self._places()
+        size = cast(int, places.max()) + 1 if len(places) else 0
+        mentions = self._mentions().with_row_index("place").with_columns(row=places)
+        run, key = mentions.select("run", "key")[spread(mentions, "place", size)]
         if self.grain == "round":
-            rounds = entries.select("run", "round").unique().sort("run", "round")
-            return rounds.with_columns(round_number=pl.col("round").cast(pl.String).cast(categories()))
-        roster = self.runs.entries("agents").select(
-            *(pl.col(key.removeprefix("agent_")).cast(pl.String).alias(key) for key in _AGENT), run="row", standing=True
-        )
-        reported = entries.select("run", agent_id=pl.col("agent").cast(pl.String)).unique()
-        agents = roster.join(reported, on=["run", "agent_id"], how="full", coalesce=True).sort("run", "agent_id")
-        return as_categories(agents.with_columns(pl.col(_AGENT).fill_null(""), pl.col("standing").fill_null(False)))
+            rounds = key.unique().sort()
+            texts = rounds.cast(pl.String).cast(categories())
+            return pl.DataFrame({"run": run, "round_number": texts.gather(rounds.search_sorted(key))})
+        roster = self.runs.entries("agents")
+        roster = roster.with_columns(row=places.head(len(roster)))
+        described = {name: spread(roster, name.removeprefix("agent_"), size).fill_null("") for name in _AGENT[1:]}
+        standing = marked(roster["row"], size)
+        return as_categories(pl.DataFrame({"run": run, "agent_id": key, **described, "standing": standing}))

@@ -10,7 +10,7 @@ from pipeline.dashboards.cohort import Selection
 from pipeline.dashboards.grains import Rows
 from pipeline.dashboards.grammar import RUN_COLUMN_UNITS, Measure
 from pipeline.dashboards.refusals import Refusal
-from pipeline.dashboards.runs import OWN_COLUMNS, PREFIXES, marked, named, spread
+from pipeline.dashboards.runs import OWN_COLUMNS, PREFIXES, named, spread
 from pipeline.errors import did_you_mean
 from reports.models.dashboard import Grain
 
@@ -25,14 +25,15 @@ class Keys:
     def __init__(self, selection: Selection, grain: Grain) -> None:
         self.selection, self.runs = selection, selection.runs
         self.rows = Rows(self.runs, grain)
-        self.chosen = selection.chosen if grain == "run" else selection.chosen.gather(self.rows.run)  # a flag per row
+
+    @cached_property
+    def chosen(self) -> pl.Series:
+        """A flag per row."""
+        return self.selection.chosen.gather(self.rows.run)
 
     @cached_property
     def _runs_with_rows(self) -> pl.Series:
-        if self.rows.grain == "run":
-            return self.chosen
-        has_rows = self.runs.memory.get(("has rows", self.rows.grain), lambda: marked(self.rows.run, len(self.runs)))
-        return self.selection.chosen & has_rows
+        return self.selection.chosen & self.rows.runs_with("rows", lambda: self.rows.run)
 
     def metrics(self) -> list[str]:
         """Keyed metrics have names of their own. At the other grains a run's metrics count, whatever they report."""
@@ -53,13 +54,13 @@ class Keys:
 
     def check_dimension(self, key: str, field: str) -> None:
         rows = self.rows
-        if key in OWN_COLUMNS or not self.chosen.any():
+        if key in OWN_COLUMNS or not self._runs_with_rows.any():
             return
         if rows.owns(key):
-            is_carried = (rows.dimension(key).is_not_null() & self.chosen).any()
+            carriers = rows.runs_with(("key", key), lambda: rows.dimension(key))
         else:
-            is_carried = (self.runs.dimension(key).is_not_null() & self._runs_with_rows).any()
-        if not is_carried:
+            carriers = self.runs.dimension(key).is_not_null()
+        if not (carriers & self._runs_with_rows).any():
             grain = "keyed" if key.startswith("key.") else _GRAIN_OF.get(key, rows.grain)
             hint = f" It belongs to the {grain} grain." if grain != rows.grain else _near(key, self._dimensions())
             raise Refusal(f"These runs have no dimension {key!r} at the {rows.grain} grain.{hint}", field)
@@ -72,7 +73,7 @@ class Keys:
                 raise Refusal(f"There is no run column {key!r}.{did_you_mean(key, RUN_COLUMN_UNITS) or known}", field)
             return
         # Most queries name a metric that has values, and need not look at the others.
-        if (self.rows.score(key).is_not_null() & self.chosen).any():
+        if (self.rows.runs_with(("score", key), lambda: self.rows.score(key)) & self.selection.chosen).any():
             return
         known_metrics = self.metrics()
         if key in RUN_COLUMN_UNITS and key not in known_metrics and self.selection.size:

@@ -6,6 +6,7 @@ import polars as pl
 
 from pipeline.dashboards.cohort import Selection
 from pipeline.dashboards.definition import Query
+from pipeline.dashboards.grains import Rows
 from pipeline.dashboards.grammar import Filter, Measure, as_number
 from pipeline.dashboards.keys import Keys
 from pipeline.dashboards.refusals import MOST_ROWS
@@ -27,15 +28,15 @@ def answer(selection: Selection, query: Query, shared_filters: Sequence[str] = (
     for field, condition in filters.items():
         keys.check_dimension(condition.key, field)
 
-    observations = _observations(keys, query, _kept_rows(keys, measures, list(filters.values())))
-    groups = _grouped(observations, query)
+    observations = _observations(keys, query, list(filters.values()))
+    groups = _grouped(keys.rows, observations, query)
     return QueryResult.model_validate(
         {
             "grain": query.grain,
             "group_by": query.group_by,
             "measures": [_described(measure, keys.unit(measure)) for measure in measures],
             "rows": _result_rows(_sorted(groups, query).head(MOST_ROWS), query),
-            "run_count": observations["run"].n_unique(),
+            "run_count": observations["run"].ne_missing(observations["run"].shift()).sum(),
             "observation_count": len(observations),
             "group_count": len(groups),
             "truncated": len(groups) > MOST_ROWS,
@@ -58,19 +59,31 @@ def _described(measure: Measure, unit: str) -> ResultMeasure:
     return ResultMeasure(column_key=measure.column_key, label=label, score_unit=unit, aggregate=measure.aggregate)
 
 
-def _kept_rows(keys: Keys, measures: list[Measure], filters: list[Filter]) -> pl.Series:
+def _observations(keys: Keys, query: Query, filters: list[Filter]) -> pl.DataFrame:
+    """The `run` and `row` of each row that is left, by `group`: a number for the cells of the keys that runs carry.
+
+    Sorting the runs costs far less than grouping their rows, and rows in order are reduced ten times as fast.
+    """
     rows, runs = keys.rows, keys.runs
-    kept = rows.standing
-    for metric in {measure.key for measure in measures if measure.source == "metric"}:
+    chosen, kept = keys.selection.chosen, rows.standing
+    for metric in {measure.key for measure in query.parsed_measures if measure.source == "metric"}:
         kept = kept | rows.score(metric).is_not_null()
-    kept = kept & keys.chosen
     for condition in filters:
         if rows.owns(condition.key):
-            kept &= holds(rows.dimension(condition.key), _passes(condition, of_numbers=condition.key == "round_number"))
+            passes = _passes(condition, of_numbers=condition.key == "round_number")
+            kept = kept & holds(rows.dimension(condition.key), passes)
         else:
             passes = _passes(condition, _holds_numbers(runs, condition.key))
-            kept &= holds(runs.dimension(condition.key), passes).gather(rows.run)
-    return kept.arg_true()
+            chosen = chosen & holds(runs.dimension(condition.key), passes)
+    run = chosen.arg_true().alias("run")
+    cells = {
+        f"key {place}": runs.dimension(key).gather(run).fill_null("")
+        for place, key in enumerate(query.group_by)
+        if not rows.owns(key)
+    }
+    groups = run.to_frame().group_by(**cells).agg("run") if cells else run.implode().to_frame()
+    observations = rows.of_runs(groups.select("run").with_row_index("group").explode("run", empty_as_null=False))
+    return observations if kept.all() else observations.filter(kept.gather(observations["row"]))
 
 
 def _holds_numbers(runs: Runs, key: str) -> bool:
@@ -98,33 +111,35 @@ def _passes(condition: Filter, of_numbers: bool) -> pl.Expr:
     return (cell == "") == (condition.operator == "is_empty")
 
 
-def _observations(keys: Keys, query: Query, kept: pl.Series) -> pl.DataFrame:
-    """The run, the group keys (`key 0`, ...) and the measured values (`value 0`, ...) of each row that is left."""
-    rows, runs = keys.rows, keys.runs
-    columns = {"run": (run := rows.run.gather(kept))}
-    for place, key in enumerate(query.group_by):
-        cells = rows.dimension(key).gather(kept) if rows.owns(key) else runs.dimension(key).gather(run)
-        columns[f"key {place}"] = cells.fill_null("")
-    values = {
-        (source, key): rows.score(key).gather(kept).fill_nan(None)
-        if source == "metric"
-        else runs.column(key).gather(run).cast(pl.Float64)
-        for source, key in {measure[:2] for measure in query.parsed_measures}
-    }
-    columns |= {f"value {place}": values[measure[:2]] for place, measure in enumerate(query.parsed_measures)}
-    return pl.DataFrame(columns)
-
-
-def _grouped(observations: pl.DataFrame, query: Query) -> pl.DataFrame:
-    keys = [f"key {place}" for place in range(len(query.group_by))]
+def _grouped(rows: Rows, observations: pl.DataFrame, query: Query) -> pl.DataFrame:
+    """The keys (`key 0`, ...) of each group, its counts, and its measures (`value 0`, ...)."""
+    keys = {f"key {place}": key for place, key in enumerate(query.group_by)}
+    own = {name: rows.dimension(key) for name, key in keys.items() if rows.owns(key)}
+    columns = {name: cells.gather(observations["row"]).fill_null("") for name, cells in own.items()}
     reduced = {"rows": pl.len(), "runs": pl.len() if query.grain == "run" else pl.col("run").n_unique()}
-    finished = {}
+    finished, names = {}, dict[tuple[str, str], str]()
     for place, measure in enumerate(query.parsed_measures):
         value, count = f"value {place}", f"n {place}"
-        reduced |= {count: pl.col(value).count(), value: _REDUCERS[measure.aggregate](pl.col(value))}
+        name = names.setdefault(measure[:2], value)  # measures of the same values share a column
+        if name == value:
+            columns[name] = _values(rows, observations, measure)
+        reduced |= {count: pl.col(name).count(), value: _REDUCERS[measure.aggregate](pl.col(name))}
         finished[value] = _finished(measure.aggregate, pl.col(value).cast(pl.Float64), pl.col(count))
-    groups = observations.group_by(keys).agg(**reduced) if keys else observations.select(**reduced)
-    return groups.filter(pl.col("rows") > 0).with_columns(pl.col(keys).cast(pl.String), **finished)
+    table = observations.with_columns(observations["group"].set_sorted(), **columns)
+    groups = table.group_by("group", *own).agg(pl.first("run"), **reduced)
+    others = {name: rows.runs.dimension(key).gather(groups["run"]) for name, key in keys.items() if name not in own}
+    return groups.with_columns(**others).with_columns(pl.col(list(keys)).cast(pl.String).fill_null(""), **finished)
+
+
+def _values(rows: Rows, observations: pl.DataFrame, measure: Measure) -> pl.Series:
+    if measure.source == "metric":
+        return rows.score(measure.key).gather(observations["row"]).fill_nan(None)
+    return rows.runs.column(measure.key).gather(observations["run"]).cast(pl.Float64)
+
+
+def _deviation(values: pl.Expr) -> pl.Expr:
+    # The mean of equal values can differ from them in its last digit, which is no spread.
+    return pl.when(values.min() < values.max()).then(values.std()).otherwise(0.0)
 
 
 _REDUCERS = {
@@ -134,8 +149,8 @@ _REDUCERS = {
     "count": pl.Expr.count,
     "min": pl.Expr.min,
     "max": pl.Expr.max,
-    "stddev": pl.Expr.std,
-    "sem": pl.Expr.std,
+    "stddev": _deviation,
+    "sem": _deviation,
 }
 
 

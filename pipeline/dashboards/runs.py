@@ -8,8 +8,9 @@ import polars as pl
 
 from pipeline.config.project import Project
 from pipeline.dashboards.memory import Memory
+from pipeline.dashboards.spans import rows_within, spans_of
 from pipeline.ingest.cells import cell_texts
-from pipeline.ingest.run_lists import SCHEMA, as_entries
+from pipeline.ingest.run_lists import SCHEMA
 from pipeline.schema import schema_of
 from pipeline.tables import TABLES, TOKENS
 from pipeline.usage import usage_per_run
@@ -17,6 +18,8 @@ from pipeline.words import snake_case
 
 OWN_COLUMNS = (*TABLES["runs"].columns, "day", "total_cost_usd")
 PREFIXES = ("knob", "label", "label_flag", "lineage", "agent_model", "agent_provider", "agent_role")
+
+Lists = tuple[pl.Series, pl.Series]  # a family's stored column in any order, and each run's place in it
 
 
 def _no_usage() -> pl.DataFrame:
@@ -29,6 +32,7 @@ class Runs:
 
     project: Project
     read: Callable[[list[str]], pl.DataFrame]  # these columns of the stored `runs` table
+    read_lists: Callable[[str], Lists]
     read_usage: Callable[[], pl.DataFrame] = _no_usage
     memory: Memory = field(default_factory=Memory)
 
@@ -58,8 +62,8 @@ class Runs:
         return pl.Series(name, dtype=schema_of(TABLES["runs"])[name]).clear(len(self))
 
     def entries(self, family: str) -> pl.DataFrame:
-        """A row per entry of a stored family, with its text as categories."""
-        return self.memory.get(family, lambda: as_categories(as_entries(self._lists(family))).rechunk())
+        """A row per entry of a stored family, in the order of the runs, with its text as categories."""
+        return self.memory.get(family, lambda: self._entries(family))
 
     def knob(self, name: str) -> pl.DataFrame:
         """What each run that has the knob recorded: row, type, text."""
@@ -86,13 +90,15 @@ class Runs:
 
         return self.memory.get(("dimension", key), make)
 
-    def _lists(self, family: str) -> pl.Series:
-        table = self.read(["run_id", family])
-        # A folder's keyed files are read apart from its logs, and may come in another order.
-        if not table["run_id"].equals(self.ids):
-            table = self.ids.to_frame().join(table, on="run_id", how="left", maintain_order="left")
-        any_run_has_it = table[family].dtype.is_nested()
-        return table[family] if any_run_has_it else pl.Series(family, [], SCHEMA[family])
+    def _entries(self, family: str) -> pl.DataFrame:
+        lists, places = self.read_lists(family)
+        if lists.null_count() == len(lists):  # such a column may have any type
+            lists, places = pl.Series(dtype=SCHEMA[family]), places.clear()
+        pieces = (piece.explode(empty_as_null=False, keep_nulls=False) for piece in lists.get_chunks())
+        entries = as_categories(pl.concat(piece.struct.unnest() for piece in pieces)).rechunk()
+        # Entries are put in order many times faster than the lists that hold them.
+        order = rows_within(spans_of(lists.list.len().fill_null(0))[places].with_row_index("run"))
+        return order.select(row="run").hstack(entries[order["row"]])
 
     def _days(self) -> pl.Series:
         return self.column("time").dt.convert_time_zone(self.project.timezone).dt.date()
@@ -100,7 +106,7 @@ class Runs:
     def _costs(self) -> pl.Series:
         runs = pl.DataFrame([self.column(name) for name in ("run_id", "time", "model", "cost_usd", *TOKENS)])
         usage = self.read_usage().select("run_id", "model", "cost_usd", *TOKENS)
-        logged = as_entries(self._lists("model_usage"))
+        logged = self._entries("model_usage").cast({"model": pl.String})
         logged = logged.with_columns(run_id=self.ids.gather(logged["row"])).drop("row")
         usage = pl.concat([usage, logged.join(usage, on="run_id", how="anti")], how="diagonal")
         totals = usage_per_run(self.project, runs, usage).select("run_id", total_cost_usd="cost_usd").collect()
@@ -152,13 +158,13 @@ def named(entries: pl.DataFrame, name: str, column: str = "name") -> pl.DataFram
 
 
 def having(entries: pl.DataFrame, column: str, text: str) -> pl.DataFrame:
-    return entries.filter(is_one_of(entries[column], [text]))
+    return entries.filter(pl.col(column) == text)
 
 
 def spread(entries: pl.DataFrame, column: str, size: int) -> pl.Series:
     """A column of a long table as one cell per row, with null for the rows that have no entry."""
-    places = pl.Series(dtype=pl.UInt32).clear(size).scatter(entries["row"], pl.int_range(len(entries), eager=True))
-    return entries[column].gather(places)
+    places = pl.int_range(len(entries), dtype=pl.UInt32, eager=True)
+    return entries[column].gather(places.clear(size).scatter(entries["row"], places))
 
 
 def marked(rows: pl.Series, size: int) -> pl.Series:

@@ -10,7 +10,7 @@ import polars as pl
 
 from pipeline.config.project import Project
 from pipeline.dashboards.memory import Memory
-from pipeline.dashboards.runs import Runs
+from pipeline.dashboards.runs import Lists, Runs
 from pipeline.ingest.glossogen import FolderBatch, RunFolder, find_runs, read_keyed, read_runs
 from pipeline.tables import TABLES
 
@@ -34,10 +34,14 @@ class RunSource(Protocol):
 
 def stored_runs(project: Project, store: "Store") -> Runs:
     """The runs as the store has them now, also for a query that first asks for some of their columns later."""
-    from pipeline.store.whole import read_whole
+    from pipeline.store.whole import WholeTable
 
-    runs, usage = (partial(read_whole, store.blobs, TABLES[name], store.contents(name)) for name in _TABLES)
-    return Runs(project, runs, partial(usage, None), Memory(project.server.memory_mb * 2**20))
+    runs, usage = (WholeTable(store.blobs, TABLES[name], store.contents(name)) for name in _TABLES)
+
+    def read_lists(family: str) -> Lists:
+        return runs.as_stored([family]).to_series(), runs.order
+
+    return Runs(project, runs.read, read_lists, usage.read, Memory(project.server.memory_mb * 2**20))
 
 
 class ProjectRuns:
@@ -80,11 +84,14 @@ class FolderRuns:
         rows = self._main.rows(folders, signatures, notes)
         keyed = cache(partial(self._keyed.rows, folders, signatures, notes))
 
-        def read(columns: list[str]) -> pl.DataFrame:
-            return (keyed() if "keyed_scores" in columns else rows).select(columns)
+        def read_lists(family: str) -> Lists:
+            # Keyed files are read apart from the logs, and may come in another order.
+            table = keyed() if family == "keyed_scores" else rows
+            places = table.select("run_id").with_row_index("place")
+            return table[family], rows.select("run_id").join(places, "run_id", "left", maintain_order="left")["place"]
 
-        budget = self._project.server.memory_mb * 2**20 - int(rows.estimated_size())
-        self._last = signatures, Loaded(Runs(self._project, read, memory=Memory(max(budget, 0))), notes)
+        memory = Memory(max(self._project.server.memory_mb * 2**20 - int(rows.estimated_size()), 0))
+        self._last = signatures, Loaded(Runs(self._project, rows.select, read_lists, memory=memory), notes)
         return self._last[1]
 
 

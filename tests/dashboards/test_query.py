@@ -35,7 +35,7 @@ def test_over_no_values_count_is_zero_and_all_else_is_null():
 
 
 def test_a_spread_needs_two_values_and_may_be_zero():
-    runs = runs_of(*scored(3, k="one"), *scored(0.1, 0.1, 0.1, k="same"))
+    runs = runs_of(*scored(3, k="one"), *scored(*[0.1] * 7, k="same"))
     assert values(ask(runs, "m:sem", group_by=["knob.k"])) == {"one": None, "same": 0}
 
 
@@ -173,7 +173,7 @@ def test_keyed_rows_belong_to_one_metric_and_claim_no_unit():
 
 def test_only_keyed_queries_load_keyed_data():
     runs, loaded = runs_of(*sweep()), set()
-    read, runs.read = runs.read, lambda columns: loaded.update(columns) or read(columns)
+    read, runs.read_lists = runs.read_lists, lambda family: loaded.add(family) or read(family)
     for grain in ("run", "round", "agent"):
         ask(runs, "success:mean", grain=grain, group_by=["knob.noise"])
     assert "keyed_scores" not in loaded

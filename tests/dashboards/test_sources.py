@@ -37,3 +37,14 @@ def test_runs_that_are_loaded_stay_in_line_while_the_store_changes(tmp_path):
     write_files(tmp_path, {"runs.jsonl": rows})
     assert values(ask(source.load().runs, "m:sum", group_by=["knob.k"])) == {"a": 0, "b": 1, "c": 2}
     assert values(ask(earlier, "m:sum", group_by=["knob.k"])) == {"b": 1, "c": 2}
+
+
+def test_a_run_that_is_logged_again_on_an_earlier_day_brings_only_its_new_entries(tmp_path):
+    def run(run_id, day, *scores):
+        rounds = {"metrics": {"m": {"per_round": dict(enumerate(scores))}}} if scores else {}
+        return {"run_id": run_id, "time": f"2026-03-0{day}", **rounds}
+
+    rows = [run("a", 3, 1, 2, 4), run("b", 2), run("c", 4, 8), run("a", 1, 16, 32)]
+    project = write_project(tmp_path, {"sources": {"runs": "runs.jsonl"}}, {"runs.jsonl": rows})
+    runs = ProjectRuns(project, Store.open(project)).load().runs
+    assert values(ask(runs, "m:sum", grain="round", group_by=["run_id"])) == {"a": 48, "c": 8}

@@ -2,6 +2,8 @@
 
 import json
 
+import polars as pl
+
 from pipeline.config.project import Project
 from pipeline.config.sources import Source
 from pipeline.dashboards.cohort import select
@@ -26,7 +28,8 @@ def runs_of(*rows, project=None, **options):
     project = project or Project()
     batch = conform(frame_of(numbered(rows)), TABLES["runs"], Source(path="runs.jsonl"), project)
     assert batch.rejected.is_empty(), batch.rejected
-    return Runs(project, batch.rows.select, **options)
+    places = pl.int_range(len(rows), eager=True)
+    return Runs(project, batch.rows.select, lambda family: (batch.rows[family], places), **options)
 
 
 def ask(runs, *measures, cohort=None, **query):
