@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from functools import lru_cache
+from itertools import repeat
 from typing import Any
 from unicodedata import normalize
 
@@ -144,9 +145,11 @@ def _parsed(text: str, family: str) -> Any:
 
 
 def _mapping(value: object) -> dict[str, Any]:
-    if not (value is None or isinstance(value, dict)):
-        raise ValueError
-    return value or {}
+    if isinstance(value, dict):
+        return value
+    if value is None:
+        return {}
+    raise ValueError
 
 
 def _list(value: object) -> list[Any]:
@@ -176,25 +179,29 @@ def _add_metrics(lists: RunLists, row: int, metrics: object) -> None:
             lists.add("metrics", [(row, name, number(metric), None)])
             continue
         lists.add("metrics", [(row, name, number(metric.get("score")), cell_text(metric.get("unit")) or None)])
-        # Parquet gives every run every round and agent, with null for those that it did not report.
-        if rounds := metric.get("per_round"):
-            scores = [(row, name, _round(at), number(v)) for at, v in _mapping(rounds).items() if v is not None]
-            lists.add("round_scores", scores)
-        if agents := metric.get("per_agent"):
-            lists.add(
-                "agent_scores", [(row, name, at, number(v)) for at, v in _mapping(agents).items() if v is not None]
-            )
-        for keyed in map(_mapping, _list(metric.get("keyed"))):
-            lists.add_keyed(row, name, _mapping(keyed.get("keys")), keyed.get("value"))
+        for part, family, read in _PARTS:
+            if given := metric.get(part):
+                scores = _reported(given)
+                lists.add(family, zip(repeat(row), repeat(name), read(tuple(scores)), map(number, scores.values())))
+        if keyed := _list(metric.get("keyed")):
+            scored = [(_mapping(each.get("keys")), each.get("value")) for each in map(_mapping, keyed)]
+            lists.add_keyed(row, name, scored)
 
 
-@lru_cache(maxsize=1024)
-def _round(text: str) -> int:
-    if len(text) > 18:
+def _reported(given: object) -> dict[str, Any]:
+    """Parquet gives every run every round and agent, with null for those that it did not report."""
+    scores = _mapping(given)
+    return {at: value for at, value in scores.items() if value is not None} if None in scores.values() else scores
+
+
+@lru_cache(maxsize=64)
+def _rounds(texts: tuple[str, ...]) -> tuple[int, ...]:
+    if any(len(text) > 18 for text in texts):
         raise ValueError
-    return int(text)
+    return tuple(map(int, texts))
 
 
+_PARTS = (("per_round", "round_scores", _rounds), ("per_agent", "agent_scores", tuple))
 NESTED: dict[str, Callable[[RunLists, int, Any], None]] = {
     "knobs": lambda lists, row, knobs: lists.add_knobs(row, _mapping(knobs)),
     "labels": _add_labels,

@@ -6,6 +6,7 @@ the families that it needs.
 
 from collections import defaultdict
 from collections.abc import Iterable
+from itertools import chain
 from typing import Any
 
 import polars as pl
@@ -30,13 +31,14 @@ FIELDS: dict[str, dict[str, pl.DataType]] = {
 SCHEMA = pl.Schema({family: pl.List(pl.Struct(fields)) for family, fields in FIELDS.items()})
 
 _KNOB_TYPES = {str: "text", int: "number", float: "number", bool: "flag", type(None): "null"}
+_NUMERIC = (float, int)
 _LARGEST = 1e300
-_MOST_OBJECTS = 20_000  # entries that are held as Python objects, which take ten times the room
+_MOST_OBJECTS = 80_000  # cells that are held as Python objects, which take ten times the room
 
 
 def number(value: object) -> float | None:
     """A finite JSON number, with true as 1. Anything else is missing."""
-    return float(value) if isinstance(value, (float, int)) and -_LARGEST < value < _LARGEST else None
+    return float(value) if isinstance(value, _NUMERIC) and -_LARGEST < value < _LARGEST else None
 
 
 def whole_number(value: object) -> int | None:
@@ -54,15 +56,15 @@ class RunLists:
     """Collects the families of many runs, each known by its row number."""
 
     def __init__(self) -> None:
-        self._entries: dict[str, list[tuple[Any, ...]]] = defaultdict(list)
+        self._cells: dict[str, list[Any]] = defaultdict(list)  # of one entry after another
         self._frames: dict[str, list[pl.DataFrame]] = defaultdict(list)
 
     def add(self, family: str, entries: Iterable[tuple[Any, ...]]) -> None:
         """Each entry is a row number, then the family's fields."""
-        waiting = self._entries[family]
-        waiting.extend(entries)
-        if len(waiting) > _MOST_OBJECTS:
-            self._frames[family].append(_frame(family, self._entries.pop(family)))
+        cells = self._cells[family]
+        cells += chain.from_iterable(entries)
+        if len(cells) > _MOST_OBJECTS:
+            self._frames[family].append(_frame(family, self._cells.pop(family)))
 
     def add_knobs(self, row: int, knobs: dict[str, Any]) -> None:
         self.add("knobs", [(row, name, *knob_cell(value)) for name, value in flattened(knobs)])
@@ -73,23 +75,32 @@ class RunLists:
     def add_lineage(self, row: int, lineage: dict[str, Any]) -> None:
         self.add("lineage", [(row, name, cell_text(value)) for name, value in flattened(lineage)])
 
-    def add_keyed(self, row: int, metric: str, keys: dict[str, Any], value: object) -> None:
-        if (score := number(value)) is not None:
-            texts = {name: key if type(key) is str else key_text(key) for name, key in keys.items()}
-            self.add("keyed_scores", [(row, metric, to_json(texts).decode(), score)])
+    def add_keyed(self, row: int, metric: str, scores: Iterable[tuple[dict[str, Any], object]]) -> None:
+        """Each score is its keys and its value."""
+        entries = [
+            (row, metric, _keys_text(keys), score) for keys, value in scores if (score := number(value)) is not None
+        ]
+        self.add("keyed_scores", entries)
 
     def entries(self, family: str) -> pl.DataFrame:
         """A row per entry: `row`, then the family's fields."""
-        return pl.concat([*self._frames[family], _frame(family, self._entries[family])])
+        return pl.concat([*self._frames[family], _frame(family, self._cells[family])])
 
     def columns(self, height: int) -> pl.DataFrame:
         return pl.DataFrame([as_lists(family, self.entries(family), height) for family in FIELDS])
 
 
-def _frame(family: str, entries: list[tuple[Any, ...]]) -> pl.DataFrame:
+def _frame(family: str, cells: list[Any]) -> pl.DataFrame:
     schema = {"row": pl.UInt32()} | FIELDS[family]
     # Polars takes columns three times as fast as rows.
-    return pl.DataFrame([[entry[place] for entry in entries] for place in range(len(schema))], schema, orient="col")
+    return pl.DataFrame([cells[place :: len(schema)] for place in range(len(schema))], schema, orient="col")
+
+
+def _keys_text(keys: dict[str, Any]) -> str:
+    for key in keys.values():
+        if type(key) is not str:
+            return _keys_text({name: key_text(each) for name, each in keys.items()})
+    return to_json(keys).decode()
 
 
 def key_text(key: object) -> str:

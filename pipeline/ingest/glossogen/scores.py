@@ -55,12 +55,14 @@ def add_keyed_files(files: RunFiles, lists: RunLists, row: int) -> None:
         content = _content(files, name)
         for metric, keyed in declared[name]:
             fields = keyed.keys if isinstance(keyed.keys, dict) else {key: key for key in keyed.keys}
+            scores = []
             for entry in _rows(files, name, content, keyed):
                 value = entry.get(keyed.value) if keyed.value else 1
                 if number(value) is not None and not isinstance(value, bool):
-                    lists.add_keyed(row, metric, {key: _key(entry, field) for key, field in fields.items()}, value)
+                    scores.append(({key: _key(entry, field) for key, field in fields.items()}, value))
                 elif value is not None:
                     files.note(name, f"a row's {keyed.value} is not a number")
+            lists.add_keyed(row, metric, scores)
 
 
 def _content(files: RunFiles, name: str) -> list[dict[str, Any]]:
