@@ -14,7 +14,7 @@ from pydantic_core import from_json
 
 from pipeline.ingest.cells import cell_text, cell_texts
 from pipeline.ingest.nested import as_json
-from pipeline.ingest.run_lists import FIELDS, SCHEMA, RunLists, as_entries, as_lists, knob_cell, number
+from pipeline.ingest.run_lists import FIELDS, SCHEMA, RunLists, as_entries, as_lists, knob_cell, no_lists, number
 
 __all__ = ["NESTED", "SCHEMA", "run_details"]
 
@@ -48,12 +48,12 @@ def run_details(
             is_json = column.name in json_columns or column.dtype.is_nested()
             for family, entries in _flat(_FLAT[prefix], name, _as_json(column), is_json, decimal_comma):
                 found[family].append(entries)
-    columns = []
-    for family, fields in FIELDS.items():
-        entries = pl.concat([RunLists().entries(family), *found[family]])
-        if "name" in fields and family in raw.columns and len(found[family]) > 1:
+    columns = {family: no_lists(family, raw.height) for family in FIELDS}
+    for family, parts in found.items():
+        entries = pl.concat(parts)
+        if "name" in FIELDS[family] and family in raw.columns and len(parts) > 1:
             entries = entries.unique(["row", "name"], keep="last", maintain_order=True)
-        columns.append(as_lists(family, entries, raw.height))
+        columns[family] = as_lists(family, entries, raw.height)
     return pl.DataFrame(columns), reasons
 
 
@@ -66,16 +66,17 @@ def _distinct(column: pl.Series) -> tuple[list[Any], pl.Series]:
     """The distinct values, and each row's place among them. Runs of a sweep repeat most of what they carry."""
     values = column.drop_nulls().unique(maintain_order=True)
     places = pl.int_range(len(values), dtype=pl.UInt32, eager=True)
-    return values.to_list(), column.replace_strict(values, places, default=None, return_dtype=pl.UInt32)
+    if len(values) < len(column):
+        places = column.replace_strict(values, places, default=None, return_dtype=pl.UInt32)
+    return values.to_list(), places
 
 
 def _spread(lists: RunLists, size: int, places: pl.Series) -> Iterator[tuple[str, pl.DataFrame]]:
     """Hand each run the entries of its distinct value."""
-    for family in FIELDS:
+    all_differ = size == len(places)
+    for family in lists.families():
         entries = lists.entries(family)
-        if not entries.is_empty():
-            all_differ = size == len(places)
-            yield family, entries if all_differ else as_entries(as_lists(family, entries, size).gather(places))
+        yield family, entries if all_differ else as_entries(as_lists(family, entries, size).gather(places))
 
 
 def _flat(

@@ -82,6 +82,10 @@ class RunLists:
         ]
         self.add("keyed_scores", entries)
 
+    def families(self) -> list[str]:
+        """Those that have entries."""
+        return [family for family in FIELDS if self._cells[family] or self._frames[family]]
+
     def entries(self, family: str) -> pl.DataFrame:
         """A row per entry: `row`, then the family's fields."""
         return pl.concat([*self._frames[family], _frame(family, self._cells[family])])
@@ -110,10 +114,14 @@ def key_text(key: object) -> str:
 def as_lists(family: str, entries: pl.DataFrame, height: int) -> pl.Series:
     """A family's stored column. A run without entries has null."""
     if entries.is_empty():
-        return pl.Series(family, dtype=SCHEMA[family]).clear(height)
-    lists = entries.group_by("row").agg(pl.struct(*FIELDS[family]).alias(family))
+        return no_lists(family, height)
+    lists = entries.rechunk().group_by("row").agg(pl.struct(*FIELDS[family]).alias(family))
     places = pl.Series(dtype=pl.UInt32).clear(height).scatter(lists["row"], pl.int_range(len(lists), eager=True))
     return lists[family].gather(places)
+
+
+def no_lists(family: str, height: int) -> pl.Series:
+    return pl.Series(family, dtype=SCHEMA[family]).clear(height)
 
 
 def as_entries(lists: pl.Series) -> pl.DataFrame:

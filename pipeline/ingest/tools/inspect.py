@@ -30,10 +30,11 @@ _WORD = re.compile(r"[A-Za-z0-9_./+-]{1,40}")
 def read(file: SourceFile) -> Iterator[Chunk]:
     if file.name.rpartition("/")[2] in MANIFESTS:
         return
-    log, header = read_log(file)
-    rows = _usage(log, list(log.stats.model_usage)) if file.table.name == "usage" else _run(log)
+    is_usage = file.table.name == "usage"
+    log, header = read_log(file, with_samples=not is_usage)
+    rows = _usage(log, list(log.stats.model_usage)) if is_usage else _run(log)
     spec = header["eval"]
-    own = frame_of([{key: spec.get(key) for key in ("tags", "metadata", "task_args")}])
+    own = frame_of([{key: spec[key] for key in ("tags", "metadata", "task_args") if spec.get(key)}])
     for ours, path in file.mapping.renamed.items():
         head = path.partition(".")[0]
         value = first_of(*(reach(frame_of([{head: place.get(head)}]), path) for place in (header, spec)))
@@ -127,6 +128,8 @@ def _as_number(value: object) -> float | None:
     """As Inspect reads a score, except that one which is no number is missing, not 0."""
     if not isinstance(value, str):
         return number(value)
+    if value in _GRADES:
+        return _GRADES[value]
     with suppress(ValueError):
         return number(float(value))
-    return _GRADES.get(value, _ANSWERS.get(value.lower()))
+    return _ANSWERS.get(value.lower())

@@ -96,20 +96,33 @@ class Log(BaseModel):
     reductions: list[Reduction] | None = None
 
 
-def read_log(file: SourceFile) -> tuple[Log, dict[str, Any]]:
+def read_log(file: SourceFile, *, with_samples: bool) -> tuple[Log, dict[str, Any]]:
     """The log, and its header as it was written, for `columns` to reach into."""
-    with open_unpacked(file.path, file.name) as stream, file.path.open("rb") as packed:
-        is_archive = packed.read(2) == b"PK" and (stream.seekable() or file.name.endswith(".eval"))
-    written = _from_archive(file) if is_archive else _from_json(file)
+    written = _from_archive(file, with_samples) if _is_archive(file) else _from_json(file)
     try:
-        log = Log.model_validate(written)
+        log = Log.model_validate(written if with_samples else _header(written))
     except ValidationError as error:
         place = next(iter(error.errors()[0]["loc"]), "eval")
         raise UserError(
             f"it is not an Inspect log: `{place}` is missing or has another shape. "
             "Name only the logs in the source's `path`, or remove `format`."
         ) from None
-    return log, {key: value for key, value in written.items() if key not in ("samples", "reductions")}
+    return log, _header(written)
+
+
+def _header(written: Any) -> Any:
+    if not isinstance(written, dict):
+        return written
+    return {key: value for key, value in written.items() if key not in ("samples", "reductions")}
+
+
+def _is_archive(file: SourceFile) -> bool:
+    with file.path.open("rb") as packed:
+        is_zip = packed.read(2) == b"PK"
+    if not is_zip or file.name.endswith(".eval"):
+        return is_zip
+    with open_unpacked(file.path, file.name) as stream:
+        return stream.seekable()  # or else it is one JSON log, zipped
 
 
 def _from_json(file: SourceFile) -> Any:
@@ -123,7 +136,7 @@ def _from_json(file: SourceFile) -> Any:
         ) from None
 
 
-def _from_archive(file: SourceFile) -> Any:
+def _from_archive(file: SourceFile, with_samples: bool) -> Any:
     """Only the header and the summaries are unpacked. Until a run ends, both are in its journal."""
     try:
         with zipfile.ZipFile(file.path) as archive:
@@ -134,7 +147,7 @@ def _from_archive(file: SourceFile) -> Any:
             if header not in names:
                 raise UserError("it is a zip archive, but not an Inspect log. Name the .eval files themselves.")
             _check_sizes([archive.getinfo(name) for name in (header, *summaries)])
-            samples = [sample for name in summaries for sample in _member(archive, name)]
+            samples = [sample for name in summaries if with_samples for sample in _member(archive, name)]
             return {**_member(archive, header), "samples": samples}
     except (zipfile.BadZipFile, zlib.error, zstd.ZstdError, EOFError, ValueError, TypeError, RuntimeError, OSError):
         raise UserError(_DAMAGED) from None
