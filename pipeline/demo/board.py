@@ -16,10 +16,6 @@ class Agent:
     merge_rate: float
     fix_rounds: float
 
-    @property
-    def cost_per_merged_card(self) -> float:
-        return self.run_cost * (1 + self.fix_rounds)
-
 
 # For each experiment: its cards, the days that it has run, and its variants.
 EXPERIMENTS = {

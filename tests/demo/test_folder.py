@@ -43,7 +43,7 @@ def test_the_card_reports_find_the_true_effects(project, store):
     assert "clearly worse on merge rate" in reports["bug-fixes"].answer.reasons[0]
     for name, (_, _, agents) in EXPERIMENTS.items():
         for variant, agent in agents.items():
-            for key, truth in {"cost": agent.cost_per_merged_card, "merge_rate": agent.merge_rate}.items():
+            for key, truth in {"cost": agent.run_cost * (1 + agent.fix_rounds), "merge_rate": agent.merge_rate}.items():
                 found = reports[name].metrics[key].variants[variant]
                 assert found.low < truth < found.high, (name, variant, key)
 
