@@ -2,11 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, fields
-from typing import Self
+from typing import Final, Self
 
 import polars as pl
 
 from pipeline.tables import TABLES, TOKENS
+
+# The streaming engine adds in whatever order its threads finish, and a report must be the same bytes each time.
+IN_ORDER: Final = "in-memory"
 
 _RUN_COLUMNS = [
     *("run_id", "time", "status", "started", "card_id", "column"),

@@ -1,10 +1,12 @@
 """Whether a metric gives a clear answer between two variants, and if not, how many more cards it needs."""
 
+from functools import lru_cache
 from math import ceil
 
 import numpy as np
 
 from pipeline.cards.metrics import Measurement
+from pipeline.stats.moments import Floats
 from pipeline.stats.small_samples import difference_range
 from reports.formats import count
 from reports.models.experiment import Clarity, Contrast
@@ -30,17 +32,22 @@ def contrast(sides: dict[str, Measurement], higher_is_better: bool) -> Contrast:
     return found
 
 
-def _are_apart(first: Measurement, second: Measurement, more_cards: np.ndarray) -> np.ndarray:
-    """Were each variant to finish so many more cards, and its figures to hold."""
-    one, other = (side.sample.ranges(1 + more_cards / max(side.finished, 1)) for side in (first, second))
+@lru_cache(maxsize=1024)  # a variant is in several pairs
+def _projected(side: Measurement) -> tuple[Floats, Floats] | None:
+    return side.sample.ranges(1 + np.append(0, _STEPS) / max(side.finished, 1))
+
+
+def _are_apart(first: Measurement, second: Measurement) -> np.ndarray:
+    """Now, and then for each of the steps: were each variant to finish so many more cards, and its figures to hold."""
+    one, other = _projected(first), _projected(second)
     if one is None or other is None:
-        return np.zeros(len(more_cards), bool)
+        return np.zeros(1 + len(_STEPS), bool)
     rounding = 1 + 1e-9
     return np.asarray((one[1] * rounding < other[0]) | (other[1] * rounding < one[0]))
 
 
 def _clarity(first: Measurement, second: Measurement, gap: Contrast) -> Clarity:
-    if _are_apart(first, second, np.zeros(1))[0]:
+    if _are_apart(first, second)[0]:
         return "differs"
     if not _are_close(first, second):
         return "too_few_cards"
@@ -66,7 +73,7 @@ def _outlook(sides: dict[str, Measurement]) -> tuple[int | None, str]:
     fewest = max(_cards_to_reach_fewest(first), _cards_to_reach_fewest(second))
     if min(first.n, second.n) < 2:
         return fewest, f"Needs at least {count(fewest, 'more finished card')} per variant."
-    settles = _are_close(first, second) | _are_apart(first, second, _STEPS)
+    settles = _are_close(first, second) | _are_apart(first, second)[1:]
     if not settles.any():
         return None, f"Would need over {_STEPS[-1]:,} more finished cards per variant."
     more = max(fewest, int(_STEPS[settles.argmax()]))

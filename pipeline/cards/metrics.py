@@ -87,6 +87,8 @@ def means_of(values: pl.LazyFrame) -> dict[str, MeansByMetric]:
     value = pl.col("value")
     summaries = (
         values.drop_nulls("value")
+        .collect()
+        .sort("value")  # once collected, or the sort is planned away and the last digits follow the order of the joins
         .group_by("experiment", "variant", "metric")
         .agg(
             n=pl.len(),
@@ -95,7 +97,6 @@ def means_of(values: pl.LazyFrame) -> dict[str, MeansByMetric]:
             deviation=pl.when(value.min() < value.max() * (1 - 1e-12)).then(value.std()).otherwise(0.0),
             skew=value.skew(bias=False).fill_nan(0).fill_null(0),
         )
-        .collect()
     )
     means: dict[str, MeansByMetric] = defaultdict(lambda: defaultdict(dict))
     for experiment, variant, metric, n, mean, deviation, skew in summaries.iter_rows():

@@ -7,6 +7,7 @@ from itertools import combinations
 from typing import Any
 
 import polars as pl
+from pydantic import TypeAdapter
 
 from pipeline.cards.analysis import written_analysis
 from pipeline.cards.answer import Matchup, answer_without_a_pair, short_answer
@@ -29,6 +30,8 @@ from reports.models.experiment import (
     Pair,
 )
 
+_CARDS = TypeAdapter(list[Card])
+
 
 def experiment_reports(
     project: Project, tables: BoardTables, on_error: Callable[[str, Exception], None] | None = None
@@ -41,6 +44,7 @@ def experiment_reports(
     facts = card_facts(project, tables)
     means = means_per_experiment(facts, tables.card_events)
     totals = variant_totals(tables, facts).rows_by_key("experiment", named=True)
+    facts = facts.with_columns(card=_card_as_json())
     facts_of = facts.partition_by("experiment", as_dict=True)
     reports = []
     for name in names:
@@ -98,8 +102,10 @@ def _report(
         variants=variants,
         metrics=metrics,
         pairs=pairs,
-        left_out=LeftOut(**facts.select(*LEFT_OUT_LABELS, cards=~pl.col("kept")).sum().row(0, named=True)),
-        cards=_cards(facts),
+        left_out=LeftOut(
+            cards=int((~facts["kept"]).sum()), **{name: int(facts[name].sum()) for name in LEFT_OUT_LABELS}
+        ),
+        cards=_CARDS.validate_json(f"[{','.join(facts['card'].to_list())}]"),
         analysis=[],
     )
     report.cautions = cautions_of(report, tables, facts, totals)
@@ -120,10 +126,12 @@ def _estimates(measurements: dict[str, Measurement]) -> dict[str, Estimate]:
     return estimates
 
 
-def _cards(facts: pl.DataFrame) -> list[Card]:
+def _card_as_json() -> pl.Expr:
+    """Models are made from JSON several times as fast as from rows."""
     url = pl.col("url").str.strip_chars()
-    rows = facts.with_columns(
-        url=pl.when(url.str.contains(r"(?i)^https?://")).then(url),
-        left_out=pl.concat_list(pl.when(reason).then(pl.lit(reason)) for reason in LEFT_OUT_LABELS).list.drop_nulls(),
-    )
-    return [Card(**row) for row in rows.select(*Card.model_fields).iter_rows(named=True)]
+    reasons = (pl.when(reason).then(pl.lit(reason)) for reason in LEFT_OUT_LABELS)
+    worked_out = {
+        "url": pl.when(url.str.contains(r"(?i)^https?://")).then(url),
+        "left_out": pl.concat_list(reasons).list.drop_nulls(),
+    }
+    return pl.struct(**{name: pl.col(name) for name in Card.model_fields} | worked_out).struct.json_encode()

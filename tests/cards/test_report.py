@@ -3,11 +3,12 @@ import random
 import shutil
 from pathlib import Path
 
+import polars as pl
 import pytest
 
 from pipeline.cards import report as report_module
 from pipeline.cards.board import BoardTables
-from pipeline.cards.metrics import MOST_FIX_REASONS
+from pipeline.cards.metrics import MOST_FIX_REASONS, means_of
 from pipeline.cards.report import experiment_reports
 from pipeline.cards.statuses import unexpected_statuses
 from pipeline.config.load import load_project
@@ -41,6 +42,13 @@ def test_row_order_changes_no_byte_and_a_report_reads_back_from_its_json():
     for rows in board.rows.values():
         rng.shuffle(rows)
     assert board.report().to_json() == text == ExperimentReport.model_validate_json(text).to_json()
+
+
+def test_the_order_of_the_values_changes_no_digit_of_a_mean():
+    draws = random.Random(1)
+    values = pl.DataFrame({"value": [draws.lognormvariate(0, 1) for _ in range(1_000)]})
+    values = values.with_columns(experiment=pl.lit("e"), variant=pl.lit("a"), metric=pl.lit("cost"))
+    assert means_of(values.lazy()) == means_of(values.reverse().lazy())
 
 
 def test_variants_come_from_runs_pins_and_the_latest_weights_only():
