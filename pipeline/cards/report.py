@@ -134,4 +134,4 @@ def _card_as_json() -> pl.Expr:
         "url": pl.when(url.str.contains(r"(?i)^https?://")).then(url),
         "left_out": pl.concat_list(reasons).list.drop_nulls(),
     }
-    return pl.struct(**{name: pl.col(name) for name in Card.model_fields} | worked_out).struct.json_encode()
+    return pl.struct(worked_out.get(name, pl.col(name)).alias(name) for name in Card.model_fields).struct.json_encode()

@@ -76,12 +76,12 @@ def _observations(keys: Keys, query: Query, filters: list[Filter]) -> pl.DataFra
             passes = _passes(condition, _holds_numbers(runs, condition.key))
             chosen = chosen & holds(runs.dimension(condition.key), passes)
     run = chosen.arg_true().alias("run")
-    cells = {
-        f"key {place}": runs.dimension(key).gather(run).fill_null("")
+    cells = [
+        runs.dimension(key).gather(run).fill_null("").alias(f"key {place}")
         for place, key in enumerate(query.group_by)
         if not rows.owns(key)
-    }
-    groups = run.to_frame().group_by(**cells).agg("run") if cells else run.implode().to_frame()
+    ]
+    groups = run.to_frame().group_by(cells).agg("run") if cells else run.implode().to_frame()
     observations = rows.of_runs(groups.select("run").with_row_index("group").explode("run", empty_as_null=False))
     return observations if kept.all() else observations.filter(kept.gather(observations["row"]))
 

@@ -1,6 +1,9 @@
 """Saved dashboards, answered. What is wrong with one is said in its own report, and holds up no other."""
 
+import os
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import TYPE_CHECKING, Any, get_args
 
 from pipeline.config.project import Project
@@ -17,12 +20,16 @@ if TYPE_CHECKING:
 
 __all__ = ["chart_report", "dashboard_problems", "dashboard_report", "dashboard_reports", "saved_dashboards"]
 
+_MOST_THREADS = 4  # each holds the rows of one query
+
 
 def dashboard_reports(project: Project, store: "Store", saved: Sequence[Saved] | None = None) -> list[DashboardReport]:
     from pipeline.dashboards.sources import stored_runs
 
     runs = stored_runs(project, store)
-    return [dashboard_report(each, runs) for each in (saved_dashboards(project, store) if saved is None else saved)]
+    saved = saved_dashboards(project, store) if saved is None else saved
+    with ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS)) as pool:
+        return list(pool.map(partial(dashboard_report, runs=runs), saved))
 
 
 def dashboard_problems(project: Project) -> list[str]:

@@ -117,8 +117,11 @@ def _header(written: Any) -> Any:
 
 
 def _is_archive(file: SourceFile) -> bool:
-    with file.path.open("rb") as packed:
-        is_zip = packed.read(2) == b"PK"
+    try:
+        with file.path.open("rb") as packed:
+            is_zip = packed.read(2) == b"PK"
+    except OSError:  # reading it will say what is wrong
+        return False
     if not is_zip or file.name.endswith(".eval"):
         return is_zip
     with open_unpacked(file.path, file.name) as stream:
