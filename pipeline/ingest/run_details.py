@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from functools import lru_cache
+from itertools import repeat
 from typing import Any
 from unicodedata import normalize
 
@@ -13,7 +14,7 @@ from pydantic_core import from_json
 
 from pipeline.ingest.cells import cell_text, cell_texts
 from pipeline.ingest.nested import as_json
-from pipeline.ingest.run_lists import FIELDS, SCHEMA, RunLists, as_entries, as_lists, knob_cell, number
+from pipeline.ingest.run_lists import FIELDS, SCHEMA, RunLists, as_entries, as_lists, knob_cell, no_lists, number
 
 __all__ = ["NESTED", "SCHEMA", "run_details"]
 
@@ -47,12 +48,12 @@ def run_details(
             is_json = column.name in json_columns or column.dtype.is_nested()
             for family, entries in _flat(_FLAT[prefix], name, _as_json(column), is_json, decimal_comma):
                 found[family].append(entries)
-    columns = []
-    for family, fields in FIELDS.items():
-        entries = pl.concat([RunLists().entries(family), *found[family]])
-        if "name" in fields and family in raw.columns and len(found[family]) > 1:
+    columns = {family: no_lists(family, raw.height) for family in FIELDS}
+    for family, parts in found.items():
+        entries = pl.concat(parts)
+        if "name" in FIELDS[family] and family in raw.columns and len(parts) > 1:
             entries = entries.unique(["row", "name"], keep="last", maintain_order=True)
-        columns.append(as_lists(family, entries, raw.height))
+        columns[family] = as_lists(family, entries, raw.height)
     return pl.DataFrame(columns), reasons
 
 
@@ -65,16 +66,17 @@ def _distinct(column: pl.Series) -> tuple[list[Any], pl.Series]:
     """The distinct values, and each row's place among them. Runs of a sweep repeat most of what they carry."""
     values = column.drop_nulls().unique(maintain_order=True)
     places = pl.int_range(len(values), dtype=pl.UInt32, eager=True)
-    return values.to_list(), column.replace_strict(values, places, default=None, return_dtype=pl.UInt32)
+    if len(values) < len(column):
+        places = column.replace_strict(values, places, default=None, return_dtype=pl.UInt32)
+    return values.to_list(), places
 
 
 def _spread(lists: RunLists, size: int, places: pl.Series) -> Iterator[tuple[str, pl.DataFrame]]:
     """Hand each run the entries of its distinct value."""
-    for family in FIELDS:
+    all_differ = size == len(places)
+    for family in lists.families():
         entries = lists.entries(family)
-        if not entries.is_empty():
-            all_differ = size == len(places)
-            yield family, entries if all_differ else as_entries(as_lists(family, entries, size).gather(places))
+        yield family, entries if all_differ else as_entries(as_lists(family, entries, size).gather(places))
 
 
 def _flat(
@@ -144,9 +146,11 @@ def _parsed(text: str, family: str) -> Any:
 
 
 def _mapping(value: object) -> dict[str, Any]:
-    if not (value is None or isinstance(value, dict)):
-        raise ValueError
-    return value or {}
+    if isinstance(value, dict):
+        return value
+    if value is None:
+        return {}
+    raise ValueError
 
 
 def _list(value: object) -> list[Any]:
@@ -176,25 +180,29 @@ def _add_metrics(lists: RunLists, row: int, metrics: object) -> None:
             lists.add("metrics", [(row, name, number(metric), None)])
             continue
         lists.add("metrics", [(row, name, number(metric.get("score")), cell_text(metric.get("unit")) or None)])
-        # Parquet gives every run every round and agent, with null for those that it did not report.
-        if rounds := metric.get("per_round"):
-            scores = [(row, name, _round(at), number(v)) for at, v in _mapping(rounds).items() if v is not None]
-            lists.add("round_scores", scores)
-        if agents := metric.get("per_agent"):
-            lists.add(
-                "agent_scores", [(row, name, at, number(v)) for at, v in _mapping(agents).items() if v is not None]
-            )
-        for keyed in map(_mapping, _list(metric.get("keyed"))):
-            lists.add_keyed(row, name, _mapping(keyed.get("keys")), keyed.get("value"))
+        for part, family, read in _PARTS:
+            if given := metric.get(part):
+                scores = _reported(given)
+                lists.add(family, zip(repeat(row), repeat(name), read(tuple(scores)), map(number, scores.values())))
+        if keyed := _list(metric.get("keyed")):
+            scored = [(_mapping(each.get("keys")), each.get("value")) for each in map(_mapping, keyed)]
+            lists.add_keyed(row, name, scored)
 
 
-@lru_cache(maxsize=1024)
-def _round(text: str) -> int:
-    if len(text) > 18:
+def _reported(given: object) -> dict[str, Any]:
+    """Parquet gives every run every round and agent, with null for those that it did not report."""
+    scores = _mapping(given)
+    return {at: value for at, value in scores.items() if value is not None} if None in scores.values() else scores
+
+
+@lru_cache(maxsize=64)
+def _rounds(texts: tuple[str, ...]) -> tuple[int, ...]:
+    if any(len(text) > 18 for text in texts):
         raise ValueError
-    return int(text)
+    return tuple(map(int, texts))
 
 
+_PARTS = (("per_round", "round_scores", _rounds), ("per_agent", "agent_scores", tuple))
 NESTED: dict[str, Callable[[RunLists, int, Any], None]] = {
     "knobs": lambda lists, row, knobs: lists.add_knobs(row, _mapping(knobs)),
     "labels": _add_labels,
