@@ -123,7 +123,7 @@ def _checked(file: SourceFile, batches: Iterable[Batch]) -> Iterator[Batch]:
     pending: list[Batch] = []
     examples, read, set_aside = rejections(), 0, 0
     for batch in batches:
-        if pending and sum(held.rows_read for held in pending) + batch.rows_read > limits.BATCH_ROWS:
+        if pending and _are_too_large([*pending, batch]):
             yield _drained(pending)
         pending.append(batch)
         read += batch.rows_read
@@ -142,6 +142,11 @@ def _drained(batches: list[Batch]) -> Batch:
     whole = joined(batches)
     batches.clear()
     return whole
+
+
+def _are_too_large(batches: list[Batch]) -> bool:
+    rows, size = sum(batch.rows_read for batch in batches), sum(batch.rows.estimated_size() for batch in batches)
+    return rows > limits.BATCH_ROWS or size > limits.BATCH_BYTES
 
 
 def _is_small(path: Path) -> bool:

@@ -20,6 +20,7 @@ from pipeline.tables import Table
 SMALL_PART = 100_000
 MOST_SMALL_PARTS = 4
 MOST_HELD_ROWS = 1_000_000
+_ROW_BYTES = 150  # a larger row, such as a run with its scores, counts as several
 _DAYS_AT_ONCE = 4
 
 
@@ -98,12 +99,12 @@ class PartWriter:
     def _hold(self, day: date | None, rows: pl.DataFrame) -> None:
         with self._lock:
             self._held[day].append(rows)
-            self._held_rows += len(rows)
+            self._held_rows += _weight(rows)
             if self._held_rows <= MOST_HELD_ROWS:
                 return
             day = max(self._held, key=lambda day: sum(map(len, self._held[day])))
             pieces = self._held.pop(day)
-            self._held_rows -= sum(map(len, pieces))
+            self._held_rows -= sum(map(_weight, pieces))
         self._written.append(self._merge(day, pieces))
 
     def _tidy(self, day: date | None, parts: list[Part], files: Collection[int]) -> list[Part]:
@@ -136,6 +137,10 @@ class PartWriter:
         file = rows["file"]
         files = [file[0]] if file.min() == file.max() else file.unique().sort().to_list()
         return Part(key, day, first, last, len(rows), files)
+
+
+def _weight(rows: pl.DataFrame) -> int:
+    return max(len(rows), int(rows.estimated_size()) // _ROW_BYTES)
 
 
 def _joined(frames: list[pl.DataFrame]) -> pl.DataFrame:
