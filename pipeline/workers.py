@@ -1,6 +1,5 @@
 """Where per-day and per-bucket work runs: on this machine's cores, or on a Dask cluster."""
 
-import os
 from collections.abc import Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager
@@ -12,6 +11,13 @@ from pipeline.errors import UserError, missing_extra
 MOST_THREADS = 8
 
 
+def cores(most: int) -> int:
+    """Those that this process may use, which in a container are not the host's. POLARS_MAX_THREADS overrides them."""
+    import polars as pl
+
+    return min(pl.thread_pool_size(), most)
+
+
 @contextmanager
 def workers(project: Project) -> Iterator[Executor]:
     with _cluster(project.cluster) if project.cluster else _threads() as executor:
@@ -21,7 +27,7 @@ def workers(project: Project) -> Iterator[Executor]:
 @contextmanager
 def _threads() -> Iterator[Executor]:
     # Threads suffice: NumPy and Polars release the interpreter's lock.
-    pool = ThreadPoolExecutor(min(os.cpu_count() or 1, MOST_THREADS))
+    pool = ThreadPoolExecutor(cores(MOST_THREADS))
     try:
         yield pool
     finally:

@@ -2,14 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, fields
-from typing import Final, Self
+from typing import Self
 
 import polars as pl
 
 from pipeline.tables import TABLES, TOKENS
-
-# The streaming engine adds in whatever order its threads finish, and a report must be the same bytes each time.
-IN_ORDER: Final = "in-memory"
 
 _RUN_COLUMNS = [
     *("run_id", "time", "status", "started", "card_id", "column"),

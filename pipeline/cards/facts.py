@@ -4,7 +4,7 @@ from datetime import datetime
 
 import polars as pl
 
-from pipeline.cards.board import IN_ORDER, BoardTables
+from pipeline.cards.board import BoardTables
 from pipeline.cards.statuses import NEVER_STARTED, OUTCOMES, STOPS
 from pipeline.config.project import Project
 from pipeline.schema import TIME
@@ -36,7 +36,7 @@ def card_facts(project: Project, tables: BoardTables) -> pl.DataFrame:
             finished=pl.col("merged") | pl.col("column").is_in(project.board.terminal_columns).fill_null(False),
         )
         .sort("last_run", "card_id", "experiment", descending=[True, False, False], nulls_last=True)
-        .collect(engine=IN_ORDER)
+        .collect()
     )
 
 

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from pipeline.cards.board import IN_ORDER, BoardTables
+from pipeline.cards.board import BoardTables
 
 VARIANT = ["experiment", "variant"]
 
@@ -27,7 +27,7 @@ def variant_totals(tables: BoardTables, facts: pl.DataFrame) -> pl.DataFrame:
         .join(_unfinished(facts), on=VARIANT, how="left")
         .with_columns(pl.selectors.integer().fill_null(0))
         .sort(VARIANT)
-        .collect(engine=IN_ORDER)
+        .collect()
     )
 
 

@@ -1,6 +1,5 @@
 """Saved dashboards, answered. What is wrong with one is said in its own report, and holds up no other."""
 
-import os
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -11,6 +10,7 @@ from pipeline.dashboards.definition import MOST_CHARTS, Chart, Dashboard, Headin
 from pipeline.dashboards.grammar import Filter, Measure
 from pipeline.dashboards.refusals import Refusal, checked
 from pipeline.dashboards.saved import Saved, saved_dashboards
+from pipeline.workers import cores
 from reports.models.dashboard import ChartKind, ChartReport, DashboardReport
 
 if TYPE_CHECKING:
@@ -28,7 +28,7 @@ def dashboard_reports(project: Project, store: "Store", saved: Sequence[Saved] |
 
     runs = stored_runs(project, store)
     saved = saved_dashboards(project, store) if saved is None else saved
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS)) as pool:
+    with ThreadPoolExecutor(cores(_MOST_THREADS)) as pool:
         return list(pool.map(partial(dashboard_report, runs=runs), saved))
 
 

@@ -52,11 +52,10 @@ class Window:
             families = {name: dtype for schema in schemas for name, dtype in schema.items() if name != "order"}
             names = chosen_columns(table, families, columns) + (["order"] if columns is None else [])
             frames = []
-            # One at a time, and in memory, takes half as long as the streaming engine's union.
             for scan, schema in zip(scans, schemas, strict=True):
                 absent = (pl.lit(None, dtype).alias(name) for name, dtype in families.items() if name not in schema)
                 rows = scan.with_columns(absent)
-                frames.append((rows if where is None else rows.filter(where)).select(names).collect(engine="in-memory"))
+                frames.append((rows if where is None else rows.filter(where)).select(names).collect())
             return pl.concat(frames, rechunk=False)
 
     def user_ids(self) -> pl.DataFrame:

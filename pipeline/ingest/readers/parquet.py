@@ -33,7 +33,7 @@ def _chunks(path: Path, file: SourceFile) -> Iterator[Chunk]:
         scan = scan.select(pl.selectors.by_name(wanted))
         start = 0
         while True:
-            cells = scan.slice(start, limits.BATCH_ROWS).collect(engine="in-memory")
+            cells = scan.slice(start, limits.BATCH_ROWS).collect()
             yield Chunk(cells, header=header, fixed_header=True)
             start += cells.height
             if cells.height < limits.BATCH_ROWS:

@@ -1,6 +1,5 @@
 """Reading the files that changed: only the new end of a log that grew, and nothing of a file that merely moved."""
 
-import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
@@ -18,6 +17,7 @@ from pipeline.ingest.tracking.ledger import Ledger, Standing
 from pipeline.ingest.tracking.tally import take_batch
 from pipeline.store.change import Change
 from pipeline.store.records import FileRecord
+from pipeline.workers import cores
 
 _MOST_THREADS = 4  # each holds a batch, and Polars spreads the work on a batch over the other cores
 _GROUP_FILES = 400
@@ -33,7 +33,7 @@ class FileReader:
 
     def read_all(self, entries: list[Entry], progress: Callable[[int, int], None]) -> list[Standing]:
         standing: list[Standing] = []
-        pool = ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_THREADS))
+        pool = ThreadPoolExecutor(cores(_MOST_THREADS))
         try:
             progress(0, len(entries))
             for files in pool.map(self._read_group, _groups(entries)):
