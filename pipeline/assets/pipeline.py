@@ -1,15 +1,15 @@
 """The assets' one step. Being one, it holds one lock from the first read to the last write, whatever is selected."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from datetime import date
 
 import dagster as dg
 
 from pipeline.assets import metadata, tables
+from pipeline.assets.errand import THE_RUN, Errand
 from pipeline.assets.specs import PUBLISHED, SITE, asset_specs, check_specs
-from pipeline.build.intake import Days, Progress
-from pipeline.build.refresh import Outcome, Refresh, refreshing
+from pipeline.build.intake import Days
+from pipeline.build.refresh import Refresh, refreshing
 from pipeline.config.project import Project
 from pipeline.health.kinds import KINDS
 from pipeline.health.problems import Problem
@@ -17,20 +17,8 @@ from pipeline.tables import TABLES
 
 # Marks a run that reads whatever is new. Any other run of a day or a range is a backfill, which reads those days again.
 WHATEVER_IS_NEW = "readout/whatever_is_new"
-THE_RUN = "The run"
 
 Event = dg.MaterializeResult[None] | dg.AssetMaterialization | dg.AssetCheckResult
-
-
-@dataclass
-class Errand:
-    """What the command line asks of a run in its own process, and what it gets back."""
-
-    progress: Progress | None = None
-    days: Days | None = None
-    rebuild: bool = False
-    outcome: Outcome | None = None
-    faults: dict[str, Problem] = field(default_factory=dict)
 
 
 def pipeline_assets(project: Project, first_day: date, errand: Errand) -> dg.AssetsDefinition:
@@ -42,7 +30,7 @@ def pipeline_assets(project: Project, first_day: date, errand: Errand) -> dg.Ass
     )
     def readout(context: dg.AssetExecutionContext) -> Iterator[Event]:
         try:
-            with refreshing(project, errand.progress or context.log.info, rebuild=errand.rebuild) as refresh:
+            with errand.begun or refreshing(project, context.log.info) as refresh:
                 yield from _materialise(context, refresh, errand)
             errand.faults = refresh.faults
         except Exception as error:
@@ -63,7 +51,7 @@ def _materialise(context: dg.AssetExecutionContext, refresh: Refresh, errand: Er
     unannounced = []
     for name, table in TABLES.items():
         if name in selected:
-            refresh.ingest(name, (errand.days or backfill) if table.timed else None)
+            refresh.ingest(name, errand.days or backfill)
             read = not refresh.status(name).failure
             if read and (backfill if table.timed else name in project.sources):
                 yield tables.materialised(refresh, name)

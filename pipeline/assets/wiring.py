@@ -6,7 +6,8 @@ from datetime import datetime
 import dagster as dg
 
 from pipeline.assets.automation import REFRESH, schedules, sensors
-from pipeline.assets.pipeline import WHATEVER_IS_NEW, Errand, pipeline_assets
+from pipeline.assets.errand import Errand
+from pipeline.assets.pipeline import WHATEVER_IS_NEW, pipeline_assets
 from pipeline.config.project import Project
 from pipeline.health.record import first_day
 
@@ -23,27 +24,32 @@ def definitions_of(project: Project) -> dg.Definitions:
     )
 
 
-def materialise_here(project: Project, errand: Errand) -> None:
-    """Every asset, on an instance that is thrown away. The errand is filled in with how it went."""
+def passing_instance() -> dg.DagsterInstance:
+    """One that is thrown away after a run."""
+    return dg.DagsterInstance.ephemeral(settings={"telemetry": {"enabled": False}})
+
+
+def materialise_here(project: Project, errand: Errand, instance: dg.DagsterInstance) -> None:
+    """Every asset, in this process."""
     today = datetime.now(project.zone).date()
     definitions = dg.Definitions(
         assets=[pipeline_assets(project, today, errand)],
         # The checks only tell Dagster what Health says, and here nobody would read them.
         jobs=[dg.define_asset_job(REFRESH, dg.AssetSelection.all().without_checks())],
         loggers={"console": dg.LoggerDefinition(lambda _: _silence())},
+        resources={"io_manager": dg.mem_io_manager},  # no asset has a value, and the default is slow to load
     )
-    with dg.DagsterInstance.ephemeral(settings={"telemetry": {"enabled": False}}) as instance:
-        try:
-            definitions.resolve_job_def(REFRESH).execute_in_process(
-                run_config={"loggers": {"console": {}}},
-                instance=instance,
-                partition_key=today.isoformat(),
-                tags={WHATEVER_IS_NEW: "true"},
-            )
-        except dg.DagsterExecutionInterruptedError:
-            raise KeyboardInterrupt from None
-        except dg.Failure:
-            pass  # the errand has the faults
+    try:
+        definitions.resolve_job_def(REFRESH).execute_in_process(
+            run_config={"loggers": {"console": {}}},
+            instance=instance,
+            partition_key=today.isoformat(),
+            tags={WHATEVER_IS_NEW: "true"},
+        )
+    except dg.DagsterExecutionInterruptedError:
+        raise KeyboardInterrupt from None
+    except dg.Failure:
+        pass  # the errand has the faults
 
 
 def _silence() -> logging.Logger:

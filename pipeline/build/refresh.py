@@ -27,6 +27,7 @@ from pipeline.publish.publisher import Published, publish
 from pipeline.store.status import TableStatus
 from pipeline.store.store import Store
 from pipeline.tables import TABLES
+from reports.charts import engine
 from reports.models.health import Health, SourceHealth
 from reports.site import Summary, render_changes, render_shell, static_files
 
@@ -63,8 +64,12 @@ class Refresh:
     _analyses: dict[Kind, Analysis] = field(default_factory=dict)
 
     def ingest(self, table: str, days: Days | None = None) -> None:
+        """Once a run. `days` are read again, if the table has days."""
+        if table in self._ingested:
+            return
         self.lock.check()
         self._ingested.add(table)
+        days = days if TABLES[table].timed else None
         self._statuses[table] = take_in(self.project, self.store, table, self.progress, days=days, rebuild=self.rebuild)
         if failure := self.status(table).failure:
             self.faults[source_subject(table)] = Problem.mistake(without_secrets(failure, self.project))
@@ -115,8 +120,7 @@ class Refresh:
     def _analyse(self, kind: Kind) -> Analysis:
         # After a backfill of requests alone, today's requests without today's events would understate every metric.
         for table in kind.tables:
-            if table not in self._ingested:
-                self.ingest(table)
+            self.ingest(table)
         if failed := failed_sources(map(self.status, kind.tables)):
             return Analysis(kind, self.store.cache(kind.plural), halted=failed)
         has_rows = any(self.status(table).rows_stored for table in kind.main_tables)
@@ -124,13 +128,16 @@ class Refresh:
         if not has_rows and not self.rebuild and (emptied := emptied_sources(kind, self.project, self._last_good)):
             analysis = Analysis(kind, self.store.cache(kind.plural), halted=emptied)
         else:
-            analysis = analyse(
-                kind, self.project, self.store, has_rows, partial(self.progress, f"Analysing {kind.plural}")
-            )
+            analysis = analyse(kind, self.project, self.store, has_rows, partial(self._begin_analysing, kind))
         if analysis.halted:
             self.faults[f"The {kind.name} reports"] = analysis.halted
         self.faults |= {kind.subject(name): problem for name, problem in analysis.broken.values()}
         return analysis
+
+    def _begin_analysing(self, kind: Kind) -> None:
+        self.progress(f"Analysing {kind.plural}")
+        if kind.has_charts:
+            engine.start_ahead()
 
     @cached_property
     def _last_good(self) -> dict[str, Rendered]:

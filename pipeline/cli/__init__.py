@@ -28,7 +28,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return _execute(list(arguments))
     # Importing our libraries makes a million lasting objects. By default the collector goes over them again and again,
     # and once more on the way out, which is a third of a short run.
-    gc.set_threshold(100_000)
+    gc.set_threshold(2_000_000)
     atexit.register(gc.freeze)
     return _execute(sys.argv[1:])
 

@@ -13,7 +13,7 @@ from pipeline.cli.terminal import complain, is_interactive, say
 from pipeline.errors import UserError
 
 if TYPE_CHECKING:
-    from pipeline.assets.pipeline import Errand
+    from pipeline.assets.errand import Errand
     from pipeline.build.intake import Days
     from pipeline.build.refresh import Outcome
     from pipeline.config.project import Project
@@ -53,15 +53,14 @@ def run(
     if rebuild:
         _confirm_rebuild(days, yes)
 
-    from pipeline.assets.pipeline import Errand
-    from pipeline.assets.wiring import materialise_here
+    from pipeline.assets.errand import Errand, carry_out
 
     if days:
         _progress(f"Reading {days[0]} to {days[1]} again, and whatever is new")
     # A preview shows the sources as they are now, whatever an earlier preview read.
-    errand = Errand(progress=_progress, days=None if preview else days, rebuild=rebuild or bool(preview))
+    errand = Errand(days=None if preview else days, rebuild=rebuild or bool(preview))
     try:
-        materialise_here(project, errand)
+        carry_out(project, errand, _progress)
     except KeyboardInterrupt:
         complain("Stopped. Nothing stored is lost, and the next run carries on.")
         raise

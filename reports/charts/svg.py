@@ -5,6 +5,7 @@ import re
 import xxhash
 from markupsafe import Markup
 
+from reports.charts import engine
 from reports.charts.theme import Spec
 
 _TAG = re.compile(r"<[^>]+>")
@@ -16,9 +17,7 @@ _GEOMETRY = re.compile(r' (?:d|transform|[xy][12]?)="[^"]*"')
 
 def to_svg(spec: Spec, width: int) -> Markup:
     """Inline SVG, the same bytes each time. A mark's `description` becomes its tooltip."""
-    import vl_convert
-
-    svg = vl_convert.vegalite_to_svg(spec | {"width": width}, allowed_base_urls=[])
+    svg = engine.draw(spec | {"width": width})
     # Vega numbers its ids by how many it has made so far, and a page holds several drawings.
     prefix = xxhash.xxh3_64_hexdigest(_ID.sub("", svg).encode())[:8]
     ids: dict[str, str] = {}

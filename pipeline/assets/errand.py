@@ -1,0 +1,83 @@
+"""A run in the command line's own process. Dagster is slow to load, so the run's first steps are taken meanwhile."""
+
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from dataclasses import dataclass, field
+from functools import partial
+from typing import TYPE_CHECKING
+
+from pipeline.build.intake import Days, Progress
+from pipeline.build.refresh import Outcome, Refresh, refreshing
+from pipeline.config.project import Project
+from pipeline.health.kinds import KINDS
+from pipeline.health.problems import Problem
+from pipeline.tables import TABLES
+
+if TYPE_CHECKING:
+    from dagster import DagsterInstance
+
+THE_RUN = "The run"
+
+
+@dataclass
+class Errand:
+    """What the command line asks of a run, and what it gets back."""
+
+    days: Days | None = None
+    rebuild: bool = False
+    begun: AbstractContextManager[Refresh] | None = None  # for the assets to carry on with
+    outcome: Outcome | None = None
+    faults: dict[str, Problem] = field(default_factory=dict)
+
+
+def carry_out(project: Project, errand: Errand, progress: Progress) -> None:
+    """Materialises every asset, and fills in the errand with how it went."""
+    with ExitStack() as dagster:
+        try:
+            with ExitStack() as opened:
+                refresh = opened.enter_context(refreshing(project, progress, rebuild=errand.rebuild))
+                loading = dagster.enter_context(_instance_aside())
+                for step in _first_steps(refresh, errand.days):
+                    if not loading.done():
+                        step()
+                held = opened.pop_all()
+        except Exception as error:
+            errand.faults = {THE_RUN: Problem.of(error, project)}
+            return
+        with held:  # in case the assets never run
+            instance = loading.result()
+            from pipeline.assets.wiring import materialise_here
+
+            errand.begun = _carried_on(refresh, held)
+            materialise_here(project, errand, instance)
+
+
+@contextmanager
+def _instance_aside() -> Iterator[Future["DagsterInstance"]]:
+    """Made on a thread of its own. SQLite wants the same thread to close it."""
+
+    def load() -> "DagsterInstance":
+        from pipeline.assets.wiring import passing_instance
+
+        return passing_instance()
+
+    with ThreadPoolExecutor(1) as thread:
+        loading = thread.submit(load)
+        try:
+            yield loading
+        finally:
+            thread.submit(lambda: loading.result().dispose())
+
+
+def _first_steps(refresh: Refresh, days: Days | None) -> Iterator[Callable[[], object]]:
+    """In the assets' order. A refresh does each step once, so the assets find these done. Only they publish."""
+    yield from (partial(refresh.ingest, table, days) for table in TABLES)
+    yield from (partial(refresh.analysis, kind) for kind in KINDS.values())
+    yield lambda: refresh.pages
+
+
+@contextmanager
+def _carried_on(refresh: Refresh, held: ExitStack) -> Iterator[Refresh]:
+    with held:
+        yield refresh
