@@ -1,5 +1,6 @@
 """Our version, as a number for people and as a digest for caches."""
 
+import os
 from functools import cache
 from pathlib import Path
 
@@ -15,7 +16,8 @@ def code_digest(*folders: str) -> str:
     """Changes with any file under these source folders, so two installs from git never share stale results."""
     digest = xxhash.xxh3_128(VERSION.encode())
     for folder in folders:
-        for path in sorted((_ROOT / folder).rglob("*.*")):
-            if path.suffix != ".pyc":
-                digest.update(path.read_bytes())
+        for parent, subfolders, names in os.walk(_ROOT / folder):
+            subfolders[:] = sorted(set(subfolders) - {"__pycache__"})
+            for name in sorted(names):
+                digest.update(Path(parent, name).read_bytes())
     return digest.hexdigest()

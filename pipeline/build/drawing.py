@@ -1,4 +1,4 @@
-"""Drawing reports, in this process or, when there are many charts, in several."""
+"""Drawing reports, in this process or, when there are many, in others too."""
 
 import multiprocessing
 import os
@@ -8,15 +8,19 @@ from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 from threading import Thread
+from typing import TYPE_CHECKING
 
-from pipeline.build.tasks import parse_report
 from pipeline.config.project import Project
-from pipeline.health.kinds import Kind
+from pipeline.health.kinds import EXPERIMENTS, FEATURES, Kind
 from pipeline.health.problems import Problem
 from reports.site import SiteInfo, Summary, render_report, summarise
 
-# A process has one chart engine, and starting another costs as much as drawing four reports.
-REPORTS_PER_PROCESS = 8
+if TYPE_CHECKING:
+    from reports.site import Report
+
+# Starting another process and its chart engine costs as much as drawing five reports.
+REPORTS_PER_PROCESS = 6
+_WITHOUT_CHARTS = 0.1  # of the work of a report that has them
 _MOST_PROCESSES = 8
 
 
@@ -39,17 +43,34 @@ def site_info(project: Project) -> SiteInfo:
 
 def draw_all(project: Project, orders: Sequence[Order]) -> Iterator[Drawing | Problem]:
     """One result for each order, in turn."""
-    with_charts = sum(order.kind.has_charts for order in orders)
-    processes = min(os.cpu_count() or 1, _MOST_PROCESSES, with_charts // REPORTS_PER_PROCESS)
+    draw = partial(_draw, project)
+    work = sum(1 if order.kind.has_charts else _WITHOUT_CHARTS for order in orders)
+    processes = min(os.cpu_count() or 1, _MOST_PROCESSES, int(work / REPORTS_PER_PROCESS))
     if processes < 2:
-        yield from map(partial(_draw, project), orders)
+        yield from map(draw, orders)
         return
     # Spawned, not forked: Polars has threads running, and a fork would also inherit the run's lock.
-    pool = ProcessPoolExecutor(processes, multiprocessing.get_context("spawn"), _end_with_the_run)
+    pool = ProcessPoolExecutor(processes - 1, multiprocessing.get_context("spawn"), _end_with_the_run)
     try:
-        yield from pool.map(partial(_draw, project), orders)
+        theirs = pool.map(draw, [order for place, order in enumerate(orders) if place % processes])
+        ours = iter(list(map(draw, orders[::processes])))
+        yield from (next(theirs if place % processes else ours) for place in range(len(orders)))
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def parse_report(kind: str, text: bytes) -> "Report":
+    if kind == EXPERIMENTS.name:
+        from reports.models.experiment import ExperimentReport
+
+        return ExperimentReport.model_validate_json(text)
+    if kind == FEATURES.name:
+        from reports.models.feature import FeatureReport
+
+        return FeatureReport.model_validate_json(text)
+    from reports.models.dashboard import DashboardReport
+
+    return DashboardReport.model_validate_json(text)
 
 
 def _draw(project: Project, order: Order) -> Drawing | Problem:

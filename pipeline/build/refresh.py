@@ -137,7 +137,7 @@ class Refresh:
     def _begin_analysing(self, kind: Kind) -> None:
         self.progress(f"Analysing {kind.plural}")
         if kind.has_charts:
-            engine.start_ahead()
+            engine.start()
 
     @cached_property
     def _last_good(self) -> dict[str, Rendered]:

@@ -44,20 +44,6 @@ def tasks_of(kind: Kind, project: Project, store: Store, has_rows: bool) -> Task
     return _experiments(project, store) if kind == EXPERIMENTS else _features(project, store)
 
 
-def parse_report(kind: str, text: bytes) -> "Report":
-    if kind == EXPERIMENTS.name:
-        from reports.models.experiment import ExperimentReport
-
-        return ExperimentReport.model_validate_json(text)
-    if kind == FEATURES.name:
-        from reports.models.feature import FeatureReport
-
-        return FeatureReport.model_validate_json(text)
-    from reports.models.dashboard import DashboardReport
-
-    return DashboardReport.model_validate_json(text)
-
-
 def dashboards_fingerprint(project: Project, store: Store) -> str:
     """Of their definitions alone, and the same in every version of Readout."""
     saved = sorted((one.group, one.id, one.version) for one in saved_dashboards(project, store))

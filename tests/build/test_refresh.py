@@ -80,9 +80,10 @@ def test_pages_drawn_in_several_processes_are_the_same(shop, monkeypatch):
     shutil.rmtree(shop / ".readout/cache/pages")
     monkeypatch.setattr(drawing, "REPORTS_PER_PROCESS", 1)
     monkeypatch.setattr("os.cpu_count", lambda: 2)
-    monkeypatch.setattr(drawing, "parse_report", lambda *_: pytest.fail("drawn in this process"))
+    drawn_here, parse = [], drawing.parse_report
+    monkeypatch.setattr(drawing, "parse_report", lambda kind, text: drawn_here.append(kind) or parse(kind, text))
     run, _ = refresh(shop)
-    assert run.pages.redone == 3
+    assert (run.pages.redone, len(drawn_here)) == (3, 2)
     assert report_files(shop) == before
 
 
