@@ -36,11 +36,16 @@ def summarise(report: "Report") -> Summary:
     return summary
 
 
-def render_report(report: "Report", site: SiteInfo, out_of_date: str | None = None) -> dict[str, bytes]:
-    """One report's page, report.json and data. `out_of_date` says why it could not be refreshed."""
+def render_report(
+    report: "Report", site: SiteInfo, out_of_date: str | None = None, *, text: bytes | None = None
+) -> dict[str, bytes]:
+    """One report's page, report.json and data.
+
+    `out_of_date` says why it could not be refreshed. `text` is the report.json that it was read from, if it was.
+    """
     page = Page(site, summarise(report).path, out_of_date)
     files: dict[str, bytes] = _page_module(report).render(report, page)
-    return files | {paths.report_of(page.path.removesuffix("/index.html")): report.to_json()}
+    return files | {paths.report_of(page.path.removesuffix("/index.html")): text or report.to_json()}
 
 
 def render_site(reports: Sequence["Report"], site: SiteInfo, health: "Health | None" = None) -> dict[str, bytes]:

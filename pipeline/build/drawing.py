@@ -76,7 +76,8 @@ def parse_report(kind: str, text: bytes) -> "Report":
 def _draw(project: Project, order: Order) -> Drawing | Problem:
     try:
         report = parse_report(order.kind.name, order.report)
-        return Drawing(summarise(report), render_report(report, site_info(project), order.out_of_date))
+        files = render_report(report, site_info(project), order.out_of_date, text=order.report)
+        return Drawing(summarise(report), files)
     except Exception as error:
         return Problem.of(error, project)
 

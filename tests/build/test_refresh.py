@@ -167,10 +167,10 @@ def test_an_export_that_came_out_empty_keeps_its_reports_until_a_rebuild(shop):
 def test_a_page_that_cannot_be_drawn_keeps_its_last_good_one_and_publishes_no_data(shop, monkeypatch):
     draw = drawing.render_report
 
-    def fail_on_new_chat(report, site, out_of_date):
+    def fail_on_new_chat(report, site, out_of_date, text):
         if report.name == "chat" and not out_of_date:
             raise ValueError("cannot draw user-chat-0-1")
-        return draw(report, site, out_of_date)
+        return draw(report, site, out_of_date, text=text)
 
     write_files(shop, traffic(1) | traffic(1, feature="search"))
     with monkeypatch.context() as patch:

@@ -12,6 +12,7 @@ from pipeline.traffic.arrays import Array
 from pipeline.traffic.daily.pieces import Frames
 from reports.models.monitoring import NodeFigures, RunFigures, RunLength, StatusCount, VariantFigures
 
+Columns = dict[str, Array]
 Percentiles = dict[str, float | None]
 
 _PERCENTILES = {"p50": 0.5, "p95": 0.95, "p99": 0.99}
@@ -22,25 +23,32 @@ def variant_figures(frames: Frames, users: dict[str, int], bases: dict[str, Any]
     """For the variants that had requests. `users` and `bases` are by variant."""
     latencies = _percentiles(frames["spreads"].filter(pl.col("column") == "latency_ms"), ["variant", "node"])
     durations = _percentiles(frames["durations"], ["variant"])
-    runs = frames["runs"].group_by("variant", "length").agg(pl.col(pl.Float64).sum())
+    runs = _by_variant(frames["runs"].group_by("variant", "length").agg(pl.col(pl.Float64).sum()))
     figures = {}
-    for (variant,), rows in frames["sums"].partition_by("variant", as_dict=True).items():
-        sums, name = {column.name: column.to_numpy() for column in rows.drop("feature", "variant")}, str(variant)
+    for name, sums in _by_variant(frames["sums"]).items():
         figures[name] = VariantFigures(
             **_call_figures(sums, slice(None)),
             users=users[name],
             statuses=_statuses(sums),
             nodes={
                 node: NodeFigures(**_call_figures(sums, sums["node"] == node), **latencies.get((name, node), _NONE))
-                for node in rows["node"].unique().sort()
+                for node in sorted(set(sums["node"]))
             },
-            runs=_runs(runs.filter(pl.col("variant") == name), sums, durations.get((name,), _NONE)),
+            runs=_runs(runs[name], sums, durations.get((name,), _NONE)) if name in runs else None,
             bases=bases[name],
         )
-    return dict(sorted(figures.items()))
+    return figures
 
 
-def _call_figures(sums: dict[str, Array], rows: Array | slice) -> dict[str, Any]:
+def _by_variant(rows: pl.DataFrame) -> dict[str, Columns]:
+    """As arrays, since on so few rows a call to Polars costs far more than its work."""
+    columns = {column.name: column.to_numpy() for column in rows}
+    variants = columns.pop("variant")
+    places = {variant: np.flatnonzero(variants == variant) for variant in sorted(set(variants))}
+    return {variant: {name: column[own] for name, column in columns.items()} for variant, own in places.items()}
+
+
+def _call_figures(sums: Columns, rows: Array | slice) -> dict[str, Any]:
     requests = sums["requests"][rows]
     errors = requests[np.isin(sums["status"][rows], ERROR_STATUSES)]
 
@@ -55,7 +63,7 @@ def _call_figures(sums: dict[str, Array], rows: Array | slice) -> dict[str, Any]
     }
 
 
-def _statuses(sums: dict[str, Array]) -> list[StatusCount]:
+def _statuses(sums: Columns) -> list[StatusCount]:
     counts = {status: int(sums["requests"][sums["status"] == status].sum()) for status in REQUEST_STATUSES}
     total = sum(counts.values())
     return [
@@ -65,13 +73,11 @@ def _statuses(sums: dict[str, Array]) -> list[StatusCount]:
     ]
 
 
-def _runs(by_length: pl.DataFrame, sums: dict[str, Array], durations: Percentiles) -> RunFigures | None:
-    if by_length.is_empty():
-        return None
-    total = by_length.drop("variant").sum().row(0, named=True)
+def _runs(by_length: Columns, sums: Columns, durations: Percentiles) -> RunFigures:
+    total = {name: column.sum().item() for name, column in by_length.items()}
     in_runs, known = sums["has_run"], sums["known cost_usd"]
     lacks_cost = (known < sums["requests"])[in_runs & (sums["status"] == "ok")].any() or not known[in_runs].any()
-    lengths = by_length.sort("length").select("length", "runs").iter_rows()
+    lengths = sorted(zip(by_length["length"].tolist(), by_length["runs"].tolist(), strict=True))
     return RunFigures(
         count=total["runs"],
         with_error=total["with_error"],
@@ -85,9 +91,8 @@ def _runs(by_length: pl.DataFrame, sums: dict[str, Array], durations: Percentile
 
 
 def _percentiles(spreads: pl.DataFrame, keys: Sequence[str]) -> dict[tuple[Any, ...], Percentiles]:
-    merged = spreads.group_by(*keys, "value").agg(pl.col("count").sum())
     found = {}
-    for key, rows in merged.partition_by(keys, as_dict=True).items():
+    for key, rows in spreads.select(*keys, "value", "count").partition_by(keys, as_dict=True).items():
         levels = quantiles(rows["value"].to_numpy(), rows["count"].to_numpy(), list(_PERCENTILES.values()))
         found[key] = dict(zip(_PERCENTILES, levels, strict=True))
     return found
