@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING
@@ -33,41 +33,52 @@ class Errand:
 
 def carry_out(project: Project, errand: Errand, progress: Progress) -> None:
     """Materialises every asset, and fills in the errand with how it went."""
-    with ExitStack() as dagster:
+    with closing(_Loader()) as dagster:
         try:
             with ExitStack() as opened:
                 refresh = opened.enter_context(refreshing(project, progress, rebuild=errand.rebuild))
-                loading = dagster.enter_context(_instance_aside())
+                # No sooner, since only work on tables leaves the interpreter free for another thread.
+                refresh.on_work = dagster.start
                 for step in _first_steps(refresh, errand.days):
-                    if not loading.done():
+                    if not dagster.is_loaded:
                         step()
                 held = opened.pop_all()
         except Exception as error:
             errand.faults = {THE_RUN: Problem.of(error, project)}
             return
         with held:  # in case the assets never run
-            instance = loading.result()
+            instance = dagster.start().result()
             from pipeline.assets.wiring import materialise_here
 
             errand.begun = _carried_on(refresh, held)
             materialise_here(project, errand, instance)
 
 
-@contextmanager
-def _instance_aside() -> Iterator[Future["DagsterInstance"]]:
-    """Made on a thread of its own. SQLite wants the same thread to close it."""
+class _Loader:
+    """Imports Dagster and makes an instance on a thread of its own, which SQLite wants to close it too."""
 
-    def load() -> "DagsterInstance":
+    def __init__(self) -> None:
+        self._thread = ThreadPoolExecutor(1)
+        self._instance: Future[DagsterInstance] | None = None
+
+    @property
+    def is_loaded(self) -> bool:
+        return self._instance is not None and self._instance.done()
+
+    def start(self) -> Future["DagsterInstance"]:
+        self._instance = self._instance or self._thread.submit(self._load)
+        return self._instance
+
+    def close(self) -> None:
+        with self._thread:
+            if instance := self._instance:
+                self._thread.submit(lambda: instance.result().dispose())
+
+    @staticmethod
+    def _load() -> "DagsterInstance":
         from pipeline.assets.wiring import passing_instance
 
         return passing_instance()
-
-    with ThreadPoolExecutor(1) as thread:
-        loading = thread.submit(load)
-        try:
-            yield loading
-        finally:
-            thread.submit(lambda: loading.result().dispose())
 
 
 def _first_steps(refresh: Refresh, days: Days | None) -> Iterator[Callable[[], object]]:

@@ -18,12 +18,21 @@ _NAMED = 3
 
 
 def take_in(
-    project: Project, store: Store, table: str, progress: Progress, *, days: Days | None, rebuild: bool
+    project: Project,
+    store: Store,
+    table: str,
+    progress: Progress,
+    on_work: Callable[[], None],
+    *,
+    days: Days | None,
+    rebuild: bool,
 ) -> TableStatus:
     last_line = time.monotonic()
 
     def advance(done: int, total: int) -> None:
         nonlocal last_line
+        if not done:
+            on_work()
         if 0 < done < total and time.monotonic() - last_line >= _SECONDS_BETWEEN_LINES:
             last_line = time.monotonic()
             progress(f"Reading {table}: {100 * done // total}%")

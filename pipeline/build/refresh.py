@@ -1,6 +1,6 @@
 """One run's steps, with no word of Dagster. A later step does whatever earlier work it still needs."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -14,7 +14,7 @@ from pipeline.build.pages import Pages, Rendered, last_good_pages, render_pages
 from pipeline.build.tasks import dashboards_fingerprint
 from pipeline.config.project import Project
 from pipeline.health.announce import announce_failed_run, announce_run
-from pipeline.health.kinds import KINDS, Kind
+from pipeline.health.kinds import FEATURES, KINDS, Kind
 from pipeline.health.problems import Problem, without_secrets
 from pipeline.health.record import save_health
 from pipeline.health.staleness import health_at, source_at
@@ -58,6 +58,7 @@ class Refresh:
     lock: RunLock
     progress: Progress
     rebuild: bool = False
+    on_work: Callable[[], object] = lambda: None  # told whenever a step finds something to do
     faults: dict[str, Problem] = field(default_factory=dict)  # by what failed; the rest of the run goes on
     _ingested: set[str] = field(default_factory=set)
     _statuses: dict[str, TableStatus] = field(default_factory=dict)
@@ -70,7 +71,10 @@ class Refresh:
         self.lock.check()
         self._ingested.add(table)
         days = days if TABLES[table].timed else None
-        self._statuses[table] = take_in(self.project, self.store, table, self.progress, days=days, rebuild=self.rebuild)
+        on_work = partial(self._begin_work, for_charts=table in FEATURES.main_tables)
+        self._statuses[table] = take_in(
+            self.project, self.store, table, self.progress, on_work, days=days, rebuild=self.rebuild
+        )
         if failure := self.status(table).failure:
             self.faults[source_subject(table)] = Problem.mistake(without_secrets(failure, self.project))
 
@@ -136,8 +140,12 @@ class Refresh:
 
     def _begin_analysing(self, kind: Kind) -> None:
         self.progress(f"Analysing {kind.plural}")
-        if kind.has_charts:
+        self._begin_work(for_charts=kind.has_charts)
+
+    def _begin_work(self, *, for_charts: bool) -> None:
+        if for_charts:
             engine.start()
+        self.on_work()
 
     @cached_property
     def _last_good(self) -> dict[str, Rendered]:
