@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import os
 import sys
 import traceback
 from collections.abc import Sequence
@@ -26,11 +27,19 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Runs a command. Returns 0 when done, 2 when the user's configuration or input is wrong, and otherwise 1."""
     if arguments is not None:
         return _execute(list(arguments))
-    # Importing our libraries makes a million lasting objects. By default the collector goes over them again and again,
-    # and once more on the way out, which is a third of a short run.
-    gc.set_threshold(2_000_000)
-    atexit.register(gc.freeze)
-    return _execute(sys.argv[1:])
+    # Importing our libraries makes half a million lasting objects. By default the collector goes over them again and
+    # again, and the interpreter takes them apart on the way out, which is a third of a short run.
+    gc.set_threshold(1_000_000 if sys.argv[1:2] == ["run"] else 100_000)  # a server must not hoard garbage
+    status = 1
+    atexit.register(lambda: _leave(status))  # the first to be registered runs last
+    status = _execute(sys.argv[1:])
+    return status
+
+
+def _leave(status: int) -> None:
+    for stream in filter(None, (sys.stdout, sys.stderr)):
+        stream.flush()
+    os._exit(status)
 
 
 def _execute(words: list[str]) -> int:
