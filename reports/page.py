@@ -2,8 +2,10 @@
 
 import base64
 import json
+import re
 import zlib
 from collections.abc import Callable, Hashable, Iterable
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
@@ -14,11 +16,16 @@ from markupsafe import Markup
 
 from reports import formats, paths
 from reports.charts.figure import Figure
+from reports.charts.svg import to_svg
+from reports.charts.theme import Spec
 from reports.spreadsheet import csv_file
 from reports.static_files import static_path
 from reports.templating import environment
 
 _PACK_SIZE = 400_000  # characters, before compression
+_CHART = re.compile(r"<!--chart (\d+)-->")  # no data can pass for this, since all of it is escaped
+
+_easel = ThreadPoolExecutor(1)
 
 
 @dataclass(frozen=True)
@@ -43,6 +50,7 @@ class Page:
         self.root = "../" * path.count("/")
         self.first_view = True  # false while rendering a view that is loaded on need
         self._files: dict[str, bytes] = {}
+        self._charts: list[Future[Markup]] = []
         self._shared: dict[Hashable, str] = {}
         self._view_numbers: dict[str, int] = {}
         self._pack: list[str] = []
@@ -51,8 +59,17 @@ class Page:
 
     def render(self, template: str, **context: Any) -> dict[str, bytes]:
         """The page and all its files, by path."""
-        html = environment().get_template(template).render(page=self, **context)
+        html = self.html(template, **context)
         return {**self._files, self.path: html.encode(errors="replace")}
+
+    def html(self, template: str, **context: Any) -> str:
+        html = environment().get_template(template).render(page=self, **context)
+        return _CHART.sub(lambda found: self._charts[int(found[1])].result(), html)
+
+    def svg(self, spec: Spec, width: int) -> Markup:
+        """Holds a chart's place in the first view, so that rendering goes on while the engine draws."""
+        self._charts.append(_easel.submit(to_svg, spec, width))
+        return Markup(f"<!--chart {len(self._charts) - 1}-->")
 
     def link(self, path: str) -> str:
         return self.root + path
@@ -83,13 +100,14 @@ class Page:
         self, param: str, values: Iterable[Any], default: Any, *, inline: bool = True, caller: Callable[[Any], str]
     ) -> Markup:
         """A part of the page that follows a parameter of the URL: `{% call(value) page.slot(...) %}`."""
+        content = caller(default) if inline else ""  # first, since it has the charts that the engine must draw
         outer = self.first_view
         self.first_view = False
         views = {str(value): self._add_view(caller(value)) for value in values if value != default or not inline}
         self.first_view = outer
         shown = Markup(' data-shown="{}"').format(default) if inline else ""
         tag = Markup('<div data-slot="{}" data-default="{}" data-views="{}"{}>{}</div>')
-        return tag.format(param, default, _compact(views), shown, caller(default) if inline else "")
+        return tag.format(param, default, _compact(views), shown, content)
 
     def once(self, *key: Hashable, caller: Callable[[], str]) -> str:
         """A part that several views share, rendered only the first time: `{% call page.once(...) %}`."""

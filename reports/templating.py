@@ -13,7 +13,6 @@ from markupsafe import Markup, escape
 from reports import formats, labels, paths
 from reports.charts import figure, theme
 from reports.charts.axis import Axis
-from reports.charts.svg import to_svg
 from reports.glossary import TERMS
 from reports.kept import keep, recall
 from reports.models.base import Unit
@@ -80,6 +79,6 @@ def environment() -> Environment:
     jinja.filters.update(
         {function.__name__: function for function in (*_FILTERS, paths.group_of, alike_in, spoken, with_code)}
     )
-    jinja.globals.update(formats=formats, labels=labels, paths=paths, theme=theme, to_svg=to_svg, zip=zip)
+    jinja.globals.update(formats=formats, labels=labels, paths=paths, theme=theme, zip=zip)
     jinja.globals.update(Axis=Axis, TERMS=TERMS, WIDE=figure.WIDE, NARROW=figure.NARROW)
     return jinja

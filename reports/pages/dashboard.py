@@ -12,7 +12,6 @@ from reports.charts.figure import Figure, Table
 from reports.models.dashboard import Aggregate, ChartReport, DashboardReport, QueryResult, ResultMeasure
 from reports.page import Page
 from reports.summary import Summary
-from reports.templating import environment
 
 FIRST_ROWS = 200  # of a table in the page itself
 PAGE_BUDGET = 115_000  # compressed bytes of charts in the page itself; the others load when they are opened
@@ -57,7 +56,7 @@ def chart_html(page: Page, chart: ChartReport, *, light: bool) -> Markup:
 
 
 def _html(page: Page, view: ChartView) -> Markup:
-    return Markup(environment().get_template("dashboard_chart.html").render(page=page, view=view))
+    return Markup(page.html("dashboard_chart.html", view=view))
 
 
 def render(report: DashboardReport, page: Page) -> dict[str, bytes]:

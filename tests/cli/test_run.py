@@ -33,7 +33,10 @@ def test_a_run_shows_progress_then_each_answer_then_the_address_and_nothing_else
 def test_a_run_with_nothing_new_loads_no_library_for_tables_statistics_or_charts(tmp_path):
     write_shop(tmp_path)
     refresh(tmp_path)
-    script = "import sys; from pipeline.cli import main; main(['run']); print(*sys.modules, file=sys.stderr)"
+    script = (
+        "import sys; from pipeline.cli import main; from reports.charts import engine; engine.start = None; "
+        "main(['run']); print(*sys.modules, file=sys.stderr)"
+    )
     done = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True, check=True)
     assert "No report has changed." in done.stdout
     assert not {"altair", "scipy", "polars", "pandas", "vl_convert", "boto3"} & set(done.stderr.split())

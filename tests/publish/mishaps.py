@@ -20,7 +20,6 @@ _PROCESSES.set_forkserver_preload(
         "pipeline.ingest.read",
         "pipeline.traffic.report",
         "reports.pages.feature",
-        "vl_convert",
     ]
 )
 
