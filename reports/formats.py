@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime, timedelta, tzinfo
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:  # `readout --help` loads this module, and must not wait for Pydantic
@@ -25,6 +26,10 @@ class Alike:
     unit: Unit
     largest: float
     places: int
+
+    @cached_property
+    def measure(self) -> tuple[str, float]:
+        return _measure(self.largest, self.unit)
 
 
 def alike(values: Iterable[float | None], unit: Unit = "number") -> Alike:
@@ -186,12 +191,12 @@ def _shared_places(smallest: float, largest: float, unit: Unit) -> int:
 
 def _among(size: float, others: Alike) -> str:
     """As the others are printed, unless a little would then read as nothing, or nearly all as all."""
-    pattern, factor = _measure(others.largest, others.unit)
-    shown = round(size * factor, others.places)
-    is_lost = size and (not shown or size * _DWARFED < others.largest)
-    if is_lost or not others.largest or (others.unit == "share" and shown == 100 and size < 1):
+    pattern, factor = others.measure
+    shown = f"{size * factor:,.{others.places}f}"
+    is_lost = size and (not shown.strip("0.") or size * _DWARFED < others.largest)
+    if is_lost or not others.largest or (others.unit == "share" and size < 1 and shown.startswith("100")):
         return _alone(size, others.unit)
-    return pattern.format(f"{shown:,.{others.places}f}")
+    return pattern.format(shown)
 
 
 def _plain(size: float) -> str:

@@ -8,6 +8,7 @@ from collections.abc import Callable, Hashable, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import datetime
+from functools import lru_cache
 from typing import Any
 from urllib.parse import quote
 from zoneinfo import ZoneInfo
@@ -24,6 +25,7 @@ from reports.templating import environment
 
 _PACK_SIZE = 400_000  # characters, before compression
 _CHART = re.compile(r"<!--chart (\d+)-->")  # no data can pass for this, since all of it is escaped
+_UNSAFE_IN_LINK = re.compile(rb"[^\w,:.~-]+")
 
 _easel = ThreadPoolExecutor(1)
 
@@ -94,7 +96,7 @@ class Page:
         content = csv_file(figure.csv_head, figure.csv_rows)
         if self.first_view:
             return self.attach(f"{paths.readable(figure.title)}.csv", content)
-        return "data:text/csv," + quote(content, safe=",:")
+        return "data:text/csv," + _UNSAFE_IN_LINK.sub(lambda found: _quoted(found[0]), content).decode()
 
     def slot(
         self, param: str, values: Iterable[Any], default: Any, *, inline: bool = True, caller: Callable[[Any], str]
@@ -136,6 +138,12 @@ class Page:
             script = f'readout.addViews({first},"{packed}");\n'
             self._packs.append((first, self.attach("views.js", script.encode())))
             self._pack, self._pack_size = [], 0
+
+
+@lru_cache
+def _quoted(run: bytes) -> bytes:
+    """`quote` is slow on a whole CSV, in which little but the line ends needs it."""
+    return quote(run, safe="").encode()
 
 
 def _compact(value: object) -> str:

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from functools import cached_property
 from math import hypot, sqrt
 
 import numpy as np
@@ -27,6 +28,10 @@ class Sample(ABC):
         """The lows and highs of samples like this one, but `growth` times as large."""
 
     def range(self) -> Range | None:
+        return self._range
+
+    @cached_property
+    def _range(self) -> Range | None:
         ends = self.ranges(np.ones(1))
         return None if ends is None else (float(ends[0][0]), float(ends[1][0]))
 

@@ -127,7 +127,8 @@ def _rounded(values: Values) -> list[float | None]:
 def _dotted(values: Values) -> list[int]:
     """The last point, and any with no neighbour, which a line cannot show."""
     known = {step for step, value in enumerate(values) if value is not None}
-    return sorted({step for step in known if not known & {step - 1, step + 1}} | set(sorted(known)[-1:]))
+    alone = {step for step in known if step - 1 not in known and step + 1 not in known}
+    return sorted(alone | set(sorted(known)[-1:]))
 
 
 def _limits(lines: Sequence[Line]) -> list[dict[str, Any]]:
