@@ -1,5 +1,6 @@
 """A run in the command line's own process. Dagster is slow to load, so the run's first steps are taken meanwhile."""
 
+import sys
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
@@ -76,9 +77,15 @@ class _Loader:
 
     @staticmethod
     def _load() -> "DagsterInstance":
-        from pipeline.assets.wiring import passing_instance
+        # After each call to NumPy or Polars, the run's threads would wait 5 ms for this one to give way.
+        usual = sys.getswitchinterval()
+        sys.setswitchinterval(0.0003)
+        try:
+            from pipeline.assets.wiring import passing_instance
 
-        return passing_instance()
+            return passing_instance()
+        finally:
+            sys.setswitchinterval(usual)
 
 
 def _first_steps(refresh: Refresh, days: Days | None) -> Iterator[Callable[[], object]]:
