@@ -1,6 +1,6 @@
 """One run's steps, with no word of Dagster. A later step does whatever earlier work it still needs."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -14,7 +14,7 @@ from pipeline.build.pages import Pages, Rendered, last_good_pages, render_pages
 from pipeline.build.tasks import dashboards_fingerprint
 from pipeline.config.project import Project
 from pipeline.health.announce import announce_failed_run, announce_run
-from pipeline.health.kinds import KINDS, Kind
+from pipeline.health.kinds import FEATURES, KINDS, Kind
 from pipeline.health.problems import Problem, without_secrets
 from pipeline.health.record import save_health
 from pipeline.health.staleness import health_at, source_at
@@ -27,6 +27,7 @@ from pipeline.publish.publisher import Published, publish
 from pipeline.store.status import TableStatus
 from pipeline.store.store import Store
 from pipeline.tables import TABLES
+from reports.charts import engine
 from reports.models.health import Health, SourceHealth
 from reports.site import Summary, render_changes, render_shell, static_files
 
@@ -57,15 +58,23 @@ class Refresh:
     lock: RunLock
     progress: Progress
     rebuild: bool = False
+    on_work: Callable[[], object] = lambda: None  # told whenever a step finds something to do
     faults: dict[str, Problem] = field(default_factory=dict)  # by what failed; the rest of the run goes on
     _ingested: set[str] = field(default_factory=set)
     _statuses: dict[str, TableStatus] = field(default_factory=dict)
     _analyses: dict[Kind, Analysis] = field(default_factory=dict)
 
     def ingest(self, table: str, days: Days | None = None) -> None:
+        """Once a run. `days` are read again, if the table has days."""
+        if table in self._ingested:
+            return
         self.lock.check()
         self._ingested.add(table)
-        self._statuses[table] = take_in(self.project, self.store, table, self.progress, days=days, rebuild=self.rebuild)
+        days = days if TABLES[table].timed else None
+        on_work = partial(self._begin_work, for_charts=table in FEATURES.main_tables)
+        self._statuses[table] = take_in(
+            self.project, self.store, table, self.progress, on_work, days=days, rebuild=self.rebuild
+        )
         if failure := self.status(table).failure:
             self.faults[source_subject(table)] = Problem.mistake(without_secrets(failure, self.project))
 
@@ -115,8 +124,7 @@ class Refresh:
     def _analyse(self, kind: Kind) -> Analysis:
         # After a backfill of requests alone, today's requests without today's events would understate every metric.
         for table in kind.tables:
-            if table not in self._ingested:
-                self.ingest(table)
+            self.ingest(table)
         if failed := failed_sources(map(self.status, kind.tables)):
             return Analysis(kind, self.store.cache(kind.plural), halted=failed)
         has_rows = any(self.status(table).rows_stored for table in kind.main_tables)
@@ -124,13 +132,20 @@ class Refresh:
         if not has_rows and not self.rebuild and (emptied := emptied_sources(kind, self.project, self._last_good)):
             analysis = Analysis(kind, self.store.cache(kind.plural), halted=emptied)
         else:
-            analysis = analyse(
-                kind, self.project, self.store, has_rows, partial(self.progress, f"Analysing {kind.plural}")
-            )
+            analysis = analyse(kind, self.project, self.store, has_rows, partial(self._begin_analysing, kind))
         if analysis.halted:
             self.faults[f"The {kind.name} reports"] = analysis.halted
         self.faults |= {kind.subject(name): problem for name, problem in analysis.broken.values()}
         return analysis
+
+    def _begin_analysing(self, kind: Kind) -> None:
+        self.progress(f"Analysing {kind.plural}")
+        self._begin_work(for_charts=kind.has_charts)
+
+    def _begin_work(self, *, for_charts: bool) -> None:
+        if for_charts:
+            engine.start()
+        self.on_work()
 
     @cached_property
     def _last_good(self) -> dict[str, Rendered]:

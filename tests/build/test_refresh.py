@@ -80,9 +80,10 @@ def test_pages_drawn_in_several_processes_are_the_same(shop, monkeypatch):
     shutil.rmtree(shop / ".readout/cache/pages")
     monkeypatch.setattr(drawing, "REPORTS_PER_PROCESS", 1)
     monkeypatch.setattr("os.cpu_count", lambda: 2)
-    monkeypatch.setattr(drawing, "parse_report", lambda *_: pytest.fail("drawn in this process"))
+    drawn_here, parse = [], drawing.parse_report
+    monkeypatch.setattr(drawing, "parse_report", lambda kind, text: drawn_here.append(kind) or parse(kind, text))
     run, _ = refresh(shop)
-    assert run.pages.redone == 3
+    assert (run.pages.redone, len(drawn_here)) == (3, 2)
     assert report_files(shop) == before
 
 
@@ -166,10 +167,10 @@ def test_an_export_that_came_out_empty_keeps_its_reports_until_a_rebuild(shop):
 def test_a_page_that_cannot_be_drawn_keeps_its_last_good_one_and_publishes_no_data(shop, monkeypatch):
     draw = drawing.render_report
 
-    def fail_on_new_chat(report, site, out_of_date):
+    def fail_on_new_chat(report, site, out_of_date, text):
         if report.name == "chat" and not out_of_date:
             raise ValueError("cannot draw user-chat-0-1")
-        return draw(report, site, out_of_date)
+        return draw(report, site, out_of_date, text=text)
 
     write_files(shop, traffic(1) | traffic(1, feature="search"))
     with monkeypatch.context() as patch:
