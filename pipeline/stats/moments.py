@@ -30,7 +30,7 @@ class Moments:
         mean = centred.sum(axis=1) / max(n, 1)
         centred -= mean[:, None]
         centred[:, without] = 0
-        return cls(np.array(n), mean, centred @ centred.T)
+        return cls(np.array(n), mean, np.dot(centred, centred.T))  # `@` would hold the interpreter's lock
 
     @classmethod
     def by_group(cls, columns: Floats, groups: Ints, count: int) -> Self:

@@ -49,6 +49,7 @@ def sync_files(
     loose = [change.files.pop(record.id) for record in stored if record.id not in in_place]
     ledger = Ledger(record for record in loose if record.rows_read)
     if changed:
+        progress(0, len(changed))
         from pipeline.ingest.tracking.reading import FileReader
 
         standing += FileReader(project, change, ledger, afresh).read_all(changed, progress)

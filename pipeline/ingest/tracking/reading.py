@@ -35,7 +35,6 @@ class FileReader:
         standing: list[Standing] = []
         pool = ThreadPoolExecutor(cores(_MOST_THREADS))
         try:
-            progress(0, len(entries))
             for files in pool.map(self._read_group, _groups(entries)):
                 standing += files
                 progress(len(standing), len(entries))
