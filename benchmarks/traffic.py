@@ -13,9 +13,23 @@ from benchmarks.timing import READOUT, WORKLOAD, YARDSTICK, Timing, timed
 REPORT = "site/features/chat/report.json"
 
 
-def cold(project: Path) -> Timing:
+def start_afresh(project: Path) -> None:
+    """Both sides find the logs in the page cache, and no store. The yardstick's memory can push the logs out."""
     for made in (".readout", "site"):
         shutil.rmtree(project / made, ignore_errors=True)
+    for path in project.glob("*/*.parquet"):
+        with path.open("rb") as file:
+            while file.read(1 << 20):
+                pass
+
+
+def yardstick(project: Path) -> Timing:
+    start_afresh(project)
+    return timed(*YARDSTICK, project)
+
+
+def cold(project: Path) -> Timing:
+    start_afresh(project)
     return timed(READOUT, "run", cwd=project)
 
 
@@ -37,14 +51,14 @@ def compare(project: Path, repeats: int) -> int:
     timings: dict[str, list[Timing]] = {"yardstick": [], "cold": [], "refresh": []}
     reports = set()
     for _ in range(repeats):
-        timings["yardstick"].append(timed(*YARDSTICK, project))
+        timings["yardstick"].append(yardstick(project))
         for run in (cold, refresh):
             timings[run.__name__].append(run(project))
             reports.add((project / REPORT).read_bytes())
-    yardstick = min(timings["yardstick"])
+    to_beat = min(timings["yardstick"])
     for name, best in ((name, min(each)) for name, each in timings.items()):
-        print(f"{name:<9}  {best}  {yardstick.seconds / best.seconds:5.2f} times as fast")
-    compared, faults = disagreements(json.loads(yardstick.output), json.loads(min(reports)))
+        print(f"{name:<9}  {best}  {to_beat.seconds / best.seconds:5.2f} times as fast")
+    compared, faults = disagreements(json.loads(to_beat.output), json.loads(min(reports)))
     if len(reports) > 1:
         faults.append("the runs did not all give the same bytes")
     print(*faults or [f"All {compared} shared figures agree, and every run gave the same bytes."], sep="\n")
