@@ -55,7 +55,6 @@ def write_board(folder: Path, cards: int, experiments: int) -> pl.DataFrame:
         for hours, (kind, reason, share) in enumerate(steps, 1)
     ]
     pl.concat(events).write_csv(folder / "card_events.csv")
-    (folder / "readout.yaml").write_text(SETTINGS)
     return runs
 
 
@@ -63,10 +62,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cards", type=int, default=100_000)
     parser.add_argument("--experiments", type=int, default=200)
+    parser.add_argument("--publish", default="site", help="an empty s3://bucket/prefix, to time the upload too")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         project = Path(scratch)
         runs = write_board(project, args.cards, args.experiments)
+        (project / "readout.yaml").write_text(f"{SETTINGS}publish: {args.publish}\n")
         print(f"cold     {timed(READOUT, 'run', cwd=project)}", flush=True)
         runs.head(1).with_columns(run_id=len(runs)).write_csv(project / "runs-later.csv")
         print(f"refresh  {timed(READOUT, 'run', cwd=project)}")

@@ -13,6 +13,7 @@ import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -151,10 +152,12 @@ def preview(folder: Path, scale: float) -> None:
     print(f"  median {cuts[49]:.0f} ms, 95th percentile {cuts[94]:.0f} ms, slowest {max(waits):.0f} ms")
 
 
-def publish(folder: Path, scale: float) -> None:
+def publish(folder: Path, scale: float, target: str) -> None:
     count, draws = int(1_000_000 * scale), random.Random(3)
     print(f"100 dashboards of 4 charts over {count:,} runs")
     write_project(folder, count)
+    with (folder / "readout.yaml").open("a") as settings:
+        settings.write(f"publish: {target}\n")
     (folder / "dashboards").mkdir()
 
     def write_dashboard(number: int) -> None:
@@ -190,11 +193,12 @@ def folders(folder: Path, scale: float) -> None:
 
 
 def main() -> None:
-    parts = {"preview": preview, "publish": publish, "folders": folders}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", help=f"any of {', '.join(parts)}; all by default")
+    parser.add_argument("parts", nargs="*", help="any of preview, publish, folders; all by default")
     parser.add_argument("--scale", type=float, default=1.0, help="multiplies the number of runs")
+    parser.add_argument("--publish", default="site", help="an empty s3://bucket/prefix, to time the upload too")
     arguments = parser.parse_args()
+    parts = {"preview": preview, "publish": partial(publish, target=arguments.publish), "folders": folders}
     for name in arguments.parts or parts:
         with tempfile.TemporaryDirectory() as scratch:
             parts[name](Path(scratch), arguments.scale)
