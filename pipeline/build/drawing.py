@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 from pipeline.config.project import Project
 from pipeline.health.kinds import EXPERIMENTS, FEATURES, Kind
 from pipeline.health.problems import Problem
+from pipeline.workers import cores
 from reports.site import SiteInfo, Summary, render_report, summarise
 
 if TYPE_CHECKING:
@@ -45,8 +46,8 @@ def draw_all(project: Project, orders: Sequence[Order]) -> Iterator[Drawing | Pr
     """One result for each order, in turn."""
     draw = partial(_draw, project)
     work = sum(1 if order.kind.has_charts else _WITHOUT_CHARTS for order in orders)
-    processes = min(os.cpu_count() or 1, _MOST_PROCESSES, int(work / REPORTS_PER_PROCESS))
-    if processes < 2:
+    worthwhile = min(int(work / REPORTS_PER_PROCESS), _MOST_PROCESSES)
+    if worthwhile < 2 or (processes := cores(worthwhile)) < 2:
         yield from map(draw, orders)
         return
     # Spawned, not forked: Polars has threads running, and a fork would also inherit the run's lock.

@@ -79,7 +79,7 @@ def test_pages_drawn_in_several_processes_are_the_same(shop, monkeypatch):
     before = report_files(shop)
     shutil.rmtree(shop / ".readout/cache/pages")
     monkeypatch.setattr(drawing, "REPORTS_PER_PROCESS", 1)
-    monkeypatch.setattr("os.cpu_count", lambda: 2)
+    monkeypatch.setattr("polars.thread_pool_size", lambda: 2)
     drawn_here, parse = [], drawing.parse_report
     monkeypatch.setattr(drawing, "parse_report", lambda kind, text: drawn_here.append(kind) or parse(kind, text))
     run, _ = refresh(shop)
