@@ -8,6 +8,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from pipeline import first_array  # noqa: F401
+
 Array = NDArray[Any]
 
 NO_KEY = 0  # stands for a missing id; a real one has one chance in 2**64 of that key
