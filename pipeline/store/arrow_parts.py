@@ -33,8 +33,12 @@ def read_arrow(source: Path | bytes, is_wanted: Callable[[str], bool]) -> pl.Dat
     """Numbers keep their narrow types, and share the file's memory."""
     try:
         with pa.memory_map(str(source)) if isinstance(source, Path) else pa.BufferReader(source) as file:
-            wanted = [place for place, name in enumerate(pa.ipc.open_file(file).schema.names) if is_wanted(name)]
-            batch = pa.ipc.open_file(file, options=pa.ipc.IpcReadOptions(included_fields=wanted)).get_batch(0)
+            whole = pa.ipc.open_file(file)
+            wanted = [place for place, name in enumerate(whole.schema.names) if is_wanted(name)]
+            if isinstance(source, Path):  # asking for some columns would copy them
+                batch = whole.get_batch(0).select(wanted)
+            else:
+                batch = pa.ipc.open_file(file, options=pa.ipc.IpcReadOptions(included_fields=wanted)).get_batch(0)
         batch.validate()
         return pl.DataFrame({name: _column(batch[name]) for name in batch.schema.names})
     except (pa.ArrowException, pl.exceptions.OutOfBoundsError, OSError, ValueError) as error:

@@ -15,9 +15,14 @@ def coded(names: pl.Series) -> tuple[NDArray[Any], list[str]]:
     numbers = names.to_physical().to_numpy()
     if numbers.min() == numbers.max():
         return np.zeros(len(names), np.uint8), [names[0]]
-    distinct = names.unique()
-    labels = distinct.to_list()
-    positions = np.zeros(numbers.max() + 1, np.min_scalar_type(len(labels)))
-    ranks = sorted(range(len(labels)), key=labels.__getitem__)
-    positions[distinct.to_physical().to_numpy()[ranks]] = np.arange(len(labels))
-    return positions.take(numbers), sorted(labels)
+    # A sample nearly always holds every name, and spares a sort of the whole column.
+    codes, labels = _positions(numbers, names.gather_every(101).unique())
+    return (codes, labels) if codes.max() < len(labels) else _positions(numbers, names.unique())
+
+
+def _positions(numbers: NDArray[Any], distinct: pl.Series) -> tuple[NDArray[Any], list[str]]:
+    """A name that is not among the distinct ones gets the position after the last."""
+    labels, known = distinct.to_list(), distinct.to_physical().to_numpy()
+    positions = np.full(known.max() + 2, len(labels), np.min_scalar_type(len(labels)))
+    positions[known[sorted(range(len(labels)), key=labels.__getitem__)]] = np.arange(len(labels))
+    return positions.take(numbers, mode="clip"), sorted(labels)

@@ -58,8 +58,10 @@ def _encoded(text: pl.Series) -> tuple[pl.Series, pl.Series]:
     """The distinct texts, and each cell's place among them."""
     # Comparing a long column with a handful of values is several times faster than hashing it.
     if len(text) > 20_000 and 0 < len(few := text.gather_every(101).unique().drop_nulls().cast(pl.String)) <= 8:
-        matches = [(text == value).cast(pl.UInt8) for value in few]
-        if sum(match.sum() for match in matches) == text.count():
-            return few, sum((match * place for place, match in enumerate(matches[1:], 1)), matches[0] * 0)
+        codes = pl.Series([None], dtype=pl.UInt32)
+        for place, value in enumerate(few):
+            codes = pl.Series([place], dtype=pl.UInt32).zip_with(text == value, codes)
+        if codes.count() == text.count():
+            return few, codes
     distinct = text.unique().drop_nulls().cast(pl.String)
     return distinct, text.cast(pl.Enum(distinct)).to_physical()

@@ -44,10 +44,8 @@ class Ledger:
         names = event_rows = np.empty(0, np.int64)
         values = np.empty(0)
         if events is not None:
-            names, event_rows = relabelled(events, step.events, self.course.names), self._rows_of(events)
-            if stints is not None:
-                _follow_this_steps_stints(event_rows, events, stints, stint_rows, step.span.start)
-            values = events["value"]
+            names, values = relabelled(events, step.events, self.course.names), events["value"]
+            event_rows = self._rows_of(events, stints, stint_rows, step.span.start)
         # NumPy keeps the last of several assignments to one place, and a user's stints are in order of time.
         self.latest[users] = stint_rows
 
@@ -128,10 +126,15 @@ class Ledger:
         for column in self.course.segments.keys() & set(first_stints.dtype.names or ()):
             self.rows[column][new] = first_stints[column]
 
-    def _rows_of(self, events: Array) -> Array:
-        """The row of each sender's latest request before this step."""
-        users = self.users.find(np.ascontiguousarray(events["user"]))
-        return np.where(users == UNKNOWN, UNKNOWN, self.latest.take(users) if len(self.latest) else 0).astype(np.int64)
+    def _rows_of(self, events: Array, stints: Array | None, stint_rows: Array, start: int) -> Array:
+        """The row of each sender's latest request: one of this step's, or else one from before it."""
+        rows, others = np.empty(len(events), np.int64), np.arange(len(events))
+        if stints is not None:
+            latest = _latest_stints(events, stints, start)
+            rows[:], others = stint_rows.take(latest), np.flatnonzero(latest == UNKNOWN)
+        users = self.users.find(events["user"][others])
+        rows[others] = np.where(users == UNKNOWN, UNKNOWN, self.latest.take(users) if len(self.latest) else 0)
+        return rows
 
     def _by_variant(self, variant: Array) -> Array:
         return np.bincount(variant, minlength=len(self.course.variants))
@@ -163,15 +166,11 @@ class Ledger:
         return counts
 
 
-def _follow_this_steps_stints(event_rows: Array, events: Array, stints: Array, stint_rows: Array, start: int) -> None:
-    """Point each event that follows one of this step's stints at that stint's row."""
-    stint_users = np.ascontiguousarray(stints["user"])
+def _latest_stints(events: Array, stints: Array, start: int) -> Array:
+    """For each event, the place of its sender's last stint before it, or UNKNOWN."""
+    stint_users, event_users = np.ascontiguousarray(stints["user"]), np.ascontiguousarray(events["user"])
     is_first = starts_of(stint_users)
-    users, event_users = stint_users[is_first], np.ascontiguousarray(events["user"])
-    rank = np.searchsorted(users, event_users)
-    active = np.flatnonzero(users.take(rank, mode="clip") == event_users)
+    rank = np.searchsorted(stint_users.compress(is_first), event_users)
     stint_places = user_and_time(np.cumsum(is_first) - 1, stints["time"] - start)
-    event_places = user_and_time(rank.take(active), events["time"].take(active) - start)
-    before = np.searchsorted(stint_places, event_places, side="right") - 1
-    follows = (before >= 0) & (stint_users.take(before) == event_users.take(active))
-    event_rows[active[follows]] = stint_rows.take(before[follows])
+    before = np.searchsorted(stint_places, user_and_time(rank, events["time"] - start), side="right") - 1
+    return np.where(stint_users.take(before) == event_users, before, UNKNOWN)
