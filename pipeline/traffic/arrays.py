@@ -13,6 +13,7 @@ from pipeline import first_array  # noqa: F401
 Array = NDArray[Any]
 
 NO_KEY = 0  # stands for a missing id; a real one has one chance in 2**64 of that key
+SCATTER = np.uint64(0x9E3779B97F4A7C15)  # multiplying by it spreads similar numbers over all keys
 
 
 def floats(column: pl.Series) -> Array:

@@ -46,7 +46,7 @@ def _bucket_values(course: Course, cache: Cache, bucket: Bucket) -> pl.DataFrame
         ledger.advance(step, stints, events)
     rows, variant = ledger.kept_rows()
     key_of_row = np.empty(ledger.size, np.uint64)
-    rows_by_key = ledger.row_of.take(ledger.units.numbers, axis=0)
+    rows_by_key = ledger.row_of[: len(ledger.units)]
     place, _ = seen = np.nonzero(rows_by_key != UNKNOWN)
     key_of_row[rows_by_key[seen]] = ledger.units.keys.take(place)
 

@@ -4,12 +4,10 @@ import numpy as np
 import polars as pl
 
 from pipeline.store.timeline import Window
-from pipeline.traffic.arrays import NO_KEY, Array, may_repeat
+from pipeline.traffic.arrays import NO_KEY, SCATTER, Array, may_repeat
 from pipeline.traffic.daily.merging import has_key
 
 OWN_UNIT = 1  # the unit of a request that is a unit by itself, until it is numbered
-
-_SCATTER = np.uint64(0x9E3779B97F4A7C15)
 
 
 def without_excluded(rows: pl.DataFrame, window: Window, excluded: dict[str, tuple[str, ...]]) -> pl.DataFrame:
@@ -39,7 +37,7 @@ def users_and_units(rows: pl.DataFrame, time: Array, units: dict[str, str]) -> t
     )
     # Buckets go by user, so a request with none gets a stand-in: for a run, a key next to that of the run's user.
     beside_runs_user = user.max().over("feature", "run_key") ^ pl.lit(1, pl.UInt64)
-    stand_in = pl.lit(pl.Series(time.astype(np.uint64) * _SCATTER | np.uint64(1)))
+    stand_in = pl.lit(pl.Series(time.astype(np.uint64) * SCATTER | np.uint64(1)))
     keys = rows.select(
         user=pl.when(by_run & run.is_not_null())
         .then(pl.coalesce(user, beside_runs_user, run))

@@ -38,11 +38,11 @@ class History:
         return cls(index, Totals({name: np.pad(column, (0, 1)) for name, column in columns.items()}))
 
     def to_arrays(self) -> dict[str, Array]:
-        return {"keys": self.index.keys, "numbers": self.index.numbers, **self.totals.columns}
+        return {"keys": self.index.keys, **self.totals.columns}
 
     @classmethod
     def from_arrays(cls, arrays: dict[str, Array]) -> Self:
-        return cls(Index(arrays.pop("keys"), arrays.pop("numbers")), Totals(arrays))
+        return cls(Index(arrays.pop("keys")), Totals(arrays))
 
 
 def _tamed(column: Array) -> Array:

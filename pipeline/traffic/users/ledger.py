@@ -41,17 +41,27 @@ class Ledger:
         users = stint_rows = np.empty(0, np.int32)
         if stints is not None:
             users, stint_rows = self._add_stints(stints, relabelled(stints, step.stints, self.course.variants))
-        names = event_rows = np.empty(0, np.int64)
+        names = event_rows = matched = np.empty(0, np.int64)
         values = np.empty(0)
         if events is not None:
-            names, values = relabelled(events, step.events, self.course.names), events["value"]
-            event_rows = self._rows_of(events, stints, stint_rows, step.span.start)
+            names = relabelled(events, step.events, self.course.names)
+            # Events belong to no feature, so most may be those of strangers.
+            senders = self.users.find(np.ascontiguousarray(events["user"]))
+            known = np.flatnonzero(senders != UNKNOWN)
+            senders = senders.take(known)
+            event_rows = self.latest.take(senders).astype(np.int64)
+            if stints is not None:
+                times = (events["time"][known] - step.span.start, stints["time"] - step.span.start)
+                following, followed = self._latest_stints(senders, users, *times)
+                event_rows[following] = stint_rows.take(followed)
+            has_row = np.flatnonzero(event_rows != UNKNOWN)
+            event_rows, matched = event_rows.take(has_row), known.take(has_row)
+            values = events["value"][matched]
         # NumPy keeps the last of several assignments to one place, and a user's stints are in order of time.
         self.latest[users] = stint_rows
 
         arrived = np.bincount(names, minlength=len(self.course.names))
-        matched = np.flatnonzero(event_rows != UNKNOWN)
-        event_rows, names, values = event_rows.take(matched), names.take(matched), values.take(matched)
+        names = names.take(matched)
         self.totals.add_events(event_rows, names, values, self.course.names)
         active = distinct(np.concatenate([stint_rows[stint_rows != UNKNOWN], event_rows], dtype=np.int32))
         return {
@@ -69,9 +79,9 @@ class Ledger:
         return kept.take(order), variant.take(order)
 
     def to_arrays(self) -> dict[str, Array]:
-        indexes = {"users": self.users} | ({} if self.units is self.users else {"units": self.units})
         return {
-            **{f"{part}/{name}": array for name, index in indexes.items() for part, array in vars(index).items()},
+            "users": self.users.keys,
+            **({} if self.units is self.users else {"units": self.units.keys}),
             **{f"row/{name}": array[: self.size] for name, array in self.rows.items()},
             **{f"total/{name}": column for name, column in self.totals.compact(self.size).items()},
             "latest": self.latest[: len(self.users)],
@@ -79,9 +89,8 @@ class Ledger:
         }
 
     def restored(self, arrays: dict[str, Array]) -> Self:
-        for name, index in {"units": self.units, "users": self.users}.items():
-            if f"keys/{name}" in arrays:
-                index.keys, index.numbers = arrays[f"keys/{name}"], arrays[f"numbers/{name}"]
+        self.users = Index(arrays["users"])
+        self.units = Index(arrays["units"]) if "units" in arrays else self.users
         self.latest, self.row_of = arrays["latest"].copy(), arrays["row_of"].copy()
         self.rows = {name: arrays[f"row/{name}"].copy() for name in self.rows}
         self.totals.columns = {name: arrays[f"total/{name}"].astype(c.dtype) for name, c in self.totals.columns.items()}
@@ -126,15 +135,18 @@ class Ledger:
         for column in self.course.segments.keys() & set(first_stints.dtype.names or ()):
             self.rows[column][new] = first_stints[column]
 
-    def _rows_of(self, events: Array, stints: Array | None, stint_rows: Array, start: int) -> Array:
-        """The row of each sender's latest request: one of this step's, or else one from before it."""
-        rows, others = np.empty(len(events), np.int64), np.arange(len(events))
-        if stints is not None:
-            latest = _latest_stints(events, stints, start)
-            rows[:], others = stint_rows.take(latest), np.flatnonzero(latest == UNKNOWN)
-        users = self.users.find(events["user"][others])
-        rows[others] = np.where(users == UNKNOWN, UNKNOWN, self.latest.take(users) if len(self.latest) else 0)
-        return rows
+    def _latest_stints(self, senders: Array, users: Array, sent: Array, begun: Array) -> tuple[Array, Array]:
+        """The events that follow one of this step's stints, and for each the last that it follows."""
+        ranks = np.cumsum(starts_of(users))
+        rank_of = np.zeros(len(self.users), np.int32)
+        rank_of[users] = ranks
+        sender_ranks = rank_of.take(senders)
+        active = np.flatnonzero(sender_ranks != 0)
+        sender_ranks = sender_ranks.take(active).astype(np.int64)
+        places = user_and_time(sender_ranks, sent.take(active))
+        before = np.searchsorted(user_and_time(ranks, begun), places, side="right") - 1
+        follows = np.flatnonzero((before >= 0) & (ranks.take(before) == sender_ranks))
+        return active.take(follows), before.take(follows)
 
     def _by_variant(self, variant: Array) -> Array:
         return np.bincount(variant, minlength=len(self.course.variants))
@@ -164,13 +176,3 @@ class Ledger:
             charted = np.isin(self.course.names, self.course.charted_events).take(names)
             counts["values"] = np.column_stack(histogram(cells[charted], values[charted]))
         return counts
-
-
-def _latest_stints(events: Array, stints: Array, start: int) -> Array:
-    """For each event, the place of its sender's last stint before it, or UNKNOWN."""
-    stint_users, event_users = np.ascontiguousarray(stints["user"]), np.ascontiguousarray(events["user"])
-    is_first = starts_of(stint_users)
-    rank = np.searchsorted(stint_users.compress(is_first), event_users)
-    stint_places = user_and_time(np.cumsum(is_first) - 1, stints["time"] - start)
-    before = np.searchsorted(stint_places, user_and_time(rank, events["time"] - start), side="right") - 1
-    return np.where(stint_users.take(before) == event_users, before, UNKNOWN)
