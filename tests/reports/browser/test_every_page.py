@@ -73,6 +73,15 @@ def test_no_demo_page_has_an_error_a_sideways_scroll_or_a_serious_violation(tab,
             tab.evaluate(_SKIP_REPEATS, False)
 
 
+def test_every_chip_stays_within_its_cell(tab, demo, demo_url):
+    sticking_out = """chips => chips
+        .filter(chip => chip.getBoundingClientRect().right > chip.parentElement.getBoundingClientRect().right + 1)
+        .map(chip => chip.textContent)"""
+    tab.set_viewport_size(DESKTOP)
+    for view in views(tab, demo, demo_url):
+        assert tab.locator(".chip:visible").evaluate_all(sticking_out) == [], view
+
+
 def test_from_a_folder_every_link_leads_somewhere_and_nothing_loads_from_elsewhere(tab, demo):
     loaded, links = [], set()
     tab.on("request", lambda request: loaded.append(request.url))
