@@ -37,7 +37,7 @@ def read_arrow(source: Path | bytes, is_wanted: Callable[[str], bool]) -> pl.Dat
             wanted = [place for place, name in enumerate(whole.schema.names) if is_wanted(name)]
             if isinstance(source, Path):  # asking for some columns would copy them
                 batch = whole.get_batch(0).select(wanted)
-            else:
+            else:  # a bucket's parts are compressed, so only the wanted columns are unpacked
                 batch = pa.ipc.open_file(file, options=pa.ipc.IpcReadOptions(included_fields=wanted)).get_batch(0)
         batch.validate()
         return pl.DataFrame({name: _column(batch[name]) for name in batch.schema.names})

@@ -41,27 +41,16 @@ class Ledger:
         users = stint_rows = np.empty(0, np.int32)
         if stints is not None:
             users, stint_rows = self._add_stints(stints, relabelled(stints, step.stints, self.course.variants))
-        names = event_rows = matched = np.empty(0, np.int64)
+        names = matched = event_rows = np.empty(0, np.int64)
         values = np.empty(0)
         if events is not None:
-            names = relabelled(events, step.events, self.course.names)
-            # Events belong to no feature, so most may be those of strangers.
-            senders = self.users.find(np.ascontiguousarray(events["user"]))
-            known = np.flatnonzero(senders != UNKNOWN)
-            senders = senders.take(known)
-            event_rows = self.latest.take(senders).astype(np.int64)
-            if stints is not None:
-                times = (events["time"][known] - step.span.start, stints["time"] - step.span.start)
-                following, followed = self._latest_stints(senders, users, *times)
-                event_rows[following] = stint_rows.take(followed)
-            has_row = np.flatnonzero(event_rows != UNKNOWN)
-            event_rows, matched = event_rows.take(has_row), known.take(has_row)
-            values = events["value"][matched]
+            names, values = relabelled(events, step.events, self.course.names), events["value"]
+            matched, event_rows = self._match(events, stints, users, stint_rows, step.span.start)
         # NumPy keeps the last of several assignments to one place, and a user's stints are in order of time.
         self.latest[users] = stint_rows
 
         arrived = np.bincount(names, minlength=len(self.course.names))
-        names = names.take(matched)
+        names, values = names.take(matched), values[matched]
         self.totals.add_events(event_rows, names, values, self.course.names)
         active = distinct(np.concatenate([stint_rows[stint_rows != UNKNOWN], event_rows], dtype=np.int32))
         return {
@@ -134,6 +123,22 @@ class Ledger:
             self.rows["history"][new] = self.history.index.find(np.ascontiguousarray(first_stints["user"]))
         for column in self.course.segments.keys() & set(first_stints.dtype.names or ()):
             self.rows[column][new] = first_stints[column]
+
+    def _match(
+        self, events: Array, stints: Array | None, stint_users: Array, stint_rows: Array, start: int
+    ) -> tuple[Array, Array]:
+        """The places of the events that count, and for each the row of its sender's latest request."""
+        # Events belong to no feature, so most may be those of strangers.
+        senders = self.users.find(np.ascontiguousarray(events["user"]))
+        known = np.flatnonzero(senders != UNKNOWN)
+        senders = senders.take(known)
+        rows = self.latest.take(senders).astype(np.int64)
+        if stints is not None:
+            sent, begun = events["time"][known] - start, stints["time"] - start
+            following, followed = self._latest_stints(senders, stint_users, sent, begun)
+            rows[following] = stint_rows.take(followed)
+        has_row = np.flatnonzero(rows != UNKNOWN)
+        return known.take(has_row), rows.take(has_row)
 
     def _latest_stints(self, senders: Array, users: Array, sent: Array, begun: Array) -> tuple[Array, Array]:
         """The events that follow one of this step's stints, and for each the last that it follows."""
