@@ -3,7 +3,7 @@
 import multiprocessing
 import os
 import signal
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from functools import partial
@@ -42,8 +42,8 @@ def site_info(project: Project) -> SiteInfo:
     return SiteInfo(title=project.title, timezone=project.timezone)
 
 
-def draw_all(project: Project, orders: Sequence[Order]) -> Iterator[Drawing | Problem]:
-    """One result for each order, in turn."""
+def draw_all(project: Project, orders: Sequence[Order]) -> Generator[Drawing | Problem, None, None]:
+    """One result for each order, in turn. Close it, since the garbage collector must not wait for its processes."""
     draw = partial(_draw, project)
     work = sum(1 if order.kind.has_charts else _WITHOUT_CHARTS for order in orders)
     worthwhile = min(int(work / REPORTS_PER_PROCESS), _MOST_PROCESSES)

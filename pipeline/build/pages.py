@@ -1,6 +1,7 @@
 """Each report's files, rendered again only when it changed. They are also its last good page."""
 
 from collections.abc import Callable
+from contextlib import closing
 from dataclasses import dataclass, field, replace
 from functools import partial
 
@@ -122,12 +123,13 @@ def _bring_up_to_date(
         folder: page for folder, page in before.items() if page.entry == entries.get(folder)
     }
     due = {folder: one for folder, one in wanted.items() if folder not in found}
-    drawings = draw_all(project, [Order(one.kind, one.read(), one.out_of_date) for one in due.values()])
-    for folder, drawing in zip(due, drawings, strict=True):
-        if isinstance(drawing, Problem):
-            found[folder] = drawing
-        else:
-            found[folder] = _shelve(pages.shelf, entries[folder], due[folder].report, drawing)
+    orders = [Order(one.kind, one.read(), one.out_of_date) for one in due.values()]
+    with closing(draw_all(project, orders)) as drawings:
+        for folder, drawing in zip(due, drawings, strict=True):
+            if isinstance(drawing, Problem):
+                found[folder] = drawing
+            else:
+                found[folder] = _shelve(pages.shelf, entries[folder], due[folder].report, drawing)
             pages.redone += 1
     return found
 

@@ -1,3 +1,4 @@
+import gc
 import threading
 from itertools import count
 
@@ -24,3 +25,21 @@ def test_it_makes_one_item_more_than_was_taken_and_leaves_no_thread():
     items.close()
     assert next(numbers) == 2
     assert set(threading.enumerate()) <= threads
+
+
+def test_the_garbage_collector_does_not_wait_for_an_abandoned_reader():
+    may_go_on, waited_in_vain = threading.Event(), []
+
+    def items():
+        yield 0
+        waited_in_vain.append(not may_go_on.wait(5))
+
+    threads, cycle = set(threading.enumerate()), [ahead(items())]
+    cycle.append(cycle)  # as the traceback of a bad file's error does
+    assert next(cycle[0]) == 0
+    (reader,) = set(threading.enumerate()) - threads
+    del cycle
+    gc.collect()
+    may_go_on.set()
+    reader.join()
+    assert waited_in_vain == [False]
