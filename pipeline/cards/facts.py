@@ -7,8 +7,8 @@ import polars as pl
 from pipeline.cards.board import BoardTables
 from pipeline.cards.statuses import NEVER_STARTED, OUTCOMES, STOPS
 from pipeline.config.project import Project
-from pipeline.schema import TIME
-from pipeline.usage import TOTALLED, known_sum, usage_per_run
+from pipeline.costs.usage import TOTALLED, known_sum, usage_per_run
+from pipeline.store.dtypes import TIME
 from reports.models.experiment import LEFT_OUT_LABELS
 
 CARD = ["experiment", "card_id"]

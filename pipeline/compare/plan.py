@@ -8,9 +8,9 @@ import polars as pl
 
 from pipeline.compare.sheet import Sheet, header_named
 from pipeline.config.features import Feature, Metric
+from pipeline.config.spelling import snake_case
 from pipeline.errors import UserError, did_you_mean
 from pipeline.traffic.limits import LIMITS
-from pipeline.words import snake_case
 from reports.formats import count, listed
 
 _BASELINES = ("control", "baseline", "ctrl", "holdout", "original", "current", "old")

@@ -6,7 +6,7 @@ from typing import Annotated
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from pipeline.config.base import Settings
-from pipeline.words import snake_case
+from pipeline.config.spelling import snake_case
 
 Column = Annotated[str, AfterValidator(snake_case)]
 _ONE_OR_MANY = BeforeValidator(lambda value: [value] if isinstance(value, str) else value, str | list[str])

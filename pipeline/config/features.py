@@ -6,8 +6,8 @@ from typing import Annotated, Literal, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from pipeline.config.base import Settings
+from pipeline.config.spelling import snake_case
 from pipeline.config.terms import QUANTILES, Formula, Term, parse_formula
-from pipeline.words import snake_case
 
 
 def _fraction(value: object) -> object:

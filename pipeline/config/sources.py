@@ -8,10 +8,10 @@ from zoneinfo import ZoneInfo, available_timezones
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from pipeline.config.base import Settings
+from pipeline.config.spelling import snake_case
 from pipeline.config.yaml_text import Place
 from pipeline.errors import did_you_mean
 from pipeline.tables import Table
-from pipeline.words import snake_case
 
 Format = Literal[
     "csv", "tsv", "jsonl", "json", "yaml", "parquet", "xlsx", "glossogen", "litellm", "otlp", "langfuse", "inspect"

@@ -3,9 +3,9 @@
 import re
 from dataclasses import dataclass
 
+from pipeline.config.spelling import snake_case
 from pipeline.errors import did_you_mean
 from pipeline.tables import TOKENS
-from pipeline.words import snake_case
 
 QUANTILES = {"median": 0.5, "p95": 0.95, "p99": 0.99}
 AGGREGATES = ("count", "sum", "avg", *QUANTILES)

@@ -9,12 +9,12 @@ from typing import cast
 import polars as pl
 from pydantic_core import from_json
 
+from pipeline.config.spelling import snake_case
 from pipeline.dashboards.definition import Cohort
 from pipeline.dashboards.grammar import KnobCondition, as_number
 from pipeline.dashboards.refusals import MOST_RUNS, Refusal, TooManyRuns
 from pipeline.dashboards.runs import Runs, having, holds, is_one_of, marked
 from pipeline.ingest.cells import cell_text
-from pipeline.words import snake_case
 
 _COMPARE = {
     "=": operator.eq,

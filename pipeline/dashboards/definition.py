@@ -7,8 +7,8 @@ from typing import Annotated, Any, Literal, TypeVar
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, field_validator, model_validator
 
 from pipeline.config.base import Settings
+from pipeline.config.spelling import snake_case
 from pipeline.dashboards.grammar import Filter, KnobCondition, Measure
-from pipeline.words import snake_case
 from reports.models.dashboard import ChartKind, Grain
 
 Sort = Literal["group", "measure_ascending", "measure_descending"]

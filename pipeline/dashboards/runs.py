@@ -7,14 +7,14 @@ from functools import cached_property
 import polars as pl
 
 from pipeline.config.project import Project
+from pipeline.config.spelling import snake_case
+from pipeline.costs.usage import usage_per_run
 from pipeline.dashboards.memory import Memory
 from pipeline.dashboards.spans import rows_within, spans_of
 from pipeline.ingest.cells import cell_texts
 from pipeline.ingest.run_lists import SCHEMA
-from pipeline.schema import schema_of
+from pipeline.store.dtypes import schema_of
 from pipeline.tables import TABLES, TOKENS
-from pipeline.usage import usage_per_run
-from pipeline.words import snake_case
 
 OWN_COLUMNS = (*TABLES["runs"].columns, "day", "total_cost_usd")
 PREFIXES = ("knob", "label", "label_flag", "lineage", "agent_model", "agent_provider", "agent_role")

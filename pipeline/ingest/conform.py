@@ -18,7 +18,7 @@ from pipeline.ingest.values.numbers import note_decimals
 from pipeline.ingest.values.runs import holds_objects, with_run_details
 from pipeline.ingest.values.texts import as_text, replace_words
 from pipeline.ingest.values.typed import AmbiguousCellError, Notation, Problem, Typed
-from pipeline.schema import schema_of
+from pipeline.store.dtypes import schema_of
 from pipeline.tables import SEGMENT, Table
 
 DEFAULTS = {"requests": {"attempt": "1", "status": "ok"}}

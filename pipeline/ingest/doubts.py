@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping
 import polars as pl
 
 from pipeline.config.project import Project
+from pipeline.costs.prices import price_list, with_prices
 from pipeline.errors import did_you_mean
-from pipeline.prices import price_list, with_prices
 from reports import formats
 
 

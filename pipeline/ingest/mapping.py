@@ -9,12 +9,12 @@ from unicodedata import normalize
 import polars as pl
 
 from pipeline.config.sources import ROW_NUMBER, Source, is_column_of, nested_columns
+from pipeline.config.spelling import snake_case
 from pipeline.errors import UserError, did_you_mean
 from pipeline.ingest.nested import dig
 from pipeline.ingest.synonyms import likely_columns
 from pipeline.ingest.values.texts import as_text
 from pipeline.tables import Table
-from pipeline.words import snake_case
 
 
 @lru_cache(maxsize=4096)

@@ -4,8 +4,8 @@ import re
 from collections.abc import Sequence
 from difflib import get_close_matches
 
+from pipeline.config.spelling import snake_case
 from pipeline.tables import Table
-from pipeline.words import snake_case
 
 _EVERYWHERE = {
     "time": "timestamp ts started_at start_time occurred_at event_time created_at created datetime date_time "

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from pipeline import first_array  # noqa: F401
+from pipeline.store import numpy_warmup  # noqa: F401
 from pipeline.store.keys import key_columns, key_of
 from pipeline.tables import Table
 

@@ -3,7 +3,7 @@
 import polars as pl
 import polars_hash
 
-from pipeline.schema import schema_of
+from pipeline.store.dtypes import schema_of
 from pipeline.store.layout import KEYED_TABLES
 from pipeline.tables import Table
 

@@ -8,7 +8,7 @@ import polars as pl
 from pipeline.cards.board import BoardTables
 from pipeline.cards.report import experiment_reports
 from pipeline.config.project import Project
-from pipeline.schema import schema_of
+from pipeline.store.dtypes import schema_of
 from pipeline.tables import TABLES
 
 

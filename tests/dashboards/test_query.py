@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from pipeline.config.project import Project
 from pipeline.dashboards.memory import Memory
 from pipeline.dashboards.refusals import MOST_ROWS, Refusal
-from pipeline.schema import schema_of
+from pipeline.store.dtypes import schema_of
 from pipeline.tables import TABLES
 from tests.support.runs import ask, runs_of, sweep, values
 

@@ -7,7 +7,7 @@ from pipeline.config.project import Project
 from pipeline.config.sources import Source
 from pipeline.errors import UserError
 from pipeline.ingest.conform import conform
-from pipeline.schema import schema_of
+from pipeline.store.dtypes import schema_of
 from pipeline.tables import TABLES
 from tests.support.reading import NOON, conformed, read, read_leniently, utc
 

@@ -1,6 +1,6 @@
 import pytest
 
-from pipeline.schema import schema_of
+from pipeline.store.dtypes import schema_of
 from pipeline.store.store import Store
 from pipeline.tables import TABLES
 from tests.support.projects import synced_store, write_project

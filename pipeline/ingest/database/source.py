@@ -25,7 +25,7 @@ from pipeline.ingest.tools import litellm
 from pipeline.ingest.tools.fields import reading_only
 from pipeline.ingest.values.columns import type_column
 from pipeline.ingest.values.typed import AmbiguousCellError, Notation
-from pipeline.schema import TIME
+from pipeline.store.dtypes import TIME
 from pipeline.store.engines import database_url
 
 Span = tuple[datetime, datetime | None]

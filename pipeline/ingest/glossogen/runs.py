@@ -8,14 +8,14 @@ import polars as pl
 
 from pipeline.config.project import Project
 from pipeline.config.sources import Source
+from pipeline.config.spelling import snake_case
 from pipeline.ingest.cells import cell_text
 from pipeline.ingest.glossogen.events import EventLog, read_events, seconds_of
 from pipeline.ingest.glossogen.folders import LABELS, MANIFESTS, REPLACED_KNOBS, STREAM, Problem, RunFiles, RunFolder
 from pipeline.ingest.glossogen.scores import add_keyed_files, add_report
 from pipeline.ingest.run_lists import RunLists, as_lists, number, whole_number
-from pipeline.schema import schema_of
+from pipeline.store.dtypes import schema_of
 from pipeline.tables import TABLES
-from pipeline.words import snake_case
 
 _PROBLEMS = {"folder": pl.Int64, "file": pl.String, "line": pl.Int64, "reason": pl.String}
 

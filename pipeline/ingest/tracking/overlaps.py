@@ -4,10 +4,10 @@ from collections import defaultdict
 
 from pipeline.config.project import Project
 from pipeline.config.sources import Source
+from pipeline.config.spelling import snake_case
 from pipeline.ingest.listing.found import WILDCARD
 from pipeline.ingest.tracking.entries import Entry
 from pipeline.tables import Table
-from pipeline.words import snake_case
 
 
 def without_overlaps(project: Project, table: Table, entries: list[Entry]) -> list[Entry]:

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 
 import polars as pl
 
+from pipeline.config.spelling import SEPARATORS
 from pipeline.ingest.nested import as_json
 from pipeline.ingest.values.typed import Typed, problems
-from pipeline.words import SEPARATORS
 
 LARGEST_EXACT = 2**53
 NOT_UTF8 = (

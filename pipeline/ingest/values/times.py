@@ -8,7 +8,7 @@ import polars as pl
 from pipeline.ingest.values.numbers import NO_VALUE
 from pipeline.ingest.values.texts import as_text
 from pipeline.ingest.values.typed import AmbiguousCellError, Notation, Typed, problems
-from pipeline.schema import TIME
+from pipeline.store.dtypes import TIME
 
 EARLIEST = datetime(1990, 1, 1, tzinfo=UTC)
 # A machine whose clock says it is earlier than this program was written is wrong.

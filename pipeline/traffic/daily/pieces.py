@@ -10,7 +10,7 @@ from zoneinfo import ZoneInfo
 
 import polars as pl
 
-from pipeline.prices import with_prices
+from pipeline.costs.prices import with_prices
 from pipeline.store.store import Store
 from pipeline.store.timeline import Timeline, Window
 from pipeline.traffic.daily.crossings import find_crossings

@@ -5,7 +5,7 @@ from itertools import pairwise
 import numpy as np
 import polars as pl
 
-from pipeline.prices import with_prices
+from pipeline.costs.prices import with_prices
 from pipeline.store.cache import Cache
 from pipeline.store.codes import coded
 from pipeline.store.timeline import Window

@@ -6,7 +6,7 @@ from typing import Self
 import polars as pl
 
 from pipeline.config.project import Project
-from pipeline.prices import price_list
+from pipeline.costs.prices import price_list
 from pipeline.tables import SEGMENT, TOKENS
 
 _ALWAYS_READ = ("time", "feature", "variant", "node", "status", "request_key", "attempt", "user_key", "run_key")

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 import polars as pl
 
 from pipeline.config.project import Project
-from pipeline.schema import TIME
+from pipeline.store.dtypes import TIME
 from pipeline.tables import TOKENS
 
 

@@ -4,8 +4,8 @@ import polars as pl
 import pytest
 
 from pipeline.config.project import Project
-from pipeline.prices import price_list, with_prices
-from pipeline.schema import schema_of
+from pipeline.costs.prices import price_list, with_prices
+from pipeline.store.dtypes import schema_of
 from pipeline.tables import TABLES
 
 PROJECT = Project(

@@ -3,7 +3,7 @@
 import polars as pl
 
 from pipeline.config.project import Project
-from pipeline.prices import price_list, with_prices
+from pipeline.costs.prices import price_list, with_prices
 from pipeline.tables import TOKENS
 
 TOTALLED = ("cost_usd", "output_tokens")
