@@ -1,4 +1,4 @@
-"""The eight input tables: their columns, and what makes two rows the same row."""
+"""The input tables: their columns, and what makes two rows the same row."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -10,7 +10,11 @@ TOKENS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tok
 ERROR_STATUSES = ("provider_error", "timeout", "connection_error", "internal_error")
 REQUEST_STATUSES = ("ok", *ERROR_STATUSES, "rate_limited", "bad_request", "auth_error", "billing_error", "cancelled")
 CARD_EVENT_KINDS = ("created", "moved", "fix_requested", "pr_opened", "pr_merged")
+# Why a call that is no user's traffic was made. Such a call counts in Spend, and in no test.
+PURPOSES = ("health_check", "shadow", "internal", "refused")
 SEGMENT = "segment."
+# A further column of requests or events that a metric names is stored under one of these prefixes, by how it is used.
+NUMBER, TEXT = "number.", "text."
 
 
 @dataclass(frozen=True)
@@ -21,6 +25,7 @@ class Table:
     required: tuple[str, ...]
     key: tuple[str, ...]
     families: tuple[str, ...] = ()  # prefixes under which a source may bring columns of its own
+    one_required: tuple[str, ...] = ()  # a row needs at least one of these
 
     @property
     def timed(self) -> bool:
@@ -43,22 +48,46 @@ TABLES = {
                 "attempt": "count",
                 "node": "name",
                 "user_id": "id",
+                "account_id": "id",
                 "run_id": "id",
                 "model": "name",
+                "provider": "name",
+                "service_tier": "word",
                 "status": "word",
+                "purpose": "word",
+                "retries": "count",  # earlier attempts and fallbacks that have no row of their own
                 "latency_ms": "amount",
                 **_USAGE,
+                "cache_write_1h_tokens": "count",  # the part of cache_write_tokens that is kept for an hour
             },
-            required=("time", "feature", "variant"),
+            required=("time", "feature"),
             key=("request_id", "attempt"),
             families=(SEGMENT,),
         ),
         Table(
             "events",
-            "What users did.",
-            {"time": "time", "user_id": "id", "name": "name", "event_id": "id", "value": "number"},
-            required=("time", "user_id", "name"),
+            "What users did, and the scores that requests and runs were given.",
+            {
+                "time": "time",
+                "user_id": "id",
+                "name": "name",
+                "event_id": "id",
+                "value": "number",
+                "request_id": "id",
+                "run_id": "id",
+                "feature": "name",
+            },
+            required=("time", "name"),
             key=("event_id",),
+            one_required=("user_id", "request_id", "run_id"),
+        ),
+        Table(
+            "exposures",
+            "Each time that a flag tool gave a user a variant.",
+            {"time": "time", "feature": "name", "variant": "name", "user_id": "id", "account_id": "id"},
+            required=("time", "feature", "variant", "user_id"),
+            key=(),
+            families=(SEGMENT,),
         ),
         Table(
             "routing",
@@ -127,6 +156,26 @@ TABLES = {
             {"card_id": "id", "experiment": "text", "variant": "text"},
             required=("card_id", "experiment", "variant"),
             key=("card_id", "experiment"),
+        ),
+        Table(
+            "trials",
+            "Each attempt of a variant at a task of an evaluation.",
+            {
+                "time": "time",
+                "evaluation": "name",
+                "variant": "name",
+                "task_id": "id",
+                "attempt": "count",
+                "score": "number",
+                "group": "name",
+                "status": "word",
+                "model": "name",
+                "latency_ms": "amount",
+                **_USAGE,
+            },
+            required=("time", "evaluation", "variant", "task_id"),
+            key=("evaluation", "variant", "task_id", "attempt"),
+            families=("metric.",),
         ),
     )
 }

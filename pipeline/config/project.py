@@ -18,7 +18,9 @@ from pipeline.config.server import Server
 from pipeline.config.snapshots import Snapshots
 from pipeline.config.sources import Sources, TimeZone
 
-TableName = Literal["requests", "events", "routing", "runs", "usage", "cards", "card_events", "pins"]
+TableName = Literal[
+    "requests", "events", "exposures", "routing", "runs", "usage", "cards", "card_events", "pins", "trials"
+]
 
 
 def in_bucket(place: str) -> bool:

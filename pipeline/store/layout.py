@@ -6,7 +6,7 @@ from datetime import date
 
 MARKER = "store.json"
 CATALOG = "catalog.sqlite"
-KEYED_TABLES = ("requests", "events")
+KEYED_TABLES = ("requests", "events", "exposures")
 
 _PART = re.compile(r"/r(\d+)-[0-9a-f]{16}\.(?:arrow|parquet)$")
 
