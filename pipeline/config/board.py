@@ -3,17 +3,16 @@
 from datetime import datetime
 from typing import Annotated
 
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import AfterValidator, Field
 
-from pipeline.config.base import Settings
+from pipeline.config.base import ONE_OR_MANY, Settings
 from pipeline.config.spelling import snake_case
 
 Column = Annotated[str, AfterValidator(snake_case)]
-_ONE_OR_MANY = BeforeValidator(lambda value: [value] if isinstance(value, str) else value, str | list[str])
 
 
 class Board(Settings):
-    terminal_columns: Annotated[list[Column], _ONE_OR_MANY] = ["done"]
+    terminal_columns: Annotated[list[Column], ONE_OR_MANY] = ["done"]
     """The columns in which a card is finished, merged or not."""
     history_start: datetime | None = None
     """Since when the board's history is complete. By default, the time of the earliest card event."""

@@ -1,13 +1,16 @@
 """Settings of traffic experiments."""
 
+import re
+from datetime import timedelta
 from functools import cached_property
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from pipeline.config.base import Settings
+from pipeline.config.base import ONE_OR_MANY, Described, Settings
+from pipeline.config.directions import usual_direction
 from pipeline.config.spelling import snake_case
-from pipeline.config.terms import QUANTILES, Formula, Term, parse_formula
+from pipeline.config.terms import QUANTILES, Formula, Term, parse_conversion, parse_formula
 
 
 def _fraction(value: object) -> object:
@@ -24,6 +27,16 @@ def _weights(value: object) -> object:
     return {value: 1} if isinstance(value, str | int) else value
 
 
+def _duration(value: object) -> object:
+    if isinstance(value, timedelta):
+        return value
+    found = re.fullmatch(r"(\d{1,6}(?:\.\d+)?) *(m|min|minutes?|h|hours?|d|days?|w|weeks?)", str(value).strip().lower())
+    if not found:
+        raise ValueError("needs a length of time with its unit, such as 30m, 12h, 7d or 2w")
+    return timedelta(**{{"m": "minutes", "h": "hours", "d": "days", "w": "weeks"}[found[2][0]]: float(found[1])})
+
+
+Duration = Annotated[timedelta, Field(le=timedelta(days=366)), BeforeValidator(_duration, str)]
 Fraction = Annotated[float, Field(gt=0, allow_inf_nan=False), BeforeValidator(_fraction, float | str)]
 Weight = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 Weights = Annotated[
@@ -34,10 +47,19 @@ _WORD = BeforeValidator(lambda value: snake_case(value) if isinstance(value, str
 
 class Metric(Settings):
     conversion: Weights | None = None
-    """An event, or events with weights. A user scores the weighted share of them that they sent."""
+    """An event or `call`, with an optional `where`; or several with weights. A user scores the share that they sent."""
     value: str | None = None
     """One term, such as sum(purchase), or two joined by + - * /."""
+    within: Duration | None = None
+    """Counts only what happens this soon after a user's exposure, such as 7d, and only users who have had that long."""
+    after: Duration | None = None
+    """Leaves out what happens sooner than this after a user's exposure. It goes with `within`."""
+    calibrate_with: str | None = None
+    """For the `avg` of a judge's scores: the event that holds labels for a random sample of the scored requests."""
+    cap: Annotated[Literal["upper", "both"], _WORD] = "upper"
+    """Whether to winsorise only the largest values, or the most negative ones too."""
     better: Annotated[Literal["higher", "lower"], _WORD] = "higher"
+    """By default lower for cost, latency and tokens, and otherwise higher."""
     primary: bool = False
     """The metric that the recommendation rests on. By default, the first that is judged and is no guardrail."""
     guardrail: Fraction | None = None
@@ -47,13 +69,46 @@ class Metric(Settings):
     def formula(self) -> Formula | None:
         return None if self.value is None else parse_formula(self.value)
 
+    @cached_property
+    def conversions(self) -> dict[Term, float]:
+        """What a conversion counts, with weights that add up to 1."""
+        weights = self.conversion or {}
+        shares: dict[Term, float] = {}
+        for text, weight in weights.items():
+            term = parse_conversion(text)
+            shares[term] = shares.get(term, 0) + weight / sum(weights.values())
+        return shares
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_usual_direction(cls, settings: Any) -> Any:
+        if not isinstance(settings, dict) or settings.get("better") is not None:
+            return settings
+        value, conversion = settings.get("value"), settings.get("conversion")
+        if isinstance(value, str):
+            return settings | {"better": usual_direction(parse_formula(value))}
+        if isinstance(conversion, str):
+            return settings | {"better": usual_direction(Formula((parse_conversion(conversion),)))}
+        return settings
+
     @model_validator(mode="after")
     def _is_one_kind(self) -> Self:
-        if (self.conversion is None) == (self.formula is None):
-            raise ValueError("a metric needs either `conversion` or `value`")
+        if bool(self.conversions) == bool(self.formula):
+            raise ValueError("a metric needs either `conversion` or `value`, or the name of one under `metrics`")
+        if self.after is not None and self.within is None:
+            raise ValueError("`after` goes with `within`, which says where the window ends")
+        if self.within is not None and self.within <= (self.after or timedelta()):
+            raise ValueError("the window is empty. Both `after` and `within` count from a user's exposure")
+        if self.calibrate_with and [(term.aggregate, term.table) for term in self.terms] != [("avg", "events")]:
+            raise ValueError("`calibrate_with` corrects the average of a judge's scores, as in `value: avg(judge)`")
         if self.guardrail and self.not_judged_because:
             raise ValueError(f"this metric cannot be a guardrail, since it gets no verdict. {self.not_judged_because}")
         return self
+
+    @property
+    def all_terms(self) -> tuple[Term, ...]:
+        """Those of its value, or the counts behind its conversion."""
+        return self.terms or tuple(self.conversions)
 
     @property
     def terms(self) -> tuple[Term, ...]:
@@ -68,12 +123,13 @@ class Metric(Settings):
     @property
     def events(self) -> list[str]:
         """The events that it reads."""
-        return list(self.conversion or dict.fromkeys(term.event for term in self.terms if term.event is not None))
+        names = [*(term.event for term in self.all_terms), self.calibrate_with]
+        return list(dict.fromkeys(name for name in names if name is not None))
 
     @property
     def call_columns(self) -> list[str]:
         """The columns of requests that it reads."""
-        return list(dict.fromkeys(term.column for term in self.terms if term.column))
+        return list(dict.fromkeys(term.column for term in self.terms if term.column and term.event is None))
 
     @property
     def not_judged_because(self) -> str | None:
@@ -90,16 +146,21 @@ class Metric(Settings):
         return None
 
 
-class Feature(Settings):
+class Feature(Described):
     metrics: dict[str, Metric] = {}
-    unit: Annotated[Literal["user", "run", "request"], _WORD] = "user"
-    """What the gateway keeps on one variant."""
+    """By name. One that has no `conversion` or `value` adds its keys to the shared metric of that name."""
+    calls: Annotated[list[str], ONE_OR_MANY] = []
+    """The features whose requests give this test's cost, latency and errors. By default, its own."""
+    unit: Annotated[Literal["user", "account", "run", "request"], _WORD] = "user"
+    """What the gateway or flag tool keeps on one variant."""
     baseline: str | None = None
     """For a feature with no routing, the variant to compare with. By default, the first by name."""
     exclude_users: list[str] = []
     """Ids, or patterns with * and ?, of users to drop from everything."""
     planned_users: int = Field(5000, gt=0)
     """The number of users in a comparison at which its likely range is tightest."""
+    planned_days: int | None = Field(None, gt=0, le=366)
+    """How long a test runs. Its verdict on that day is final, and needs fewer users than an open-ended one."""
     variance_reduction: bool = True
     """Whether to adjust for what users did before the split."""
     smallest_change: Fraction = 0.05

@@ -3,20 +3,21 @@
 import os
 from datetime import UTC, date, datetime, time
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 from zoneinfo import ZoneInfo
 
-from pydantic import PrivateAttr
+from pydantic import PrivateAttr, model_validator
 
 from pipeline.config.base import Settings
 from pipeline.config.board import Analyst, Board
-from pipeline.config.features import Feature
+from pipeline.config.features import Feature, Metric
 from pipeline.config.keyed_files import KeyedFile
 from pipeline.config.operations import Freshness, Notify, Schedule, SiteUrl
 from pipeline.config.prices import PriceHistory
 from pipeline.config.server import Server
 from pipeline.config.snapshots import Snapshots
 from pipeline.config.sources import Sources, TimeZone
+from pipeline.tables import NUMBER, TEXT
 
 TableName = Literal[
     "requests", "events", "exposures", "routing", "runs", "usage", "cards", "card_events", "pins", "trials"
@@ -50,6 +51,8 @@ class Project(Settings):
     """Per model, for rows that have no cost of their own."""
     board: Board = Board()
     analyst: Analyst | None = None
+    metrics: dict[str, Metric] = {}
+    """Definitions that any feature can take by naming them."""
     features: dict[str, Feature] = {}
     """Each feature's success metrics and settings."""
     keyed_files: dict[str, KeyedFile] = {}
@@ -60,6 +63,20 @@ class Project(Settings):
     server: Server = Server()
 
     _folder: Path = PrivateAttr(default_factory=Path.cwd)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_shared_metrics(cls, settings: Any) -> Any:
+        if not isinstance(settings, dict) or not isinstance(features := settings.get("features"), dict):
+            return settings
+        shared = settings.get("metrics")
+        return settings | {"features": {name: _sharing(each, shared) for name, each in features.items()}}
+
+    def named_columns(self, table: str) -> list[str]:
+        """The stored names of the further columns of a table that metrics read. No others are kept."""
+        metrics = [*self.metrics.values(), *(each for one in self.features.values() for each in one.metrics.values())]
+        terms = (term for metric in metrics for term in metric.all_terms if term.table == table)
+        return sorted({name for term in terms for name in term.columns if name.startswith((NUMBER, TEXT))})
 
     @property
     def folder(self) -> Path:
@@ -78,3 +95,22 @@ class Project(Settings):
         """A day's start or a time, in UTC. Without a zone of its own it is in the project's."""
         local = moment if isinstance(moment, datetime) else datetime.combine(moment, time())
         return (local if local.tzinfo else local.replace(tzinfo=self.zone)).astimezone(UTC)
+
+
+def _sharing(feature: Any, shared: Any) -> Any:
+    """Puts the shared definitions into a feature's settings. What has the wrong shape is left for validation."""
+    if not isinstance(feature, dict) or not isinstance(shared, dict):
+        return feature
+    metrics = feature.get("metrics")
+    if isinstance(metrics, list) and all(isinstance(name, str) for name in metrics):
+        metrics = dict.fromkeys(metrics)
+    if not isinstance(metrics, dict):
+        return feature
+
+    def defined(name: str, own: Any) -> Any:
+        own = {} if own is None else own
+        if isinstance(own, dict) and isinstance(shared.get(name), dict) and not {"conversion", "value"} & own.keys():
+            return shared[name] | own
+        return own
+
+    return feature | {"metrics": {name: defined(name, own) for name, own in metrics.items()}}
