@@ -185,3 +185,24 @@ class Feature(Described):
     def primary(self) -> str | None:
         marked = [key for key, metric in self.metrics.items() if metric.primary]
         return next(iter(marked + [key for key, metric in self.judged.items() if not metric.guardrail]), None)
+
+
+class FileFeature(Feature):
+    """The test in a file with a row per user. Its report speaks of columns, and never of logs or model calls."""
+
+    file: str
+    """The file's name."""
+    final: bool = False
+    """Whether this is the only look that anyone takes, which may then spend the whole 5%."""
+    undirected: frozenset[str] = frozenset()
+    """The metrics for which nobody has said whether higher or lower is better."""
+    has_primary: bool = True
+    """Whether any metric may be taken as the primary one."""
+    adjusted_for: str | None = None
+    """The column that stands in for users' history."""
+    notes: list[str] = []
+    """What was assumed in reading the file, as sentences."""
+
+    @property
+    def primary(self) -> str | None:
+        return super().primary if self.has_primary else None

@@ -1,6 +1,7 @@
 """Percentiles from counts of rounded values, which merge by adding."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,7 +11,23 @@ from pipeline.stats.moments import Floats, Ints
 # A 32-bit float that keeps 8 of its 23 fraction bits is within 0.2% of the value, and exact for whole numbers to 512.
 _DROPPED_BITS = 15
 BIN_BITS = 32 - _DROPPED_BITS
+BIN_ERROR = 2.0**-9
 _LARGEST = 1e38
+GROUPS = 128
+
+
+@dataclass(frozen=True)
+class GroupedHistogram:
+    """Parallel arrays, in any order. Each unit falls at random into one of GROUPS groups, with all of its values.
+
+    The spread between the groups gives a variance that is clustered by unit, and nothing is kept per unit.
+    """
+
+    stratum: Ints  # 0 outside a ramp
+    variant: Ints
+    group: Ints
+    value: Floats  # as rounded by `bins_of` and `values_of`
+    count: Ints
 
 
 def bins_of(values: Floats) -> NDArray[np.uint32]:

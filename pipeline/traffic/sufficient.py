@@ -1,0 +1,101 @@
+"""The sufficient statistics of one period or test: all that verdicts and checks are made from.
+
+A unit is what was randomised: a user, account, run or request. Counts are of units, unless they say otherwise.
+"""
+
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from typing import Literal
+
+from pipeline.config.features import Feature
+from pipeline.stats.moments import Floats, Ints, Moments
+from pipeline.stats.quantiles import GroupedHistogram
+from pipeline.stats.stratified import Stratified
+from pipeline.traffic.periods import Period
+
+AGES = (timedelta(hours=1), timedelta(hours=6), *(timedelta(days) for days in (1, 2, 3, 5, 7, 10, 14, 21, 28)))
+
+
+@dataclass(frozen=True)
+class MetricStatistics:
+    """One mean or ratio, over the units that saw one variant. Arrays are indexed by variant, then look.
+
+    Column 0 of the moments is each unit's winsorised value or numerator, and column 1 its denominator, which for a
+    mean is its number of users. Any further columns are CUPED's covariates. A calibrated metric has the columns of
+    `pipeline.stats.calibration` instead.
+    """
+
+    moments: Moments  # (variants, looks); in a ramp, of all observations, at one look
+    senders: Ints  # (variants, looks): those who sent one of the metric's events or calls, or have a label
+    uncapped_mean: Floats  # (variants, 2), now: numerator and denominator
+    cap: float | None = None
+    denominator_cap: float | None = None
+    capped_users: int = 0
+    floor: float | None = None  # what `cap: both` raises the most negative values to
+    lowest: Floats | None = None  # (variants,): the smallest numerator of any one user
+    waiting: Ints | None = None  # (variants,): those whose window is not over, whom the moments leave out
+    stratified: Stratified | None = None  # in a ramp
+
+
+@dataclass(frozen=True)
+class SegmentStatistics:
+    column: str
+    value: str | None  # None for the small segments, folded together
+    metrics: dict[str, MetricStatistics]  # one look, under the caps of the whole
+
+
+@dataclass(frozen=True)
+class RequestTotals:
+    """All of one variant's requests."""
+
+    requests: int = 0
+    successful: int = 0  # those that are not known to have failed or been cancelled
+    without_unit: int = 0  # no user_id; or no id of the unit, where that is the run or the account
+    cost_usd: float = 0  # the known part
+    # Per call column, the successful requests without it. Under `status`, the requests that have none.
+    lacking: dict[str, int] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class RampStatistics:
+    """What only a test of several steps has."""
+
+    steps: "list[SufficientStatistics]"  # each period's own
+    strata: Ints  # (strata, 2): the step at which a unit entered, and the step of the observation
+    units: Ints  # (strata, variants)
+    moved: int  # units whose variant changed at a step
+    came_back: MetricStatistics  # 1 for an observation that a later one of the same unit follows, else 0
+
+
+@dataclass(frozen=True)
+class SufficientStatistics:
+    feature: Feature
+    period: Period  # of a ramp: its first start, its last end and its last shares
+    variants: list[str]  # routed or seen, sorted: the first axis of every array
+    looks: list[datetime]  # at least one, and the last is now; of a ramp, one at the end of each step
+    users: Ints  # (variants, looks): the units that count; of a ramp, by their first variant
+    mixed_users: int
+    metrics: dict[str, MetricStatistics]  # the means and ratios that get verdicts
+    built_in: dict[str, MetricStatistics]  # error_rate, failure_rate and cost_per_user: one look, never capped
+    segments: list[SegmentStatistics]
+    calls: dict[str, RequestTotals]
+    events: dict[str, int]  # per name, all that arrived in this time, whoever sent them
+    matched_events: int  # those of them that were attributed to a unit
+    requests_before_routing: int
+    now: datetime  # the newest request or event of the whole project
+    last_request: datetime | None  # of this feature
+    last_event: datetime | None
+    unit: Literal["user", "account", "run", "request"] = "user"
+    unit_inferred: bool = False  # the log, not the project file, showed that accounts were assigned
+    people: Ints | None = None  # (variants,): users, where the unit is the account
+    percentiles: dict[str, GroupedHistogram] = field(default_factory=dict)  # by metric
+    latency: GroupedHistogram | None = None  # of successful requests
+    # The primary metric's numerator per user, up to each of AGES and then in all. The axes are the step of entry,
+    # the variant, and how many of AGES the user has completed.
+    by_age: Moments | None = None
+    scored: dict[str, MetricStatistics] = field(default_factory=dict)  # by event: requests that it names, of all
+    unmatched_ids: int = 0  # events whose request_id or run_id matches nothing
+    valued: dict[str, int] = field(default_factory=dict)  # by event: those that have a value
+    non_positive: dict[str, int] = field(default_factory=dict)  # by event: those whose value is zero or less
+    planned_end: datetime | None = None  # where a test's data is cut off
+    ramp: RampStatistics | None = None
