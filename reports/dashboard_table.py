@@ -2,7 +2,7 @@
 
 from reports import formats, spreadsheet
 from reports.models.base import Unit
-from reports.models.dashboard import EMPTY, QueryResult
+from reports.models.dashboard import EMPTY, QueryResult, ResultRow
 
 
 def printed(result: QueryResult, *, in_terminal: bool = False) -> tuple[list[str], list[list[str]]]:
@@ -17,6 +17,9 @@ def printed(result: QueryResult, *, in_terminal: bool = False) -> tuple[list[str
             value = _in_full(cell.value) if in_terminal else formats.number(cell.value, like)
             line += [value, f"{cell.observation_count:,}", f"{cell.missing_count:,}"]
         rows.append(line)
+    if result.has_errored_samples:
+        head.append("errored samples")
+        rows = [[*line, f"{row.errored_samples:,}"] for line, row in zip(rows, result.rows, strict=True)]
     return head, rows
 
 
@@ -30,6 +33,9 @@ def for_csv(result: QueryResult) -> tuple[list[str], list[list[spreadsheet.Cell]
         for cell in row.cells:
             line += [cell.value, cell.observation_count, cell.missing_count]
         rows.append(line)
+    if result.has_errored_samples:
+        head.append("errored_samples")
+        rows = [[*line, row.errored_samples] for line, row in zip(rows, result.rows, strict=True)]
     return head, rows
 
 
@@ -39,8 +45,17 @@ def alike(result: QueryResult, place: int) -> formats.Alike:
     return formats.alike((row.cells[place].value for row in result.rows), unit)
 
 
+def left_out(result: QueryResult, row: ResultRow, place: int) -> str:
+    """Says what a group's figure leaves out, or is blank if it leaves out nothing."""
+    # A keyed row belongs to one metric, so beside a second metric most missing values are only the other's rows.
+    metrics = {measure.column_key.rpartition(":")[0] for measure in result.measures}
+    if (missing := row.cells[place].missing_count) and not (result.grain == "keyed" and len(metrics) > 1):
+        return f"{missing:,} of {row.observation_count:,} missing"
+    return formats.count(row.errored_samples, "errored sample") + " left out" if row.errored_samples else ""
+
+
 def basis(result: QueryResult) -> str:
-    """What the answer rests on."""
+    """Counts the groups, runs and observations behind an answer."""
     counts = {"group": result.group_count, "run": result.run_count, "observation": result.observation_count}
     each = {"run": "", "round": ", one per round", "agent": ", one per agent", "keyed": ", one per keyed number"}
     return " · ".join(formats.count(count, noun) for noun, count in counts.items()) + each[result.grain]

@@ -13,8 +13,8 @@ from pipeline.errors import UserError
 
 if TYPE_CHECKING:
     from pipeline.config.project import Project
-    from pipeline.dashboards.fields import Fields
-    from pipeline.dashboards.sources import Loaded
+    from pipeline.dashboards.fields import FieldList
+    from pipeline.dashboards.loading import LoadedRuns
     from reports.models.dashboard import QueryResult
 
 Texts = list[str] | None
@@ -76,20 +76,20 @@ def analyze(
     found = answer(selection, query) if query else fields.list_fields(selection, grain)
     if as_json:
         _write(found.to_json())
-    elif isinstance(found, fields.Fields):
+    elif isinstance(found, fields.FieldList):
         _print_fields(found, as_csv)
     else:
         _print_result(found, as_csv, selection.size)
-    if not isinstance(found, fields.Fields) and found.truncated:
+    if not isinstance(found, fields.FieldList) and found.truncated:
         _remark(f"Truncated: these are the first {len(found.rows):,} of {found.group_count:,} groups.")
     if found.missing_run_ids:
         _remark(f"These runs no longer exist: {', '.join(found.missing_run_ids)}")
-    for note in loaded.notes:
+    for note in (*(() if isinstance(found, fields.FieldList) else found.warnings), *loaded.notes):
         _remark(note)
 
 
-def _load(project: "Project", runs_dir: Path | None) -> "Loaded":
-    from pipeline.dashboards.sources import FolderRuns, ProjectRuns
+def _load(project: "Project", runs_dir: Path | None) -> "LoadedRuns":
+    from pipeline.dashboards.folder_source import FolderRuns
 
     if runs_dir:
         loaded = FolderRuns(project, runs_dir, watch=False).load()
@@ -98,6 +98,7 @@ def _load(project: "Project", runs_dir: Path | None) -> "Loaded":
         return loaded
     if "runs" not in project.sources:
         raise UserError("The project has no `runs` under `sources`. Add it, or name a folder with --runs-dir.")
+    from pipeline.dashboards.sources import ProjectRuns
     from pipeline.store.store import Store
 
     loaded = ProjectRuns(project, Store.open(project)).load()
@@ -131,7 +132,7 @@ def _print_result(result: "QueryResult", as_csv: bool, cohort_size: int) -> None
         say(f"\n{dashboard_table.basis(result)}")
 
 
-def _print_fields(fields: "Fields", as_csv: bool) -> None:
+def _print_fields(fields: "FieldList", as_csv: bool) -> None:
     from reports.formats import count
     from reports.models.dashboard import EMPTY
     from reports.spreadsheet import csv_text

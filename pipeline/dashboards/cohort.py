@@ -12,8 +12,8 @@ from pydantic_core import from_json
 from pipeline.config.spelling import snake_case
 from pipeline.dashboards.definition import Cohort
 from pipeline.dashboards.grammar import KnobCondition, as_number
-from pipeline.dashboards.refusals import MOST_RUNS, Refusal, TooManyRuns
-from pipeline.dashboards.runs import Runs, having, holds, is_one_of, marked
+from pipeline.dashboards.refusals import MAX_RUNS, Refusal, TooManyRuns
+from pipeline.dashboards.runs import Runs, having, is_one_of, mask_of, matches
 from pipeline.ingest.cells import cell_text
 
 _COMPARE = {
@@ -48,9 +48,9 @@ class Selection:
 
 
 def select(runs: Runs, cohort: Cohort) -> Selection:
-    chosen = runs.memory.get(("cohort", cohort.model_dump_json()), lambda: _chosen(runs, cohort))
-    if chosen.sum() > MOST_RUNS:
-        raise TooManyRuns(f"The cohort has {chosen.sum():,} runs, and the limit is {MOST_RUNS:,}. Narrow it.", "cohort")
+    chosen = runs.cached(("cohort", cohort.model_dump_json()), lambda: _chosen(runs, cohort))
+    if chosen.sum() > MAX_RUNS:
+        raise TooManyRuns(f"The cohort has {chosen.sum():,} runs, and the limit is {MAX_RUNS:,}. Narrow it.", "cohort")
     found = set(runs.ids.filter(chosen)) if cohort.run_id else set()
     return Selection(runs, chosen, [run_id for run_id in dict.fromkeys(cohort.run_id) if run_id not in found])
 
@@ -66,9 +66,9 @@ def _chosen(runs: Runs, cohort: Cohort) -> pl.Series:
     if cohort.run_id_contains:
         chosen &= runs.ids.str.to_lowercase().str.contains(cohort.run_id_contains.lower(), literal=True)
     for label in cohort.label:
-        chosen &= marked(having(runs.entries("labels"), "text", label)["row"], len(runs))
+        chosen &= mask_of(having(runs.entries("labels"), "text", label)["row"], len(runs))
     if cohort.contains_agent_id:
-        chosen &= marked(having(runs.entries("agents"), "id", cohort.contains_agent_id)["row"], len(runs))
+        chosen &= mask_of(having(runs.entries("agents"), "id", cohort.contains_agent_id)["row"], len(runs))
     candidates = Selection(runs, chosen, [])
     for place, text in enumerate(cohort.knob):
         chosen = chosen & _meeting(candidates, KnobCondition.parse(text), f"cohort.knob.{place}")
@@ -86,8 +86,8 @@ def _meeting(candidates: Selection, condition: KnobCondition, field: str) -> pl.
         types = " or ".join(name for kind, name in _TYPE_NAMES.items() if kind in by_type)
         why = "which has no order" if condition.orders else f"and {condition.value!r} is not"
         raise Refusal(f"No run can meet '{condition}': the knob {condition.knob!r} is {types}, {why}.", field)
-    rows = [by_type[kind]["row"].filter(holds(by_type[kind]["text"], test)) for kind, test in tests.items()]
-    return marked(pl.concat([knobs["row"].clear(), *rows]), len(runs))
+    rows = [by_type[kind]["row"].filter(matches(by_type[kind]["text"], test)) for kind, test in tests.items()]
+    return mask_of(pl.concat([knobs["row"].clear(), *rows]), len(runs))
 
 
 def _test(kind: str, condition: KnobCondition) -> pl.Expr | None:

@@ -13,7 +13,7 @@ from reports.models.dashboard import ChartKind, Grain
 
 Sort = Literal["group", "measure_ascending", "measure_descending"]
 
-MOST_CHARTS = 100
+MAX_CHARTS = 100
 
 # The fewest and most group-by keys of each kind of chart.
 _KEYS: dict[ChartKind, tuple[int, int]] = {
@@ -86,7 +86,10 @@ class Cohort(_Part):
     @classmethod
     def _stands_alone(cls, run_ids: list[str], info: ValidationInfo) -> list[str]:
         if run_ids and (others := [name for name, value in info.data.items() if value]):
-            raise ValueError(f"run_id names the runs one by one, and cannot be mixed with {' or '.join(others)}.")
+            raise ValueError(
+                "Runs that are named by id cannot be mixed with other conditions. Clear one or the other. "
+                f"Here `run_id` is mixed with `{'` and `'.join(others)}`."
+            )
         return run_ids
 
     @property
@@ -131,7 +134,7 @@ class Query(_Part):
     @classmethod
     def _enough_measures(cls, measures: list[str], info: ValidationInfo) -> list[str]:
         if not measures:
-            raise ValueError("Choose at least one measure, such as success:mean.")
+            raise ValueError("Choose at least one measure. Write it as in `success:mean`.")
         grain = info.data.get("grain")
         if grain in ("round", "keyed") and all(Measure.parse(text).source != "metric" for text in measures):
             raise ValueError(f"At the {grain} grain the rows come from metrics, so choose at least one metric measure.")
@@ -161,8 +164,10 @@ class Chart(Query):
     def _fits_the_query(cls, kind: ChartKind, info: ValidationInfo) -> ChartKind:
         fewest, most = _KEYS[kind]
         if "group_by" in info.data and len(info.data["group_by"]) < fewest:
-            wanted = "two keys" if fewest == most else "one or two keys"
-            raise ValueError(f"A {kind} chart must be grouped by {wanted}. Add to group_by, or make it a table.")
+            wanted = "two dimensions" if fewest == most else "one or two dimensions"
+            raise ValueError(
+                f"A {kind} chart must be grouped by {wanted}. Choose what to group by, or make it a table."
+            )
         if kind == "scatter" and len(info.data.get("measures", "xy")) < 2:
             raise ValueError("A scatter chart needs two measures, one for each axis.")
         return kind
@@ -176,11 +181,11 @@ class Chart(Query):
             raise ValueError("Only bar and line charts have error bars.")
         measures = {Measure.parse(measure) for measure in info.data["measures"]}
         if Measure.parse(text) not in measures or len(measures) < 2:
-            raise ValueError(f"Error bars come from another of the chart's measures. List {text!r} beside the first.")
+            raise ValueError(f"Error bars come from another of the chart's measures. List `{text}` beside the first.")
         return text
 
 
-class Heading(_Part):
+class DashboardHeader(_Part):
     """All of a dashboard but its charts."""
 
     name: Annotated[str, Field(max_length=200), AfterValidator(_not_blank)]
@@ -191,7 +196,7 @@ class Heading(_Part):
     """Added to each chart's own."""
 
 
-class Dashboard(Heading):
+class Dashboard(DashboardHeader):
     """Queries that every run of the pipeline answers afresh."""
 
-    charts: Annotated[list[Chart], Field(max_length=MOST_CHARTS)] = []
+    charts: Annotated[list[Chart], Field(max_length=MAX_CHARTS)] = []

@@ -8,8 +8,8 @@ from pipeline.dashboards.cohort import Selection
 from pipeline.dashboards.grammar import RUN_COLUMN_UNITS, Measure, Source
 from pipeline.dashboards.keys import Keys
 from pipeline.dashboards.query import group_order
-from pipeline.dashboards.refusals import MOST_VALUES
-from pipeline.dashboards.runs import OWN_COLUMNS, PREFIXES, own_texts, spread
+from pipeline.dashboards.refusals import MAX_VALUES
+from pipeline.dashboards.runs import OWN_COLUMNS, PREFIXES, by_row, own_texts
 from reports.models.base import Model
 from reports.models.dashboard import Grain
 
@@ -33,22 +33,24 @@ class MeasureField(Model):
     rows_with_value: int
 
 
-class Fields(Model):
+class FieldList(Model):
     grain: Grain
     run_count: int
+    total_run_count: int  # in the cohort or not
     observation_count: int
     missing_run_ids: list[str]
     dimensions: list[Dimension]
     measures: list[MeasureField]
 
 
-def list_fields(selection: Selection, grain: Grain) -> Fields:
+def list_fields(selection: Selection, grain: Grain) -> FieldList:
     keys = Keys(selection, grain)
     per_run = keys.rows.run.filter(keys.chosen).rename("row").value_counts(name="count")
-    rows_of_run = spread(per_run, "count", len(keys.runs)).fill_null(0)
-    return Fields(
+    rows_of_run = by_row(per_run, "count", len(keys.runs)).fill_null(0)
+    return FieldList(
         grain=grain,
         run_count=selection.size,
+        total_run_count=len(keys.runs),
         observation_count=int(keys.chosen.sum()),
         missing_run_ids=selection.missing_run_ids,
         dimensions=sorted(_dimensions(keys, rows_of_run), key=lambda dimension: dimension.key),
@@ -77,7 +79,7 @@ def _described(prefix: str, cells: pl.DataFrame, counts: pl.Series) -> Iterator[
     is_text = isinstance(values["text"].dtype, pl.String | pl.Categorical)
     values = values.cast({"text": pl.String}) if is_text else values
     for (name,), part in values.partition_by("name", as_dict=True).items():
-        common = part.top_k(MOST_VALUES, by=["count", "text"], reverse=[False, True])
+        common = part.top_k(MAX_VALUES, by=["count", "text"], reverse=[False, True])
         common = common.select(text=own_texts(common["text"]), count="count").sort(group_order("text"), nulls_last=True)
         yield Dimension(
             key=f"{prefix}{name}",

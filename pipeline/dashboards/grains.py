@@ -6,7 +6,7 @@ from typing import cast
 import polars as pl
 from pydantic_core import from_json
 
-from pipeline.dashboards.runs import Runs, as_categories, categories, marked, named, spread
+from pipeline.dashboards.runs import Runs, as_categories, by_row, categories, mask_of, named
 from pipeline.dashboards.spans import rows_within, spans_of
 from reports.models.dashboard import Grain
 
@@ -21,16 +21,16 @@ class Rows:
     def __init__(self, runs: Runs, grain: Grain) -> None:
         self.runs, self.grain = runs, grain
         self.own_keys: tuple[str, ...] = _OWN_KEYS[grain]
-        self.table = runs.memory.get(("rows", grain), self._table)
+        self.table = runs.cached(("rows", grain), self._table)
         self.run = self.table["run"]
 
     def __len__(self) -> int:
         return len(self.table)
 
     @property
-    def standing(self) -> pl.Series:
+    def always_present(self) -> pl.Series:
         """Which rows exist whatever the query's metrics are. The others need one of them to have reported."""
-        return self.table.get_column("standing", default=pl.repeat(self.grain == "run", len(self), eager=True))
+        return self.table.get_column("always_present", default=pl.repeat(self.grain == "run", len(self), eager=True))
 
     def of_runs(self, runs: pl.DataFrame) -> pl.DataFrame:
         """Each `row` of each `run` in turn, beside the other columns."""
@@ -39,17 +39,17 @@ class Rows:
 
         def make() -> pl.DataFrame:
             counts = self.run.rle().struct.unnest().rename({"value": "row"})
-            return spans_of(spread(counts, "len", len(self.runs)).fill_null(0))
+            return spans_of(by_row(counts, "len", len(self.runs)).fill_null(0))
 
-        return rows_within(runs.hstack(self.runs.memory.get(("spans", self.grain), make)[runs["run"]]))
+        return rows_within(runs.hstack(self.runs.cached(("spans", self.grain), make)[runs["run"]]))
 
     def runs_with(self, name: Hashable, cells: Callable[[], pl.Series]) -> pl.Series:
         """A flag per run: whether one of its rows has a cell. `name` says which cells these are."""
 
         def make() -> pl.Series:
-            return marked(self.run.filter(cells().is_not_null()), len(self.runs))
+            return mask_of(self.run.filter(cells().is_not_null()), len(self.runs))
 
-        return self.runs.memory.get(("runs with", self.grain, name), make)
+        return self.runs.cached(("runs with", self.grain, name), make)
 
     def owns(self, key: str) -> bool:
         """Whether the key is the grain's own, and not the run's."""
@@ -60,7 +60,7 @@ class Rows:
         if key in self.own_keys:
             return self.table[key]
         name = key.removeprefix("key.")
-        return self.runs.memory.get(("key", name), lambda: spread(named(self.key_cells(), name), "text", len(self)))
+        return self.runs.cached(("key", name), lambda: by_row(named(self.key_cells(), name), "text", len(self)))
 
     def key_cells(self) -> pl.DataFrame:
         """The dimensions under `key.`: row, name, text."""
@@ -72,19 +72,19 @@ class Rows:
             cells = as_categories(cells).with_columns(keys=distinct.gather(cells["place"]))
             return self.table.select("keys").with_row_index("row").join(cells, on="keys").select("row", "name", "text")
 
-        return self.runs.memory.get("key cells", make)
+        return self.runs.cached("key cells", make)
 
     def score(self, metric: str) -> pl.Series:
         """Each row's value: null where the metric reported nothing, and NaN where what it reported is no number."""
 
         def make() -> pl.Series:
-            return spread(named(self.scores(), metric, "metric"), "value", len(self))
+            return by_row(named(self.scores(), metric, "metric"), "value", len(self))
 
-        return self.runs.memory.get(("score", self.grain, metric), make)
+        return self.runs.cached(("score", self.grain, metric), make)
 
     def scores(self) -> pl.DataFrame:
         """What every metric reported: row, metric, value."""
-        return self.runs.memory.get(("scores", self.grain), self._scores)
+        return self.runs.cached(("scores", self.grain), self._scores)
 
     def _scores(self) -> pl.DataFrame:
         entries = self.runs.entries(_FAMILIES[self.grain])
@@ -113,7 +113,7 @@ class Rows:
             distinct = key.unique().sort()
             return (run.cast(pl.UInt64) * len(distinct) + distinct.search_sorted(key)).rank("dense") - 1
 
-        return self.runs.memory.get(("places", self.grain), make)
+        return self.runs.cached(("places", self.grain), make)
 
     def _table(self) -> pl.DataFrame:
         if self.grain == "run":
@@ -123,13 +123,13 @@ class Rows:
         places = self._places()
         size = cast(int, places.max()) + 1 if len(places) else 0
         mentions = self._mentions().with_row_index("place").with_columns(row=places)
-        run, key = mentions.select("run", "key")[spread(mentions, "place", size)]
+        run, key = mentions.select("run", "key")[by_row(mentions, "place", size)]
         if self.grain == "round":
             rounds = key.unique().sort()
             texts = rounds.cast(pl.String).cast(categories())
             return pl.DataFrame({"run": run, "round_number": texts.gather(rounds.search_sorted(key))})
         roster = self.runs.entries("agents")
         roster = roster.with_columns(row=places.head(len(roster)))
-        described = {name: spread(roster, name.removeprefix("agent_"), size).fill_null("") for name in _AGENT[1:]}
-        standing = marked(roster["row"], size)
-        return as_categories(pl.DataFrame({"run": run, "agent_id": key, **described, "standing": standing}))
+        described = {name: by_row(roster, name.removeprefix("agent_"), size).fill_null("") for name in _AGENT[1:]}
+        always_present = mask_of(roster["row"], size)
+        return as_categories(pl.DataFrame({"run": run, "agent_id": key, **described, "always_present": always_present}))

@@ -2,6 +2,7 @@
 
 import math
 import re
+from datetime import UTC, datetime
 from typing import Literal, NamedTuple, cast, get_args
 
 from pipeline.errors import did_you_mean
@@ -25,6 +26,8 @@ OPERATORS = {
     "is_not_empty": "is not empty",
 }
 
+DATE = r"^[0-9]{4}-[0-9]{2}-[0-9]{2}"
+
 _FILTER = re.compile(rf"(.+?):({'|'.join(OPERATORS)})(?::(.*))?", re.DOTALL)
 _VALUE = re.compile(r",((?:\\[\\,]|[^,])*)")
 _CONDITION = re.compile(r"(.*?)(!=|>=|<=|==|=|>|<)(.*)", re.DOTALL)
@@ -36,6 +39,18 @@ def as_number(text: str) -> float | None:
     except ValueError:
         return None
     return number if math.isfinite(number) and "_" not in text else None
+
+
+def _as_date(text: str) -> str | None:
+    """A day as 2026-09-01, or a time as in ISO 8601, in UTC and with no more precision than it was written with."""
+    text = text.strip()
+    try:
+        moment = datetime.fromisoformat(text)
+        moment = moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment
+    except (ValueError, OverflowError):
+        return None
+    written = re.match(rf"{DATE}(?:[T ][0-9:]+)?", text)
+    return moment.isoformat()[: len(written[0])] if written and "," not in text else None
 
 
 class Measure(NamedTuple):
@@ -83,9 +98,11 @@ class Filter(NamedTuple):
                 raise ValueError(f"The filter {text!r} takes no value. Write {key}:{operator}.")
             return cls(key.strip(), operator, ())
         if not listed:
-            raise ValueError(f"The filter on {key!r} needs a value, as in {key}:{operator}:1.")
-        if operator in ("gte", "lte") and as_number(listed) is None:
-            raise ValueError(f"The filter on {key!r} compares numbers, and {listed!r} is not one.")
+            raise ValueError(f"The filter on {key!r} needs a value. Write it as in `{key}:{operator}:1`.")
+        if operator in ("gte", "lte") and as_number(listed) is None and not _as_date(listed):
+            raise ValueError(
+                f"The filter on {key!r} compares numbers, or dates such as 2026-09-01, and {listed!r} is neither."
+            )
         values = (re.sub(r"\\([\\,])", r"\1", value) for value in _VALUE.findall("," + listed))
         return cls(key.strip(), operator, tuple(values))
 
@@ -93,6 +110,11 @@ class Filter(NamedTuple):
         listed = ",".join(re.sub(r"([\\,])", r"\\\1", value) for value in self.values)
         # A lone blank value would read as no value at all.
         return f"{self.key}:{self.operator}" + (f":{listed or ','}" if self.values else "")
+
+    @property
+    def date_bound(self) -> str | None:
+        """The date that `gte` or `lte` compares with, or None if it compares with a number."""
+        return _as_date(self.values[0])
 
     @property
     def in_words(self) -> str:
@@ -113,8 +135,8 @@ class KnobCondition(NamedTuple):
         condition = cls(match[1].strip(), match[2].replace("==", "="), match[3].strip())
         if condition.orders and as_number(condition.value) is None:
             raise ValueError(
-                f"The knob condition {text!r} puts {condition.knob!r} in order, and {condition.value!r} is not a "
-                "number. Only numbers have an order; compare anything else with = or !=."
+                f"{condition.operator} compares the knob {condition.knob!r} with a number, and {condition.value!r} is "
+                "not a number. Compare anything else with = or !=."
             )
         return condition
 

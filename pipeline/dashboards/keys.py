@@ -10,7 +10,7 @@ from pipeline.dashboards.cohort import Selection
 from pipeline.dashboards.grains import Rows
 from pipeline.dashboards.grammar import RUN_COLUMN_UNITS, Measure
 from pipeline.dashboards.refusals import Refusal
-from pipeline.dashboards.runs import OWN_COLUMNS, PREFIXES, named, spread
+from pipeline.dashboards.runs import OWN_COLUMNS, PREFIXES, by_row, named
 from pipeline.errors import did_you_mean
 from reports.models.dashboard import Grain
 
@@ -18,7 +18,7 @@ _GRAIN_OF = {"round_number": "round"} | dict.fromkeys(
     ("agent_id", "agent_role", "agent_model", "agent_provider"), "agent"
 )
 _RUNS_OWN_PART = re.compile(r" ?\([^()]*\)$")  # as in the unit "fraction of rounds (12/15)"
-_MOST_COMPARED = 5_000  # keys that are searched for near ones
+_MAX_COMPARED = 5_000  # keys that are searched for near ones
 
 
 class Keys:
@@ -46,7 +46,7 @@ class Keys:
         if self.rows.grain == "keyed":
             return ""
         runs, key = self.runs, measure.key
-        units = runs.memory.get(("unit", key), lambda: spread(named(runs.entries("metrics"), key), "unit", len(runs)))
+        units = runs.cached(("unit", key), lambda: by_row(named(runs.entries("metrics"), key), "unit", len(runs)))
         claimed = sorted(unit for unit in units.filter(self.selection.chosen).unique() if unit)
         if len(claimed) > 1:
             claimed = sorted({_RUNS_OWN_PART.sub("", unit) for unit in claimed})
@@ -78,7 +78,7 @@ class Keys:
         known_metrics = self.metrics()
         if key in RUN_COLUMN_UNITS and key not in known_metrics and self.selection.size:
             spelled = f"run_column:{key}:{measure.aggregate}"
-            raise Refusal(f"These runs have no metric {key!r}. For the run's own column, write {spelled}.", field)
+            raise Refusal(f"These runs have no metric {key!r}. For the run's own column, write `{spelled}`.", field)
         if known_metrics and key not in known_metrics:
             raise Refusal(f"These runs have no metric {key!r} at the {grain} grain.{_near(key, known_metrics)}", field)
 
@@ -89,7 +89,7 @@ class Keys:
             tables["key"] = (self.rows.key_cells(), self.chosen)
         for prefix, (cells, chosen) in tables.items():
             names = cells["name"].filter(chosen.gather(cells["row"])).unique()
-            keys += [f"{prefix}.{name}" for name in names.head(_MOST_COMPARED)]
+            keys += [f"{prefix}.{name}" for name in names.head(_MAX_COMPARED)]
         return keys
 
 

@@ -7,42 +7,80 @@ import polars as pl
 from pipeline.dashboards.cohort import Selection
 from pipeline.dashboards.definition import Query
 from pipeline.dashboards.grains import Rows
-from pipeline.dashboards.grammar import Filter, Measure, as_number
+from pipeline.dashboards.grammar import DATE, Filter, Measure, as_number
 from pipeline.dashboards.keys import Keys
-from pipeline.dashboards.refusals import MOST_ROWS
-from pipeline.dashboards.runs import OWN_COLUMNS, Runs, holds
+from pipeline.dashboards.refusals import MAX_ROWS, Refusal
+from pipeline.dashboards.runs import OWN_COLUMNS, Runs, matches
 from pipeline.ingest.cells import cell_text
 from reports.models.dashboard import Aggregate, QueryResult, ResultMeasure
 
+ERRORED_SAMPLES = "errored_samples"  # the metric that counts a run's samples that ended in an error
 
-def answer(selection: Selection, query: Query, shared_filters: Sequence[str] = ()) -> QueryResult:
-    """`shared_filters` are those of the query's dashboard."""
-    keys = Keys(selection, query.grain)
-    measures = query.parsed_measures
+
+def check_keys(keys: Keys, query: Query, shared_filters: Sequence[str]) -> None:
+    """Refuses a query that asks for something that its cohort does not have."""
     filters = {f"dashboard.filters.{place}": Filter.parse(text) for place, text in enumerate(shared_filters)}
     filters |= {f"filters.{place}": Filter.parse(text) for place, text in enumerate(query.filters)}
-    for place, measure in enumerate(measures):
+    for place, measure in enumerate(query.parsed_measures):
         keys.check_measure(measure, f"measures.{place}")
     for place, key in enumerate(query.group_by):
         keys.check_dimension(key, f"group_by.{place}")
     for field, condition in filters.items():
         keys.check_dimension(condition.key, field)
+        if condition.operator in ("gte", "lte") and condition.key in ("day", "time") and not condition.date_bound:
+            raise Refusal(f"The filter on {condition.key!r} needs a date, such as 2026-09-01.", field)
 
-    observations = _observations(keys, query, list(filters.values()))
+
+def answer(selection: Selection, query: Query, shared_filters: Sequence[str] = ()) -> QueryResult:
+    """`shared_filters` are those of the query's dashboard."""
+    keys = Keys(selection, query.grain)
+    check_keys(keys, query, shared_filters)
+    observations = _observations(keys, query, [Filter.parse(text) for text in (*shared_filters, *query.filters)])
     groups = _grouped(keys.rows, observations, query)
     return QueryResult.model_validate(
         {
             "grain": query.grain,
             "group_by": query.group_by,
-            "measures": [_described(measure, keys.unit(measure)) for measure in measures],
-            "rows": _result_rows(_sorted(groups, query).head(MOST_ROWS), query),
+            "measures": [_described(measure, keys.unit(measure)) for measure in query.parsed_measures],
+            "rows": _result_rows(_sorted(groups, query).head(MAX_ROWS), query),
             "run_count": observations["run"].ne_missing(observations["run"].shift()).sum(),
             "observation_count": len(observations),
             "group_count": len(groups),
-            "truncated": len(groups) > MOST_ROWS,
+            "truncated": len(groups) > MAX_ROWS,
             "missing_run_ids": selection.missing_run_ids,
+            "warnings": _warnings(keys.runs, observations["run"], query),
         }
     )
+
+
+def _warnings(runs: Runs, observed: pl.Series, query: Query) -> list[str]:
+    """Says what would make the figures of the observed runs mislead."""
+    warnings = []
+    errored = _errored_samples(runs, query)
+    if errored is not None and (total := int(errored.gather(observed.unique()).sum())):
+        samples = "1 sample" if total == 1 else f"{total:,} samples"
+        warnings.append(f"{samples} of these runs ended in an error, and the scores leave such samples out.")
+    if any(measure[:2] == ("run_column", "total_cost_usd") for measure in query.parsed_measures):
+        ambiguous = observed.filter(runs.has_ambiguous_usage().gather(observed))
+        if len(ambiguous):
+            warnings.append(
+                f"The cost of some runs is unknown: they share an id, such as {runs.ids[ambiguous[0]]!r}, so their "
+                "usage rows cannot be told apart. Give each run an id of its own."
+            )
+    return warnings
+
+
+def _errored_samples(runs: Runs, query: Query) -> pl.Series | None:
+    """Each run's count of errored samples, or None if no run has any or the query measures no score."""
+    if all(measure.source != "metric" or measure.key == ERRORED_SAMPLES for measure in query.parsed_measures):
+        return None
+    errored = Rows(runs, "run").score(ERRORED_SAMPLES)
+    return errored.fill_nan(0).fill_null(0).clip(0) if (errored > 0).any() else None
+
+
+def _group_cells(runs: Runs, key: str) -> pl.Series:
+    """Runs that share an id do not share a group."""
+    return runs.distinct_ids() if key == "run_id" else runs.dimension(key)
 
 
 def group_order(key: str) -> list[pl.Expr]:
@@ -65,19 +103,19 @@ def _observations(keys: Keys, query: Query, filters: list[Filter]) -> pl.DataFra
     Sorting the runs costs far less than grouping their rows, and rows in order are reduced ten times as fast.
     """
     rows, runs = keys.rows, keys.runs
-    chosen, kept = keys.selection.chosen, rows.standing
+    chosen, kept = keys.selection.chosen, rows.always_present
     for metric in {measure.key for measure in query.parsed_measures if measure.source == "metric"}:
         kept = kept | rows.score(metric).is_not_null()
     for condition in filters:
         if rows.owns(condition.key):
             passes = _passes(condition, of_numbers=condition.key == "round_number")
-            kept = kept & holds(rows.dimension(condition.key), passes)
+            kept = kept & matches(rows.dimension(condition.key), passes)
         else:
             passes = _passes(condition, _holds_numbers(runs, condition.key))
-            chosen = chosen & holds(runs.dimension(condition.key), passes)
+            chosen = chosen & matches(runs.dimension(condition.key), passes)
     run = chosen.arg_true().alias("run")
     cells = [
-        runs.dimension(key).gather(run).fill_null("").alias(f"key {place}")
+        _group_cells(runs, key).gather(run).fill_null("").alias(f"key {place}")
         for place, key in enumerate(query.group_by)
         if not rows.owns(key)
     ]
@@ -106,8 +144,13 @@ def _passes(condition: Filter, of_numbers: bool) -> pl.Expr:
         case "contains":
             return cell.str.to_lowercase().str.contains_any([value.lower() for value in values if value] or [""])
         case "gte" | "lte":
-            number, bound = cell.cast(pl.Float64, strict=False).fill_nan(None), as_number(condition.values[0])
-            return (number >= bound if condition.operator == "gte" else number <= bound).fill_null(False)
+            bound: str | float | None
+            if bound := condition.date_bound:
+                # ISO dates sort as text. Cut to the bound's length, the whole of its day or minute is in range.
+                value = pl.when(cell.str.contains(DATE)).then(cell.str.replace(" ", "T").str.head(len(bound)))
+            else:
+                value, bound = cell.cast(pl.Float64, strict=False).fill_nan(None), as_number(condition.values[0])
+            return (value >= pl.lit(bound) if condition.operator == "gte" else value <= pl.lit(bound)).fill_null(False)
     return (cell == "") == (condition.operator == "is_empty")
 
 
@@ -125,10 +168,34 @@ def _grouped(rows: Rows, observations: pl.DataFrame, query: Query) -> pl.DataFra
             columns[name] = _values(rows, observations, measure)
         reduced |= {count: pl.col(name).count(), value: _REDUCERS[measure.aggregate](pl.col(name))}
         finished[value] = _finished(measure.aggregate, pl.col(value).cast(pl.Float64), pl.col(count))
+    if (errored := _errored_samples(rows.runs, query)) is not None:
+        columns["errored"] = errored.gather(observations["run"])
+        reduced["errored"] = pl.col("errored").filter(pl.col("run").is_first_distinct()).sum()
     table = observations.with_columns(observations["group"].set_sorted(), **columns)
     groups = table.group_by("group", *own).agg(pl.first("run"), **reduced)
-    others = {name: rows.runs.dimension(key).gather(groups["run"]) for name, key in keys.items() if name not in own}
+    for place, measure in enumerate(query.parsed_measures):
+        if measure.aggregate == "sem" and query.grain != "run":
+            value, clustered = f"value {place}", f"clustered {place}"
+            errors = _clustered_errors(table, ["group", *own], names[measure[:2]]).rename({"error": clustered})
+            groups = groups.join(errors, on=["group", *own], how="left")
+            # Within one run a score's rows are all there is to go by, but a run column only repeats one value.
+            within_run = finished[value] if measure.source == "metric" else pl.lit(None, pl.Float64)
+            error = pl.when(pl.col(value) == 0).then(0.0).when(pl.col(clustered).is_finite()).then(clustered)
+            finished[value] = pl.when(pl.col(clustered).is_null()).then(within_run).otherwise(error)
+    others = {name: _group_cells(rows.runs, key).gather(groups["run"]) for name, key in keys.items() if name not in own}
     return groups.with_columns(**others).with_columns(pl.col(list(keys)).cast(pl.String).fill_null(""), **finished)
+
+
+def _clustered_errors(table: pl.DataFrame, keys: list[str], column: str) -> pl.DataFrame:
+    """The cluster-robust standard error (CR1) of a column's mean, for each group with values from several runs.
+
+    Rounds or agents of one run resemble each other, so deviations from the mean are summed by run before squaring.
+    """
+    total, count, runs = pl.col("total"), pl.col("count"), pl.len().cast(pl.Float64)
+    per_run = table.drop_nulls(column).group_by(*keys, "run").agg(total=pl.sum(column), count=pl.len())
+    squares = (total - count * (total.sum() / count.sum())).pow(2).sum()
+    errors = per_run.group_by(keys).agg(runs=runs, error=(squares * runs / (runs - 1)).sqrt() / count.sum())
+    return errors.filter(pl.col("runs") > 1).drop("runs")
 
 
 def _values(rows: Rows, observations: pl.DataFrame, measure: Measure) -> pl.Series:
@@ -174,6 +241,7 @@ def _result_rows(groups: pl.DataFrame, query: Query) -> list[dict[str, object]]:
         {
             "group_values": [group[f"key {place}"] for place in range(len(query.group_by))],
             "run_count": group["runs"],
+            "errored_samples": int(group.get("errored", 0)),
             "cells": [
                 {
                     "value": group[f"value {place}"],

@@ -7,9 +7,9 @@ from pydantic import BaseModel, ValidationError
 from pipeline.config.validation import findings
 from pipeline.errors import UserError
 
-MOST_ROWS = 5_000  # of a result
-MOST_VALUES = 200  # offered for a dimension
-MOST_RUNS = 5_000_000  # in a cohort
+MAX_ROWS = 5_000  # of a result
+MAX_VALUES = 200  # offered for a dimension
+MAX_RUNS = 5_000_000  # in a cohort
 
 
 class Refusal(UserError):

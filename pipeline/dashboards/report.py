@@ -3,32 +3,30 @@
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from typing import TYPE_CHECKING, Any, get_args
+from typing import Any, get_args
 
 from pipeline.config.project import Project
-from pipeline.dashboards.definition import MOST_CHARTS, Chart, Dashboard, Heading
+from pipeline.dashboards.cohort import Selection, select
+from pipeline.dashboards.definition import MAX_CHARTS, Chart, Dashboard, DashboardHeader
 from pipeline.dashboards.grammar import Filter, Measure
+from pipeline.dashboards.query import answer
 from pipeline.dashboards.refusals import Refusal, checked
-from pipeline.dashboards.saved import Saved, saved_dashboards
+from pipeline.dashboards.runs import Runs
+from pipeline.dashboards.saved import StoredDashboard, saved_dashboards
+from pipeline.dashboards.sources import stored_runs
+from pipeline.store.store import Store
 from pipeline.workers import cores
 from reports.models.dashboard import ChartKind, ChartReport, DashboardReport
 
-if TYPE_CHECKING:
-    from pipeline.dashboards.cohort import Selection
-    from pipeline.dashboards.runs import Runs
-    from pipeline.store.store import Store
-
-__all__ = ["chart_report", "dashboard_problems", "dashboard_report", "dashboard_reports", "saved_dashboards"]
-
-_MOST_THREADS = 4  # each holds the rows of one query
+_MAX_THREADS = 4  # each holds the rows of one query
 
 
-def dashboard_reports(project: Project, store: "Store", saved: Sequence[Saved] | None = None) -> list[DashboardReport]:
-    from pipeline.dashboards.sources import stored_runs
-
+def dashboard_reports(
+    project: Project, store: Store, saved: Sequence[StoredDashboard] | None = None
+) -> list[DashboardReport]:
     runs = stored_runs(project, store)
     saved = saved_dashboards(project, store) if saved is None else saved
-    with ThreadPoolExecutor(cores(_MOST_THREADS)) as pool:
+    with ThreadPoolExecutor(cores(_MAX_THREADS)) as pool:
         return list(pool.map(partial(dashboard_report, runs=runs), saved))
 
 
@@ -37,7 +35,7 @@ def dashboard_problems(project: Project) -> list[str]:
     problems = []
     for saved in saved_dashboards(project, None):
         try:
-            charts = map(_checked, parts_of(saved)[1])
+            charts = map(_checked, header_and_charts(saved)[1])
             found = [f"chart {place}: {chart}" for place, chart in enumerate(charts, 1) if isinstance(chart, str)]
         except Refusal as refusal:
             found = [str(refusal)]
@@ -45,47 +43,43 @@ def dashboard_problems(project: Project) -> list[str]:
     return problems
 
 
-def parts_of(saved: Saved) -> tuple[Heading, list[dict[str, Any]]]:
+def header_and_charts(saved: StoredDashboard) -> tuple[DashboardHeader, list[dict[str, Any]]]:
     """The charts are left unchecked, so that a broken one loses only itself."""
     if saved.error:
         raise Refusal(_in_file(saved, saved.error))
     try:
-        heading = checked(Dashboard, saved.content | {"charts": []})
+        header = checked(Dashboard, saved.content | {"charts": []})
     except Refusal as refusal:
         raise Refusal(_in_file(saved, str(refusal))) from None
     charts = saved.content.get("charts") or []
-    if not isinstance(charts, list) or len(charts) > MOST_CHARTS or not all(isinstance(c, dict) for c in charts):
-        shape = f"`charts` must be a list of at most {MOST_CHARTS} charts, each starting with `- title:`."
+    if not isinstance(charts, list) or len(charts) > MAX_CHARTS or not all(isinstance(c, dict) for c in charts):
+        shape = f"`charts` must be a list of at most {MAX_CHARTS} charts, each starting with `- title:`."
         raise Refusal(_in_file(saved, shape))
-    return heading, charts
+    return header, charts
 
 
-def dashboard_report(saved: Saved, runs: "Runs") -> DashboardReport:
-    from pipeline.dashboards.cohort import select
-
+def dashboard_report(saved: StoredDashboard, runs: Runs) -> DashboardReport:
     try:
-        heading, charts = parts_of(saved)
-        selection = select(runs, heading.cohort)
+        header, charts = header_and_charts(saved)
+        selection = select(runs, header.cohort)
     except Refusal as refusal:
         return DashboardReport(group=saved.group, id=saved.id, name=saved.name, as_of=None, error=str(refusal))
     return DashboardReport(
         group=saved.group,
         id=saved.id,
-        name=heading.name,
+        name=header.name,
         as_of=selection.newest,
-        description=heading.description,
-        cohort=heading.cohort.in_words,
-        filters=[Filter.parse(text).in_words for text in heading.filters],
+        description=header.description,
+        cohort=header.cohort.in_words,
+        filters=[Filter.parse(text).in_words for text in header.filters],
         run_count=selection.size,
         missing_run_ids=selection.missing_run_ids,
-        charts=[_answered(selection, raw, heading.filters, place) for place, raw in enumerate(charts, 1)],
+        charts=[_answered(selection, raw, header.filters, place) for place, raw in enumerate(charts, 1)],
     )
 
 
-def chart_report(selection: "Selection", chart: Chart, shared_filters: Sequence[str]) -> ChartReport:
+def chart_report(selection: Selection, chart: Chart, shared_filters: Sequence[str]) -> ChartReport:
     """Raises a Refusal."""
-    from pipeline.dashboards.query import answer
-
     result = answer(selection, chart, shared_filters)
     by = f" by {' and '.join(chart.group_by)}" if chart.group_by else ""
     labels = [measure.label for measure in result.measures]
@@ -99,7 +93,7 @@ def chart_report(selection: "Selection", chart: Chart, shared_filters: Sequence[
     )
 
 
-def _in_file(saved: Saved, problem: str) -> str:
+def _in_file(saved: StoredDashboard, problem: str) -> str:
     return problem if saved.path in problem else f"{saved.path}: {problem}"
 
 
@@ -110,7 +104,7 @@ def _checked(raw: dict[str, Any]) -> Chart | str:
         return str(refusal)
 
 
-def _answered(selection: "Selection", raw: dict[str, Any], shared_filters: list[str], place: int) -> ChartReport:
+def _answered(selection: Selection, raw: dict[str, Any], shared_filters: list[str], place: int) -> ChartReport:
     chart = _checked(raw)
     if isinstance(chart, Chart):
         try:

@@ -1,15 +1,18 @@
 """Every run, as the tables that queries read. Each is loaded when a query first needs it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
+from threading import RLock
+from typing import TypeVar, cast
 
 import polars as pl
+from cachetools import LRUCache
 
 from pipeline.config.project import Project
 from pipeline.config.spelling import snake_case
 from pipeline.costs.usage import usage_per_run
-from pipeline.dashboards.memory import Memory
 from pipeline.dashboards.spans import rows_within, spans_of
 from pipeline.ingest.cells import cell_texts
 from pipeline.ingest.run_lists import SCHEMA
@@ -20,6 +23,7 @@ OWN_COLUMNS = (*TABLES["runs"].columns, "day", "total_cost_usd")
 PREFIXES = ("knob", "label", "label_flag", "lineage", "agent_model", "agent_provider", "agent_role")
 
 Lists = tuple[pl.Series, pl.Series]  # a family's stored column in any order, and each run's place in it
+Frame = TypeVar("Frame", pl.DataFrame, pl.Series)
 
 
 def _no_usage() -> pl.DataFrame:
@@ -28,21 +32,35 @@ def _no_usage() -> pl.DataFrame:
 
 @dataclass
 class Runs:
-    """A run is known by its place in `ids`, which long tables give in their column `row`."""
+    """A run is known by its place, which long tables give in their column `row`. Two runs may share an id."""
 
     project: Project
     read: Callable[[list[str]], pl.DataFrame]  # these columns of the stored `runs` table
     read_lists: Callable[[str], Lists]
     read_usage: Callable[[], pl.DataFrame] = _no_usage
-    memory: Memory = field(default_factory=Memory)
+    cache_bytes: int = 2_000 * 2**20
+    _lock: RLock = field(default_factory=RLock, init=False)
 
     @cached_property
     def _own(self) -> pl.DataFrame:
         """The runs' own columns. They fix each run's place, so they are kept whatever the budget."""
         own = self.read(list(TABLES["runs"].columns))
-        own = own.drop(name for name in own.columns if name != "run_id" and not own[name].count()).rechunk()
-        self.memory.budget = max(self.memory.budget - int(own.estimated_size()), 0)
-        return own
+        return own.drop(name for name in own.columns if name != "run_id" and not own[name].count()).rechunk()
+
+    @cached_property
+    def cache(self) -> LRUCache[Hashable, pl.DataFrame | pl.Series]:
+        room = max(self.cache_bytes - int(self._own.estimated_size()), 0)
+        return LRUCache(room, getsizeof=lambda frame: int(frame.estimated_size()) + 1_000)
+
+    def cached(self, key: Hashable, make: Callable[[], Frame]) -> Frame:
+        """Keeps what `make` gives for later queries, for as long as the cache has room for it."""
+        with self._lock:
+            if key in self.cache:
+                return cast(Frame, self.cache[key])
+            frame = make()
+            with suppress(ValueError):  # It is larger than the whole cache.
+                self.cache[key] = frame
+            return frame
 
     @property
     def ids(self) -> pl.Series:
@@ -54,20 +72,20 @@ class Runs:
     def column(self, name: str) -> pl.Series:
         """One of OWN_COLUMNS, in its own type."""
         if name == "day":
-            return self.memory.get(name, lambda: self._days().alias(name))
+            return self.cached(name, lambda: self._days().alias(name))
         if name == "total_cost_usd":
-            return self.memory.get(name, self._costs)
+            return self.cached(name, self._costs)
         if name in self._own:
             return self._own[name]
         return pl.Series(name, dtype=schema_of(TABLES["runs"])[name]).clear(len(self))
 
     def entries(self, family: str) -> pl.DataFrame:
         """A row per entry of a stored family, in the order of the runs, with its text as categories."""
-        return self.memory.get(family, lambda: self._entries(family))
+        return self.cached(family, lambda: self._entries(family))
 
     def knob(self, name: str) -> pl.DataFrame:
         """What each run that has the knob recorded: row, type, text."""
-        return self.memory.get(("knob", name), lambda: named(self.entries("knobs"), name))
+        return self.cached(("knob", name), lambda: named(self.entries("knobs"), name))
 
     def cells(self, prefix: str) -> pl.DataFrame:
         """The dimensions under one of PREFIXES: row, name, text."""
@@ -75,7 +93,7 @@ class Runs:
             return self.entries({"knob": "knobs"}.get(prefix, prefix)).select("row", "name", "text")
         if prefix.startswith("agent_"):
             return self.entries("agents").select("row", name="id", text=prefix.removeprefix("agent_"))
-        return self.memory.get(("cells", prefix), lambda: self._label_cells(flags=prefix == "label_flag"))
+        return self.cached(("cells", prefix), lambda: self._label_cells(flags=prefix == "label_flag"))
 
     def dimension(self, key: str) -> pl.Series:
         """Each run's cell, or null for a run that does not carry the key."""
@@ -86,9 +104,35 @@ class Runs:
                 return as_categories(own_texts(self.column(key)).to_frame()).to_series()
             if prefix not in PREFIXES:
                 return pl.Series(dtype=categories()).clear(len(self))
-            return spread(named(self.cells(prefix), name), "text", len(self))
+            return by_row(named(self.cells(prefix), name), "text", len(self))
 
-        return self.memory.get(("dimension", key), make)
+        return self.cached(("dimension", key), make)
+
+    def distinct_ids(self) -> pl.Series:
+        """Each run's id. A shared id also gets the run's experiment, or its time if that is not enough."""
+
+        def make() -> pl.Series:
+            run_id, experiment, time = pl.col("run_id"), pl.col("experiment"), pl.col("time")
+            runs = pl.DataFrame([self.ids, self.column("experiment"), self.column("time")])
+            is_enough = experiment.is_not_null() & pl.struct(run_id, experiment).is_unique()
+            detail = pl.concat_str(experiment, time.dt.strftime("%F %T UTC"), separator=", ", ignore_nulls=True)
+            named = pl.format("{} ({})", run_id, pl.when(is_enough).then(experiment).otherwise(detail))
+            return as_categories(runs.select(pl.when(run_id.is_unique()).then(run_id).otherwise(named))).to_series()
+
+        return self.cached("distinct ids", make) if self.shares_id().any() else self.dimension("run_id")
+
+    def shares_id(self) -> pl.Series:
+        """Flags the runs whose id another run has too."""
+        return self.cached("shares id", self.ids.is_duplicated)
+
+    def has_ambiguous_usage(self) -> pl.Series:
+        """Flags the runs whose id is named by `usage` rows that could be another run's."""
+
+        def make() -> pl.Series:
+            shared = self.shares_id()
+            return shared & self.ids.is_in(self.read_usage()["run_id"].implode()) if shared.any() else shared
+
+        return self.cached("ambiguous usage", make)
 
     def _entries(self, family: str) -> pl.DataFrame:
         lists, places = self.read_lists(family)
@@ -104,13 +148,17 @@ class Runs:
         return self.column("time").dt.convert_time_zone(self.project.timezone).dt.date()
 
     def _costs(self) -> pl.Series:
-        runs = pl.DataFrame([self.column(name) for name in ("run_id", "time", "model", "cost_usd", *TOKENS)])
-        usage = self.read_usage().select("run_id", "model", "cost_usd", *TOKENS)
-        logged = self._entries("model_usage").cast({"model": pl.String})
-        logged = logged.with_columns(run_id=self.ids.gather(logged["row"])).drop("row")
+        # Each run's place stands in for its id, which may not be its own alone.
+        runs = pl.DataFrame([self.column(name) for name in ("time", "model", "cost_usd", *TOKENS)])
+        runs = runs.with_row_index("run_id")
+        places = self.ids.to_frame().with_row_index("row").filter(~self.shares_id())
+        usage = self.read_usage().join(places, on="run_id", maintain_order="left")
+        usage = usage.select("model", "cost_usd", *TOKENS, run_id="row")
+        logged = self._entries("model_usage").cast({"model": pl.String}).rename({"row": "run_id"})
         usage = pl.concat([usage, logged.join(usage, on="run_id", how="anti")], how="diagonal")
-        totals = usage_per_run(self.project, runs, usage).select("run_id", total_cost_usd="cost_usd").collect()
-        return self.ids.to_frame().join(totals, on="run_id", how="left", maintain_order="left")["total_cost_usd"]
+        totals = usage_per_run(self.project, runs, usage).select(row="run_id", total_cost_usd="cost_usd").collect()
+        known = totals.filter(~self.has_ambiguous_usage().gather(totals["row"]))
+        return by_row(known, "total_cost_usd", len(self))
 
     def _label_cells(self, flags: bool) -> pl.DataFrame:
         labels = self.entries("labels")
@@ -141,10 +189,10 @@ def own_texts(column: pl.Series) -> pl.Series:
 
 
 def is_one_of(column: pl.Series, wanted: list[str]) -> pl.Series:
-    return holds(column, pl.col("cell").is_in(wanted))
+    return matches(column, pl.col("cell").is_in(wanted))
 
 
-def holds(column: pl.Series, condition: pl.Expr) -> pl.Series:
+def matches(column: pl.Series, condition: pl.Expr) -> pl.Series:
     """Whether each cell meets a condition on the text `cell`, tried once per distinct value. Null is blank."""
     distinct = column.unique()
     passing = distinct.filter(distinct.cast(pl.String).fill_null("").to_frame("cell").select(condition).to_series())
@@ -161,12 +209,12 @@ def having(entries: pl.DataFrame, column: str, text: str) -> pl.DataFrame:
     return entries.filter(pl.col(column) == text)
 
 
-def spread(entries: pl.DataFrame, column: str, size: int) -> pl.Series:
+def by_row(entries: pl.DataFrame, column: str, size: int) -> pl.Series:
     """A column of a long table as one cell per row, with null for the rows that have no entry."""
     places = pl.int_range(len(entries), dtype=pl.UInt32, eager=True)
     return entries[column].gather(places.clear(size).scatter(entries["row"], places))
 
 
-def marked(rows: pl.Series, size: int) -> pl.Series:
+def mask_of(rows: pl.Series, size: int) -> pl.Series:
     """True at these places."""
     return pl.repeat(False, size, eager=True).scatter(rows, True)

@@ -1,30 +1,28 @@
 """Where dashboards are saved: YAML files, the `dashboards` table, or both. Importing this does not import Polars."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import xxhash
 
 from pipeline.config.project import Project
 from pipeline.config.yaml_text import parse_yaml
 from pipeline.dashboards.from_glossogen import from_glossogen
+from pipeline.dashboards.table import DashboardTable, RowVersion
 from pipeline.errors import UserError
-
-if TYPE_CHECKING:
-    from pipeline.dashboards.table import DashboardTable
-    from pipeline.store.store import Store
+from pipeline.store.store import Store
 
 DEFAULT_GROUP = "default"
 LARGEST_FILE = 2**21
-TAKEN = "-taken"  # ends the version of a dashboard whose name another has, as its page differs too
+DUPLICATE_NAME = "-taken"  # ends the version of a dashboard whose name another has, as its page differs too
 
 
 @dataclass(frozen=True)
-class Saved:
+class StoredDashboard:
     """A dashboard as it was found, valid or not."""
 
     group: str
@@ -34,7 +32,7 @@ class Saved:
     error: str | None = None  # why it cannot be read, or cannot be used
     files: tuple[Path, ...] = ()  # its own first, then GlossoGen's that it was made from
     path: str = ""  # of its file, as users know it
-    row: str | None = None  # its id in the table
+    row: RowVersion | None = None  # where it is in the table
 
     @property
     def name(self) -> str:
@@ -54,21 +52,17 @@ def is_group(name: str) -> bool:
 
 
 @dataclass(frozen=True)
-class Library:
+class DashboardRepository:
     folder: Path
-    table: "DashboardTable | None" = None
+    table: DashboardTable | None = None
     beside_runs: bool = False  # a GlossoGen folder's `_dashboards`, where the default group has a folder too
 
     @classmethod
-    def of_project(cls, project: Project, store: "Store | None") -> "Library":
-        if not (project.database and store):
-            return cls(project.folder / "dashboards")
-        from pipeline.dashboards.table import DashboardTable
-
-        return cls(project.folder / "dashboards", DashboardTable(store.catalog))
+    def of_project(cls, project: Project, store: Store | None) -> "DashboardRepository":
+        return cls(project.folder / "dashboards", DashboardTable(store.catalog) if project.database and store else None)
 
     @classmethod
-    def of_runs(cls, root: Path) -> "Library":
+    def of_runs(cls, root: Path) -> "DashboardRepository":
         return cls(root / "_dashboards", beside_runs=True)
 
     def groups(self) -> list[str]:
@@ -79,23 +73,23 @@ class Library:
         """Where a new file of this group goes."""
         return self.folder if group == DEFAULT_GROUP and not self.beside_runs else self.folder / group
 
-    def all(self) -> list[Saved]:
+    def all(self) -> list[StoredDashboard]:
         return [saved for group in self.groups() for saved in self.of_group(group)]
 
-    def of_group(self, group: str) -> list[Saved]:
+    def of_group(self, group: str) -> list[StoredDashboard]:
         """Files first. One that repeats an earlier name is an error, and one that repeats an id gets a number."""
-        found: dict[str, Saved] = {}
+        found: dict[str, StoredDashboard] = {}
         names: set[str] = set()
         for saved in (*self._files(group), *self._rows(group)):
             if not saved.error and name_key(saved.name) in names:
                 taken = f"Another dashboard of the group {group!r} is named {saved.name!r}. Rename one of them."
-                saved = replace(saved, error=taken, version=saved.version + TAKEN)
+                saved = replace(saved, error=taken, version=saved.version + DUPLICATE_NAME)
             names.add(name_key(saved.name))
             id_ = free_id(saved.id, found)
             found[id_] = replace(saved, id=id_)
         return list(found.values())
 
-    def _files(self, group: str) -> Iterator[Saved]:
+    def _files(self, group: str) -> Iterator[StoredDashboard]:
         paths = [
             path for folder in dict.fromkeys((self.folder_of(group), self.folder / group)) for path in _listing(folder)
         ]
@@ -106,7 +100,7 @@ class Library:
         for path in theirs.values():
             yield from self._read(group, path)
 
-    def _read(self, group: str, *files: Path) -> Iterator[Saved]:
+    def _read(self, group: str, *files: Path) -> Iterator[StoredDashboard]:
         shown = files[0].relative_to(self.folder.parent).as_posix()
         try:
             with files[0].open("rb") as file:
@@ -114,21 +108,23 @@ class Library:
         except FileNotFoundError:
             return
         except OSError as error:
-            yield Saved(group, files[0].stem, "unreadable", {}, f"Cannot read {shown}: {error.strerror}.", files, shown)
+            yield StoredDashboard(
+                group, files[0].stem, "unreadable", {}, f"Cannot read {shown}: {error.strerror}.", files, shown
+            )
             return
-        yield Saved(group, files[0].stem, _digest(data), *_parsed(data, shown), files, shown)
+        yield StoredDashboard(group, files[0].stem, _digest(data), *_parsed(data, shown), files, shown)
 
-    def _rows(self, group: str) -> Iterator[Saved]:
+    def _rows(self, group: str) -> Iterator[StoredDashboard]:
         for id_, version, body in self.table.rows(group) if self.table else ():
-            yield Saved(group, id_, version, json.loads(body), row=id_)
+            yield StoredDashboard(group, id_, version, json.loads(body), row=RowVersion(group, id_, version))
 
 
-def saved_dashboards(project: Project, store: "Store | None") -> list[Saved]:
+def saved_dashboards(project: Project, store: Store | None) -> list[StoredDashboard]:
     """Without a store, only those in files."""
-    return Library.of_project(project, store).all()
+    return DashboardRepository.of_project(project, store).all()
 
 
-def free_id(wanted: str, taken: "dict[str, Any] | set[str]") -> str:
+def free_id(wanted: str, taken: Collection[str]) -> str:
     numbered = (f"{wanted}-{number}" for number in range(2, len(taken) + 3))
     return wanted if wanted not in taken else next(id_ for id_ in numbered if id_ not in taken)
 

@@ -3,13 +3,20 @@
 import json
 import secrets
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
-from pipeline.dashboards.saved import TAKEN, Saved
 from pipeline.store.catalog.catalog import Catalog
 from pipeline.store.catalog.schema import dashboards
+
+
+class RowVersion(NamedTuple):
+    """A row as it was read. A write changes it only if it still has this version."""
+
+    group_name: str
+    id: str
+    version: str
 
 
 class DashboardTable:
@@ -29,21 +36,17 @@ class DashboardTable:
     def insert(self, group: str, id_: str, name_key: str, body: dict[str, Any]) -> bool:
         return self._write(dashboards.insert().values(group_name=group, id=id_, **_values(name_key, body)))
 
-    def update(self, saved: Saved, name_key: str, body: dict[str, Any]) -> bool:
-        return self._write(dashboards.update().filter_by(**_as_read(saved)).values(_values(name_key, body)))
+    def update(self, row: RowVersion, name_key: str, body: dict[str, Any]) -> bool:
+        return self._write(dashboards.update().filter_by(**row._asdict()).values(_values(name_key, body)))
 
-    def delete(self, saved: Saved) -> bool:
-        return self._write(dashboards.delete().filter_by(**_as_read(saved)))
+    def delete(self, row: RowVersion) -> bool:
+        return self._write(dashboards.delete().filter_by(**row._asdict()))
 
     def _write(self, statement: sa.Insert | sa.Update | sa.Delete) -> bool:
         try:
             return self._catalog.write(lambda connection: connection.execute(statement).rowcount) != 0
         except sa.exc.IntegrityError:
             return False
-
-
-def _as_read(saved: Saved) -> dict[str, Any]:
-    return {"group_name": saved.group, "id": saved.row, "version": saved.version.removesuffix(TAKEN)}
 
 
 def _values(name_key: str, body: dict[str, Any]) -> dict[str, Any]:

@@ -76,11 +76,8 @@ class RunLists:
         self.add("lineage", [(row, name, cell_text(value)) for name, value in flattened(lineage)])
 
     def add_keyed(self, row: int, metric: str, scores: Iterable[tuple[dict[str, Any], object]]) -> None:
-        """Each score is its keys and its value."""
-        entries = [
-            (row, metric, _keys_text(keys), score) for keys, value in scores if (score := number(value)) is not None
-        ]
-        self.add("keyed_scores", entries)
+        """Each score is its keys and its value. One that has no number is kept, so that it counts as missing."""
+        self.add("keyed_scores", [(row, metric, _keys_text(keys), number(value)) for keys, value in scores])
 
     def families(self) -> list[str]:
         """Those that have entries."""

@@ -6,11 +6,11 @@ from typing import Annotated
 from fastapi import APIRouter, Body, Response
 
 from pipeline.dashboards.cohort import select
-from pipeline.dashboards.fields import Fields, list_fields
+from pipeline.dashboards.fields import FieldList, list_fields
+from pipeline.dashboards.loading import LoadedRuns
 from pipeline.dashboards.query import answer
 from pipeline.dashboards.refusals import Refusal
 from pipeline.dashboards.report import chart_report
-from pipeline.dashboards.sources import Loaded
 from pipeline.server.bodies import FieldsRequest, Preview, PreviewRequest, QueryRequest
 from pipeline.server.dependencies import TheGroup, TheWorkspace, in_plain_words, refusals
 from reports.models.dashboard import QueryResult
@@ -22,7 +22,7 @@ NOTES = "Readout-Notes"
 router = APIRouter(prefix="/api/g/{group}/runs/analysis", tags=["Questions"], responses=refusals())
 
 
-@router.post("/fields", response_model=Fields, summary="List a cohort's dimensions and measures")
+@router.post("/fields", response_model=FieldList, summary="List a cohort's dimensions and measures")
 def fields(
     _: TheGroup, workspace: TheWorkspace, body: Annotated[FieldsRequest, Body(), in_plain_words(FieldsRequest)]
 ) -> Response:
@@ -59,6 +59,6 @@ def preview(
     return _answer(Preview(title=chart.title, html=html).model_dump_json().encode(), loaded)
 
 
-def _answer(content: bytes, loaded: Loaded) -> Response:
+def _answer(content: bytes, loaded: LoadedRuns) -> Response:
     notes = [note[:500] for note in (*loaded.failures, *loaded.notes)]
     return Response(content, media_type="application/json", headers={NOTES: json.dumps(notes)} if notes else None)

@@ -5,7 +5,7 @@ from typing import Any
 from pydantic import BaseModel, Field, model_validator
 
 from pipeline.config.base import Settings
-from pipeline.dashboards.definition import Chart, Cohort, Dashboard, Filters, Heading, Query
+from pipeline.dashboards.definition import Chart, Cohort, Dashboard, DashboardHeader, Filters, Query
 from reports.models.dashboard import Grain
 
 
@@ -49,7 +49,7 @@ class DashboardSave(Dashboard):
         return _without(data, {"id", "page"})
 
 
-class SavedDashboard(Heading):
+class SavedDashboard(DashboardHeader):
     id: str
     version: str
     """Send it back with a change."""

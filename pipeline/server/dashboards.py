@@ -8,8 +8,8 @@ from fastapi import APIRouter, Body, Header, HTTPException, Response
 from pipeline.dashboards import editing
 from pipeline.dashboards.definition import Chart
 from pipeline.dashboards.refusals import Refusal, checked
-from pipeline.dashboards.report import parts_of
-from pipeline.dashboards.saved import Saved
+from pipeline.dashboards.report import header_and_charts
+from pipeline.dashboards.saved import StoredDashboard
 from pipeline.server.bodies import DashboardSave, ListedDashboard, SavedDashboard
 from pipeline.server.dependencies import TheGroup, TheWorkspace, in_plain_words, refusals
 from pipeline.server.workspace import Workspace
@@ -25,19 +25,19 @@ _TAKEN, _CHANGED = "The name is taken.", "Someone else has saved since this vers
 
 @router.get("", summary="List a group's dashboards")
 def list_dashboards(group: TheGroup, workspace: TheWorkspace) -> list[ListedDashboard]:
-    listed = [_listed(saved, workspace) for saved in workspace.library.of_group(group)]
+    listed = [_listed(saved, workspace) for saved in workspace.repository.of_group(group)]
     return sorted(listed, key=lambda each: each.name.casefold())
 
 
 @router.post("", status_code=201, summary="Create a dashboard", responses=refusals(_409=_TAKEN))
 def create_dashboard(group: TheGroup, workspace: TheWorkspace, body: Save, response: Response) -> SavedDashboard:
     """The next run of the pipeline publishes it."""
-    return _whole(editing.create(workspace.library, group, body), workspace, response)
+    return _whole(editing.create(workspace.repository, group, body), workspace, response)
 
 
 @router.get("/{id}", summary="Read a dashboard")
 def read_dashboard(group: TheGroup, id: str, workspace: TheWorkspace, response: Response) -> SavedDashboard:
-    return _whole(editing.find(workspace.library, group, id), workspace, response)
+    return _whole(editing.find(workspace.repository, group, id), workspace, response)
 
 
 @router.put(
@@ -49,43 +49,43 @@ def replace_dashboard(
     group: TheGroup, id: str, workspace: TheWorkspace, body: Save, response: Response, if_match: IfMatch = None
 ) -> SavedDashboard:
     """Needs the version that it replaces, in the body or as If-Match, so that no save is overwritten unseen."""
-    editing.find(workspace.library, group, id)
+    editing.find(workspace.repository, group, id)
     version = _version(if_match) or body.version
     if not version:
         raise HTTPException(428, "Say which version this replaces: send the `version` that you read, or If-Match.")
-    return _whole(editing.update(workspace.library, group, id, body, version), workspace, response)
+    return _whole(editing.update(workspace.repository, group, id, body, version), workspace, response)
 
 
 @router.delete("/{id}", status_code=204, summary="Delete a dashboard", responses=refusals(_409=_CHANGED))
 def delete_dashboard(group: TheGroup, id: str, workspace: TheWorkspace, if_match: IfMatch = None) -> None:
     """With If-Match, only if nobody has changed it since."""
-    editing.delete(workspace.library, group, id, _version(if_match) or editing.ANY_VERSION)
+    editing.delete(workspace.repository, group, id, _version(if_match) or editing.ANY_VERSION)
 
 
 def _version(if_match: str | None) -> str | None:
     return if_match and if_match.removeprefix("W/").strip('"')
 
 
-def _page(saved: Saved, workspace: Workspace) -> str | None:
+def _page(saved: StoredDashboard, workspace: Workspace) -> str | None:
     return "/" + paths.page_of(paths.dashboard_folder(saved.group, saved.id)) if workspace.site else None
 
 
-def _listed(saved: Saved, workspace: Workspace) -> ListedDashboard:
+def _listed(saved: StoredDashboard, workspace: Workspace) -> ListedDashboard:
     description, count, error = "", 0, None
     try:
-        heading, charts = parts_of(saved)
-        description, count = heading.description, len(charts)
+        header, charts = header_and_charts(saved)
+        description, count = header.description, len(charts)
     except Refusal as refusal:
         error = str(refusal)
     known = {"id": saved.id, "version": saved.version, "name": saved.name, "page": _page(saved, workspace)}
     return ListedDashboard(**known, description=description, chart_count=count, error=error)
 
 
-def _whole(saved: Saved, workspace: Workspace, response: Response) -> SavedDashboard:
-    heading, charts = parts_of(saved)
+def _whole(saved: StoredDashboard, workspace: Workspace, response: Response) -> SavedDashboard:
+    header, charts = header_and_charts(saved)
     response.headers["ETag"] = f'"{saved.version}"'
     known = {"id": saved.id, "version": saved.version, "page": _page(saved, workspace)}
-    return SavedDashboard.model_validate(dict(heading) | known | {"charts": list(map(_chart, charts))})
+    return SavedDashboard.model_validate(dict(header) | known | {"charts": list(map(_chart, charts))})
 
 
 def _chart(raw: dict[str, Any]) -> Chart | dict[str, Any]:

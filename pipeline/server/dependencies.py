@@ -8,7 +8,7 @@ from pydantic import BaseModel, WrapValidator
 from pipeline.dashboards.refusals import checked
 from pipeline.dashboards.saved import is_group
 from pipeline.server.access import Visitor
-from pipeline.server.problems import Problem
+from pipeline.server.problems import ErrorBody
 from pipeline.server.workspace import Workspace
 
 
@@ -60,7 +60,7 @@ def refusals(**reasons: str) -> dict[int | str, dict[str, Any]]:
     }
     every = usual | {int(status.removeprefix("_")): reason for status, reason in reasons.items()}
     answers: dict[int | str, dict[str, Any]] = {
-        status: {"model": Problem, "description": every[status]} for status in sorted(every)
+        status: {"model": ErrorBody, "description": every[status]} for status in sorted(every)
     }
     answers[413]["content"] = {"text/plain": {"schema": {"type": "string"}}}  # of a body that is too large
     return answers

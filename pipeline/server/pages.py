@@ -40,13 +40,13 @@ def show(workspace: Workspace, template: str, status: int = 200, **context: Any)
 
 
 def _groups(workspace: Workspace, visitor: Visitor) -> list[str]:
-    return workspace.library.groups() if visitor.sees_all else sorted(set(visitor.groups))
+    return workspace.repository.groups() if visitor.sees_all else sorted(set(visitor.groups))
 
 
 @router.get("/builder")
 def to_the_builder(workspace: TheWorkspace, visitor: TheVisitor) -> Response:
     groups = sorted(_groups(workspace, visitor), key=lambda group: group != DEFAULT_GROUP)
-    group = next((group for group in groups if workspace.library.of_group(group)), groups[0])
+    group = next((group for group in groups if workspace.repository.of_group(group)), groups[0])
     return RedirectResponse(f"/g/{quote(group, safe='')}/analysis")
 
 

@@ -6,10 +6,10 @@ from collections.abc import Mapping, Sequence
 from pydantic import BaseModel
 from starlette.responses import Response
 
-from pipeline.dashboards.editing import Clash, NoSuchDashboard
+from pipeline.dashboards.editing import EditConflict, NoSuchDashboard
 from pipeline.dashboards.refusals import Invalid, Refusal, TooManyRuns
 
-_STATUSES = {NoSuchDashboard: 404, Clash: 409, TooManyRuns: 413}
+_STATUSES = {NoSuchDashboard: 404, EditConflict: 409, TooManyRuns: 413}
 
 
 class Mistake(BaseModel):
@@ -17,7 +17,7 @@ class Mistake(BaseModel):
     message: str
 
 
-class Problem(BaseModel):
+class ErrorBody(BaseModel):
     """`detail` gives the cause and the fix. Each of `mistakes` points at a part of the body, such as `group_by.0`."""
 
     detail: str

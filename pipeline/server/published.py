@@ -49,10 +49,10 @@ class _Dropper(HTMLParser):
         self._dropping, self._depth = "", 0
 
     def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
-        marked = dict(attrs).get("data-group")
+        mask_of = dict(attrs).get("data-group")
         if self._depth:
             self._depth += tag == self._dropping
-        elif marked is not None and not any(group in self._groups for group in marked.split()):
+        elif mask_of is not None and not any(group in self._groups for group in mask_of.split()):
             self._dropping, self._depth = tag, 1
         self._keep(_MARK.sub("", self.get_starttag_text() or ""))
 

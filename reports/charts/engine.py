@@ -1,4 +1,4 @@
-"""Vega, which turns a chart's spec into SVG. It runs in a process of its own: this file, as a script.
+"""Vega, which turns a chart's spec into SVG. It runs in a process of its own, from vega_process.py.
 
 It takes as long to start as to draw twenty charts, and holds the interpreter's lock all the while.
 """
@@ -6,37 +6,43 @@ It takes as long to start as to draw twenty charts, and holds the interpreter's 
 import atexit
 import json
 import os
+import resource
+import signal
 import subprocess
 import sys
+import tempfile
 from contextlib import suppress
 from pathlib import Path
 from threading import RLock
-from typing import Any
+from typing import IO, Any
 
-_WARM_UP = {"data": {"values": [{"x": 0}]}, "mark": "line", "encoding": {"x": {"field": "x", "type": "temporal"}}}
-
-_turn = RLock()
+_lock = RLock()
 _process: subprocess.Popen[bytes] | None = None
+_log: IO[bytes] | None = None  # what the process prints, which explains a crash
 
 
 def start() -> subprocess.Popen[bytes]:
-    """Does not wait. Call it as soon as a chart is sure to be needed."""
-    global _process
-    with _turn:
-        _process = _process or subprocess.Popen(
-            [sys.executable, "-P", __file__],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            env=os.environ | {"FONTCONFIG_FILE": str(Path(__file__).with_name("fonts.conf"))},
-            start_new_session=True,  # Ctrl-C is ours to handle
-        )
+    """Starts the engine without waiting for it. Call this as soon as a chart is sure to be needed."""
+    global _process, _log
+    with _lock:
+        if _process is None:
+            _log = tempfile.TemporaryFile()  # noqa: SIM115  It is closed when the engine stops.
+            _process = subprocess.Popen(
+                [sys.executable, "-P", Path(__file__).with_name("vega_process.py")],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=_log,
+                env=os.environ | {"FONTCONFIG_FILE": str(Path(__file__).with_name("fonts.conf"))},
+                start_new_session=True,  # Ctrl-C is ours to handle
+            )
+            atexit.register(stop)
         return _process
 
 
 def draw(spec: dict[str, Any]) -> str:
-    """Raises ValueError for a spec that cannot be drawn."""
+    """Raises ValueError for a spec that cannot be drawn, and OSError, with the cause, if the engine cannot run."""
     question = f"{json.dumps(spec)}\n".encode()
-    with _turn:
+    with _lock:
         try:
             answer: dict[str, str] = json.loads(_ask(start(), question))
         except BaseException:  # or the next chart could be given this one's answer
@@ -47,12 +53,12 @@ def draw(spec: dict[str, Any]) -> str:
     return answer["svg"]
 
 
-@atexit.register
 def stop() -> None:
     global _process
-    if process := _process:
+    if (process := _process) and _log:
         _process = None
-        with suppress(OSError), process:
+        atexit.unregister(stop)
+        with suppress(OSError), process, _log:
             process.kill()
 
 
@@ -63,26 +69,18 @@ def _ask(process: subprocess.Popen[bytes], question: bytes) -> bytes:
         process.stdin.flush()
     if answer := process.stdout.readline():
         return answer
-    raise OSError(f"The chart engine ended with status {process.wait()}.")
+    raise OSError(_cause_of_exit(process.wait()))
 
 
-def _serve() -> None:
-    """A line in and a line out, until the process that started this one ends."""
-    answers = os.fdopen(os.dup(1), "w")
-    os.dup2(2, 1)  # where Vega logs
-    import vl_convert
-
-    # For scripts that our font lacks. See fonts.conf.
-    vl_convert.register_font_directory("/usr/share/fonts")
-    vl_convert.vegalite_to_svg(_WARM_UP)
-    for line in sys.stdin.buffer:
-        try:
-            answer = {"svg": vl_convert.vegalite_to_svg(json.loads(line), allowed_base_urls=[])}
-        except ValueError as error:
-            answer = {"error": str(error)}
-        print(json.dumps(answer), file=answers, flush=True)
-
-
-if __name__ == "__main__":
-    with suppress(BrokenPipeError):
-        _serve()
+def _cause_of_exit(status: int) -> str:
+    assert _log
+    limit, _ = resource.getrlimit(resource.RLIMIT_AS)
+    if limit != resource.RLIM_INFINITY and status != -signal.SIGKILL:
+        return (
+            f"Charts cannot be drawn while virtual memory is limited to {limit / 2**30:,.1f} GB (`ulimit -v`, or "
+            "systemd's `LimitAS`). The chart engine reserves over 64 GB of addresses, though it uses little memory. "
+            "Lift that limit, and limit real memory instead, as with `MemoryMax` or `docker run --memory`."
+        )
+    _log.seek(0)
+    printed = _log.read().decode(errors="replace").partition("==== C stack trace")[0]
+    return f"The chart engine ended with status {status}. {' '.join(printed.split())[-300:]}".strip()

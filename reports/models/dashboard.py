@@ -38,6 +38,7 @@ class Cell(Model):
 class ResultRow(Model):
     group_values: list[str]
     run_count: int
+    errored_samples: int = 0  # of its runs, which their scores leave out
     cells: list[Cell]  # one per measure
 
     @property
@@ -55,6 +56,11 @@ class QueryResult(Model):
     group_count: int  # more than there are rows when they were truncated
     truncated: bool
     missing_run_ids: list[str]
+    warnings: list[str] = []  # what could make the figures mislead
+
+    @property
+    def has_errored_samples(self) -> bool:
+        return any(row.errored_samples for row in self.rows)
 
 
 class ChartReport(Model):

@@ -114,13 +114,16 @@ def _extremes(chart: ChartReport, result: QueryResult) -> str:
     low, high = (formats.number(value, like) for value, _ in ends)
     subject = _subject(measure)
     if len(result.rows) == 1:
-        return f"{subject} is {low} over {formats.count(result.run_count, 'run')}."
+        gap = dashboard_table.left_out(result, result.rows[0], place)
+        return f"{subject} is {low} over {formats.count(result.run_count, 'run')}{gap and f' ({gap})'}."
     if low == high:
         about = "" if ends[0][0] == ends[1][0] else "about "
         return f"{subject} is {about}{low} in every group{'' if len(known) == len(result.rows) else ' that has one'}."
     lowest, highest = (" with ".join(map(_group, result.group_by, row.group_values)) for _, row in ends)
-    low_tie, high_tie = (", tied" if sum(value == end for value, _ in known) > 1 else "" for end, _ in ends)
-    return f"{subject} is highest for {highest} ({high}{high_tie}) and lowest for {lowest} ({low}{low_tie})."
+    ties = ("tied" if sum(value == end for value, _ in known) > 1 else "" for end, _ in ends)
+    gaps = (dashboard_table.left_out(result, row, place) for _, row in ends)
+    low, high = (", ".join(filter(None, parts)) for parts in zip((low, high), ties, gaps, strict=True))
+    return f"{subject} is highest for {highest} ({high}) and lowest for {lowest} ({low})."
 
 
 def _subject(measure: ResultMeasure) -> str:

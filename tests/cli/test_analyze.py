@@ -56,7 +56,7 @@ def test_fields_are_listed_as_a_table_or_as_json(analyze):
 
 
 def test_truncation_and_missing_runs_are_said_beside_csv(analyze, monkeypatch):
-    monkeypatch.setattr("pipeline.dashboards.query.MOST_ROWS", 1)
+    monkeypatch.setattr("pipeline.dashboards.query.MAX_ROWS", 1)
     _, out, err = analyze("--run-id r1 --run-id r2 --run-id gone --group-by run_id --measure success:sum --csv")
     assert len(out.splitlines()) == 2
     assert "first 1 of 2 groups" in err

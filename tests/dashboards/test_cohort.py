@@ -88,11 +88,11 @@ def test_named_runs_that_are_gone_are_reported():
 
 
 def test_run_ids_cannot_be_mixed_with_conditions():
-    with pytest.raises(Refusal, match="cannot be mixed with label"):
+    with pytest.raises(Refusal, match="`run_id` is mixed with `label`"):
         checked(Cohort, {"run_id": "r0", "label": "x"})
 
 
 def test_a_cohort_over_the_ceiling_is_refused(monkeypatch):
-    monkeypatch.setattr(cohort, "MOST_RUNS", 1)
+    monkeypatch.setattr(cohort, "MAX_RUNS", 1)
     with pytest.raises(TooManyRuns, match="2 runs, and the limit is 1"):
         chosen(runs_of({}, {}))

@@ -7,8 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pipeline.config.project import Project
-from pipeline.dashboards.memory import Memory
-from pipeline.dashboards.refusals import MOST_ROWS, Refusal
+from pipeline.dashboards.refusals import MAX_ROWS, Refusal
 from pipeline.store.dtypes import schema_of
 from pipeline.tables import TABLES
 from tests.support.runs import ask, runs_of, sweep, values
@@ -73,10 +72,10 @@ def test_sorting_by_a_measure_puts_nulls_last_and_ties_in_group_order(sort, orde
 
 
 def test_rows_are_cut_after_sorting():
-    runs = runs_of(*scored(*range(MOST_ROWS + 1)))
+    runs = runs_of(*scored(*range(MAX_ROWS + 1)))
     result = ask(runs, "m:max", group_by=["run_id"], sort="measure_descending")
-    assert (result.truncated, len(result.rows), result.group_count) == (True, MOST_ROWS, MOST_ROWS + 1)
-    assert (result.rows[0].cells[0].value, result.rows[-1].cells[0].value) == (MOST_ROWS, 1)
+    assert (result.truncated, len(result.rows), result.group_count) == (True, MAX_ROWS, MAX_ROWS + 1)
+    assert (result.rows[0].cells[0].value, result.rows[-1].cells[0].value) == (MAX_ROWS, 1)
 
 
 @pytest.mark.parametrize(
@@ -163,7 +162,9 @@ def test_agents_are_the_roster_and_those_that_the_querys_metrics_name():
 
 
 def test_keyed_rows_belong_to_one_metric_and_claim_no_unit():
-    (row,) = ask(runs_of(*GRAINED), "y:sum", "z:sum", grain="keyed", group_by=["key.k"]).rows
+    rows = ask(runs_of(*GRAINED), "y:sum", "z:sum", grain="keyed", group_by=["key.k"]).rows
+    (row,) = (row for row in rows if row.cells[0].value is not None)
+    assert sum(row.observation_count for row in rows) == 3  # The number without a value counts as missing.
     assert [(cell.value, cell.missing_count) for cell in row.cells] == [(1, 1), (9, 1)]
     assert [ask(runs_of(*sweep()), "success:sum", grain=g).measures[0].score_unit for g in ("run", "keyed")] == [
         "fraction",
@@ -184,9 +185,9 @@ def test_only_keyed_queries_load_keyed_data():
 @pytest.mark.parametrize("grain", ["run", "round", "agent", "keyed"])
 def test_answers_do_not_depend_on_the_memory_budget(grain):
     question = {"grain": grain, "group_by": ["knob.noise", "label.phase"], "cohort": {"knob": ["mode=strict"]}}
-    tight = runs_of(*sweep(), memory=Memory(4_000))
+    tight = runs_of(*sweep(), cache_bytes=6_000)
     assert ask(tight, "success:sum", **question) == ask(runs_of(*sweep()), "success:sum", **question)
-    assert tight.memory.size <= 4_000
+    assert 0 < tight.cache.currsize <= 6_000
 
 
 @pytest.mark.parametrize(

@@ -36,9 +36,9 @@ def test_a_dashboards_cohort_and_filters_apply_to_each_chart(tmp_path):
     [
         ({"group_by": ["knob.nosie"]}, "'knob.noise'"),
         ({"kind": "pie"}, "must be 'bar'"),
-        ({"kind": "heatmap"}, "two keys"),
+        ({"kind": "heatmap"}, "two dimensions"),
         ({"kind": "scatter"}, "two measures"),
-        ({"group_by": []}, "one or two keys"),
+        ({"group_by": []}, "one or two dimensions"),
         ({"error_bars": "success:mean"}, "another of the chart's measures"),
         ({"error_bars": "success:sem"}, "another of the chart's measures"),
         ({"groupby": ["a"]}, "'group_by'"),

@@ -1,7 +1,8 @@
 import shutil
 
 from pipeline.config.project import Project
-from pipeline.dashboards.sources import FolderRuns, ProjectRuns
+from pipeline.dashboards.folder_source import FolderRuns
+from pipeline.dashboards.sources import ProjectRuns
 from pipeline.store.store import Store
 from tests.support.projects import write_files, write_project
 from tests.support.runs import EPOCH, ask, numbered, report, values, write_run

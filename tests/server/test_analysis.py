@@ -44,7 +44,7 @@ def test_a_refusal_points_at_its_part_of_the_body(serve, project_with):
 
 
 def test_too_many_runs_are_413(serve, project_with, monkeypatch):
-    monkeypatch.setattr("pipeline.dashboards.cohort.MOST_RUNS", 3)
+    monkeypatch.setattr("pipeline.dashboards.cohort.MAX_RUNS", 3)
     assert serve(project_with()).post(f"{ROOT}/query", json=CHART).status_code == 413
 
 

@@ -113,6 +113,7 @@ def tips(result: QueryResult) -> Callable[[ResultRow, Iterable[int]], str]:
         for place in places:
             measure, cell = result.measures[place], row.cells[place]
             missing = f", {cell.missing_count:,} missing" if cell.missing_count else ""
+            missing += f", {count(row.errored_samples, 'errored sample')}" if row.errored_samples else ""
             name = f"{short(measure.label)} ({measure.aggregate})"
             lines.append(f"{name}: {number(cell.value, likes[place])} (n = {cell.observation_count:,}{missing})")
         return "\n".join(lines)

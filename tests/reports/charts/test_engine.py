@@ -6,6 +6,8 @@ import pytest
 
 from reports.charts import engine
 
+pytestmark = pytest.mark.slow
+
 
 def labelled(text):
     return {"data": {"values": [{"text": text}]}, "mark": "text", "encoding": {"text": {"field": "text"}}}
@@ -33,8 +35,16 @@ def test_an_engine_that_died_fails_one_chart_and_is_replaced():
     assert ">next</text>" in engine.draw(labelled("next"))
 
 
-def test_the_engine_does_not_outlive_a_process_that_is_killed():
-    script = "from reports.charts import engine; import os; engine.start(); os._exit(9)"
-    # The engine shares this pipe, so it closes only when both have ended.
-    done = subprocess.run([sys.executable, "-c", script], stderr=subprocess.PIPE, timeout=120)
-    assert (done.returncode, done.stderr) == (9, b"")
+def test_the_engine_ends_when_its_parent_is_gone():
+    process = engine.start()
+    process.stdin.close()  # as the system does when the parent is killed
+    assert process.wait(120) == 0
+    engine.stop()
+
+
+def test_under_a_limit_on_virtual_memory_the_limit_is_named():
+    script = "from reports.charts import engine; engine.draw({'mark': 'point'})"
+    command = ["sh", "-c", 'ulimit -c 0; ulimit -v 8388608; exec "$@"', "sh", sys.executable, "-c", script]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=120)
+    assert "virtual memory is limited to 8.0 GB (`ulimit -v`" in done.stderr
+    assert "C stack trace" not in done.stderr

@@ -8,7 +8,7 @@ import altair as alt
 import pytest
 
 from pipeline.dashboards.report import dashboard_report
-from pipeline.dashboards.saved import Saved
+from pipeline.dashboards.saved import StoredDashboard
 from reports.charts.dashboard import draw
 from reports.site import SiteInfo, render_report, summarise
 from tests.support.runs import runs_of, sweep
@@ -17,8 +17,8 @@ FOLDER = "dashboards/default/d/"
 HOSTILE = ["</svg><script>alert(1)</script>", "\"'`{{7*7}}", "__proto__", "=cmd()", "../..", "日本語 🙂", "a\x00\nb"]
 
 
-def report_of(runs, *charts, **heading):
-    return dashboard_report(Saved("default", "d", "1", {"name": "D", "charts": list(charts), **heading}), runs)
+def report_of(runs, *charts, **header):
+    return dashboard_report(StoredDashboard("default", "d", "1", {"name": "D", "charts": list(charts), **header}), runs)
 
 
 def page_of(report):
