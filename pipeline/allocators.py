@@ -13,6 +13,9 @@ def keep_freed_memory() -> None:
 
     Call it before Polars is imported.
     """
+    os.environ.setdefault("_RJEM_MALLOC_CONF", "dirty_decay_ms:10000,oversize_threshold:0,narenas:1")
+    # Our own threads keep every core busy, so those of the linear algebra library would only spin.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     if platform.libc_ver()[0] != "glibc":
         return
     os.environ.setdefault("POLARS_THP", "1")

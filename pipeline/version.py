@@ -1,4 +1,4 @@
-"""Our version, as a number for people and as a digest for caches."""
+"""Readout's version, and the version of each stage whose output is cached."""
 
 import os
 from functools import cache
@@ -7,6 +7,10 @@ from pathlib import Path
 import xxhash
 
 VERSION = "0.1.0"
+
+# A cache outlives an upgrade unless its stage's number changes. Raise the number when a stage gives other output for
+# the same input: tests/steps/test_versions.py fails until you do.
+STAGE_VERSIONS = {"ingest": 1, "aggregate": 1, "analyse": 1, "render": 1}
 
 _ROOT = Path(__file__).parent.parent
 

@@ -9,6 +9,7 @@ HOME = "index.html"
 EXPERIMENTS = "experiments/index.html"
 FEATURES = "features/index.html"
 DASHBOARDS = "dashboards/index.html"
+SPEND_FOLDER = "spend"
 GUIDE = "guide/index.html"
 HEALTH = "health/index.html"
 CHANGES = "changes/index.html"
@@ -39,6 +40,10 @@ def experiment_folder(name: str) -> str:
 
 def feature_folder(name: str) -> str:
     return f"features/{slug(name)}"
+
+
+def evaluation_folder(name: str) -> str:
+    return f"evaluations/{slug(name)}"
 
 
 def dashboard_folder(group: str, file_name: str) -> str:

@@ -2,22 +2,17 @@
 
 from collections.abc import Sequence
 from importlib import import_module
+from pkgutil import resolve_name
 from types import ModuleType
-from typing import TYPE_CHECKING
 
 from reports import paths
+from reports.kinds import ReportKind
+from reports.models.base import Model
+from reports.models.health import Health
 from reports.page import Page, SiteInfo
 from reports.pages.shell import render_changes, render_shell
 from reports.static_files import static_files
 from reports.summary import Summary
-
-if TYPE_CHECKING:
-    from reports.models.dashboard import DashboardReport
-    from reports.models.experiment import ExperimentReport
-    from reports.models.feature import FeatureReport
-    from reports.models.health import Health
-
-    Report = ExperimentReport | FeatureReport | DashboardReport
 
 __all__ = [
     "SiteInfo",
@@ -31,13 +26,18 @@ __all__ = [
 ]
 
 
-def summarise(report: "Report") -> Summary:
+def parse_report(kind: ReportKind, text: bytes) -> Model:
+    model: type[Model] = resolve_name(f"reports.models.{kind.name}:{kind.name.capitalize()}Report")
+    return model.model_validate_json(text)
+
+
+def summarise(report: Model) -> Summary:
     summary: Summary = _page_module(report).summarise(report)
     return summary
 
 
 def render_report(
-    report: "Report", site: SiteInfo, out_of_date: str | None = None, *, text: bytes | None = None
+    report: Model, site: SiteInfo, out_of_date: str | None = None, *, text: bytes | None = None
 ) -> dict[str, bytes]:
     """One report's page, report.json and data.
 
@@ -48,7 +48,7 @@ def render_report(
     return files | {paths.report_of(page.path.removesuffix("/index.html")): text or report.to_json()}
 
 
-def render_site(reports: Sequence["Report"], site: SiteInfo, health: "Health | None" = None) -> dict[str, bytes]:
+def render_site(reports: Sequence[Model], site: SiteInfo, health: Health | None = None) -> dict[str, bytes]:
     """A whole site in one go, with no history on its Changes page."""
     files = static_files() | render_shell([summarise(report) for report in reports], health, site)
     for report in reports:
@@ -56,6 +56,6 @@ def render_site(reports: Sequence["Report"], site: SiteInfo, health: "Health | N
     return files | render_changes(None, site)
 
 
-def _page_module(report: "Report") -> ModuleType:
+def _page_module(report: Model) -> ModuleType:
     """reports.models.feature is drawn by reports.pages.feature, and so on. A run imports only the kinds that it has."""
     return import_module(type(report).__module__.replace(".models.", ".pages."))

@@ -1,16 +1,32 @@
-"""What Home and the lists know of a report."""
+"""What Home, the lists and Dagster know of a report."""
 
 from datetime import datetime
 from typing import Literal
 
 from reports.models.base import Model
 
-# Most pressing first. `firm` is a finding that is neither good nor bad.
+# The most pressing comes first. `firm` is a finding that is neither good nor bad.
 Tone = Literal["bad", "warn", "good", "firm", "waiting", "plain"]
 
 
+class Highlight(Model):
+    """A figure that Home opens with."""
+
+    label: str  # "Spend, last 30 days"
+    value: str  # "$6,754"
+    note: str = ""  # "12% more than in the 30 days before"
+
+
+class DataCheck(Model):
+    """A check of a report's data. Dagster shows it as an asset check."""
+
+    name: Literal["assignment_ratio", "mixed_users"]
+    passed: bool
+    detail: str = ""
+
+
 class Summary(Model):
-    kind: Literal["experiment", "feature", "dashboard"]
+    kind: str  # its name in reports.kinds
     name: str
     path: str  # of its index.html
     answer: str  # one sentence
@@ -20,3 +36,7 @@ class Summary(Model):
     size: str = ""  # such as "120 cards"
     group: str | None = None  # a dashboard's
     last_run: datetime | None = None  # an experiment's
+    ready_to_decide: bool = False  # it has its answer, and Home lists it as awaiting a decision
+    highlights: list[Highlight] = []
+    news: list[str] = []  # recent changes, a sentence each, which Home lists under "What changed"
+    checks: list[DataCheck] = []

@@ -15,6 +15,7 @@ from reports.charts import figure, theme
 from reports.charts.axis import Axis
 from reports.glossary import TERMS
 from reports.kept import keep, recall
+from reports.kinds import KINDS
 from reports.models.base import Unit
 
 _FILTERS = (
@@ -80,5 +81,5 @@ def environment() -> Environment:
         {function.__name__: function for function in (*_FILTERS, paths.group_of, alike_in, spoken, with_code)}
     )
     jinja.globals.update(formats=formats, labels=labels, paths=paths, theme=theme, zip=zip)
-    jinja.globals.update(Axis=Axis, TERMS=TERMS, WIDE=figure.WIDE, NARROW=figure.NARROW)
+    jinja.globals.update(Axis=Axis, KINDS=KINDS, TERMS=TERMS, WIDE=figure.WIDE, NARROW=figure.NARROW)
     return jinja

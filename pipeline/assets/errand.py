@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING
 from pipeline.build.intake import Days, Progress
 from pipeline.build.refresh import Outcome, Refresh, refreshing
 from pipeline.config.project import Project
-from pipeline.health.kinds import KINDS
 from pipeline.health.problems import Problem
 from pipeline.tables import TABLES
+from reports.kinds import KINDS
 
 if TYPE_CHECKING:
     from dagster import DagsterInstance

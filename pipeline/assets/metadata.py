@@ -34,7 +34,7 @@ def of_analysis(project: Project, analysis: Analysis) -> Metadata:
     return {
         "reports": len(analysis.reports),
         "worked out afresh": analysis.redone,
-        "list": _link(project, paths.page_of(analysis.kind.plural)),
+        "list": _link(project, paths.page_of(analysis.kind.folder)),
         **{r.folder: _link(project, paths.page_of(r.folder)) for r in analysis.reports[:_MOST_LINKS]},
     }
 

@@ -11,9 +11,9 @@ from pipeline.assets.specs import PUBLISHED, SITE, asset_specs, check_specs
 from pipeline.build.intake import Days
 from pipeline.build.refresh import Refresh, refreshing
 from pipeline.config.project import Project
-from pipeline.health.kinds import KINDS
 from pipeline.health.problems import Problem
 from pipeline.tables import TABLES
+from reports.kinds import KINDS
 
 # Marks a run that reads whatever is new. Any other run of a day or a range is a backfill, which reads those days again.
 WHATEVER_IS_NEW = "readout/whatever_is_new"
@@ -62,8 +62,8 @@ def _materialise(context: dg.AssetExecutionContext, refresh: Refresh, errand: Er
             yield from tables.checks(refresh, name, checks)
 
     for kind in KINDS.values():
-        if kind.plural in selected and not (analysis := refresh.analysis(kind)).halted:
-            yield dg.MaterializeResult(kind.plural, metadata=metadata.of_analysis(project, analysis))
+        if kind.folder in selected and not (analysis := refresh.analysis(kind)).halted:
+            yield dg.MaterializeResult(kind.folder, metadata=metadata.of_analysis(project, analysis))
     if SITE in selected:
         yield dg.MaterializeResult(SITE, metadata=metadata.of_pages(refresh.pages))
     if PUBLISHED in selected:

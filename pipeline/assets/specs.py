@@ -5,9 +5,9 @@ from datetime import date, timedelta
 import dagster as dg
 
 from pipeline.config.project import Project
-from pipeline.health.kinds import KINDS
 from pipeline.tables import TABLES, Table
 from reports.formats import in_words
+from reports.kinds import KINDS
 
 SITE = "site"
 PUBLISHED = "published"
@@ -27,7 +27,7 @@ def asset_specs(project: Project, first_day: date) -> list[dg.AssetSpec]:
     days = dg.DailyPartitionsDefinition(start_date=first_day.isoformat(), timezone=project.timezone, end_offset=1)
     reports = [
         dg.AssetSpec(
-            kind.plural,
+            kind.folder,
             description=kind.description,
             group_name="reports",
             deps=[_every_day_of(TABLES[table]) for table in kind.tables],

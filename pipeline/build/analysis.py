@@ -7,12 +7,13 @@ import xxhash
 from pydantic import BaseModel
 
 from pipeline.build.shelf import read_index, write_index
-from pipeline.build.tasks import Made, tasks_of
+from pipeline.build.tasks import tasks_of
 from pipeline.config.project import Project
-from pipeline.health.kinds import Kind
 from pipeline.health.problems import Problem
+from pipeline.kinds import TaskResult
 from pipeline.store.cache import Cache
 from pipeline.store.store import Store
+from reports.kinds import ReportKind
 
 
 class Analysed(BaseModel):
@@ -33,7 +34,7 @@ class _Index(BaseModel):
 
 @dataclass
 class Analysis:
-    kind: Kind
+    kind: ReportKind
     shelf: Cache
     reports: list[Analysed] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
@@ -42,9 +43,9 @@ class Analysis:
     redone: int = 0
 
 
-def analyse(kind: Kind, project: Project, store: Store, has_rows: bool, on_work: Callable[[], None]) -> Analysis:
+def analyse(kind: ReportKind, project: Project, store: Store, has_rows: bool, on_work: Callable[[], None]) -> Analysis:
     """Never raises for a fault in an analysis, and never remembers one: the next run tries again."""
-    analysis = Analysis(kind, store.cache(kind.plural))
+    analysis = Analysis(kind, store.cache(kind.folder))
     index = read_index(analysis.shelf, _Index)
     shelved = analysis.shelf.names()
     try:
@@ -74,7 +75,7 @@ def analyse(kind: Kind, project: Project, store: Store, has_rows: bool, on_work:
     return analysis
 
 
-def _shelve(made: Made, shelf: Cache, shelved: set[str]) -> _Result:
+def _shelve(made: TaskResult, shelf: Cache, shelved: set[str]) -> _Result:
     reports = []
     for folder, report in made.reports.items():
         text = report.to_json()

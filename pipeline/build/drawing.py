@@ -8,16 +8,12 @@ from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 from threading import Thread
-from typing import TYPE_CHECKING
 
 from pipeline.config.project import Project
-from pipeline.health.kinds import EXPERIMENTS, FEATURES, Kind
 from pipeline.health.problems import Problem
 from pipeline.workers import cores
-from reports.site import SiteInfo, Summary, render_report, summarise
-
-if TYPE_CHECKING:
-    from reports.site import Report
+from reports.kinds import ReportKind
+from reports.site import SiteInfo, Summary, parse_report, render_report, summarise
 
 # Starting another process and its chart engine costs as much as drawing five reports.
 REPORTS_PER_PROCESS = 6
@@ -27,7 +23,7 @@ _MOST_PROCESSES = 8
 
 @dataclass(frozen=True)
 class Order:
-    kind: Kind
+    kind: ReportKind
     report: bytes  # its report.json, so that a page is the same whether the report was just made or was cached
     out_of_date: str | None = None
 
@@ -60,23 +56,9 @@ def draw_all(project: Project, orders: Sequence[Order]) -> Generator[Drawing | P
         pool.shutdown(cancel_futures=True)
 
 
-def parse_report(kind: str, text: bytes) -> "Report":
-    if kind == EXPERIMENTS.name:
-        from reports.models.experiment import ExperimentReport
-
-        return ExperimentReport.model_validate_json(text)
-    if kind == FEATURES.name:
-        from reports.models.feature import FeatureReport
-
-        return FeatureReport.model_validate_json(text)
-    from reports.models.dashboard import DashboardReport
-
-    return DashboardReport.model_validate_json(text)
-
-
 def _draw(project: Project, order: Order) -> Drawing | Problem:
     try:
-        report = parse_report(order.kind.name, order.report)
+        report = parse_report(order.kind, order.report)
         files = render_report(report, site_info(project), order.out_of_date, text=order.report)
         return Drawing(summarise(report), files)
     except Exception as error:

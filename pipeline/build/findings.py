@@ -5,10 +5,10 @@ from collections.abc import Iterable, Mapping
 from pipeline.build.analysis import Analysis
 from pipeline.build.pages import Pages, Rendered
 from pipeline.config.project import Project
-from pipeline.health.kinds import Kind
 from pipeline.health.problems import Problem, without_secrets
 from pipeline.store.status import EXAMPLES, TableStatus
 from reports import formats
+from reports.kinds import ReportKind
 from reports.models.health import ReportHealth, SetAside, SourceHealth
 
 
@@ -38,7 +38,7 @@ def failed_sources(statuses: Iterable[TableStatus]) -> Problem | None:
     return Problem.mistake(f"The {formats.listed(failed)} source{'s' if len(failed) > 1 else ''} could not be read.")
 
 
-def emptied_sources(kind: Kind, project: Project, last_good: Mapping[str, Rendered]) -> Problem | None:
+def emptied_sources(kind: ReportKind, project: Project, last_good: Mapping[str, Rendered]) -> Problem | None:
     """For a kind that has no rows now. An export that came out empty must not take its reports off the site."""
     named = [table for table in kind.main_tables if table in project.sources]
     if not named or not any(page.summary.kind == kind.name and page.summary.as_of for page in last_good.values()):
@@ -66,7 +66,7 @@ def report_health(pages: Pages, analyses: list[Analysis], project: Project) -> l
     # A kind that failed before it ever gave a report has no names to list.
     listed = {report.kind for report in reports}
     reports += [
-        ReportHealth(kind=kind.name, name=f"All {kind.plural}", page=None, state="failed", problem=why, as_of=None)
+        ReportHealth(kind=kind.name, name=f"All {kind.folder}", page=None, state="failed", problem=why, as_of=None)
         for kind, why in ((a.kind, a.halted.public) for a in analyses if a.halted)
         if kind.name not in listed and any(table in project.sources for table in kind.main_tables)
     ]

@@ -11,11 +11,11 @@ from pipeline.build.analysis import Analysis
 from pipeline.build.drawing import Drawing, Order, draw_all, site_info
 from pipeline.build.shelf import read_index, write_index
 from pipeline.config.project import Project
-from pipeline.health.kinds import Kind
 from pipeline.health.problems import Problem
 from pipeline.publish.files import SiteFile, digest_of
 from pipeline.store.cache import Cache, digest
 from reports import paths
+from reports.kinds import ReportKind
 from reports.site import Summary
 
 
@@ -36,7 +36,7 @@ class _Index(BaseModel):
 class Shown:
     """A report as the site will have it. With a problem, `rendered` is its last good page, if it has one."""
 
-    kind: Kind
+    kind: ReportKind
     name: str
     rendered: Rendered | None
     problem: Problem | None = None
@@ -98,7 +98,7 @@ def render_pages(project: Project, shelf: Cache, before: dict[str, Rendered], an
 
 @dataclass(frozen=True)
 class _Wanted:
-    kind: Kind
+    kind: ReportKind
     name: str
     report: str  # the digest of its report.json
     read: Callable[[], bytes]

@@ -14,12 +14,11 @@ from pipeline.build.pages import Pages, Rendered, last_good_pages, render_pages
 from pipeline.build.tasks import dashboards_fingerprint
 from pipeline.config.project import Project
 from pipeline.health.announce import announce_failed_run, announce_run
-from pipeline.health.kinds import FEATURES, KINDS, Kind
 from pipeline.health.problems import Problem, without_secrets
 from pipeline.health.record import save_health
 from pipeline.health.staleness import health_at, source_at
 from pipeline.health.standing import with_hold
-from pipeline.health.troubles import remarks_on, source_subject, troubles_of
+from pipeline.health.troubles import remarks_on, report_subject, source_subject, troubles_of
 from pipeline.publish.files import SiteFile
 from pipeline.publish.lock import RunLock, run_lock
 from pipeline.publish.provenance import Provenance, input_of, provenance_of
@@ -28,6 +27,7 @@ from pipeline.store.status import TableStatus
 from pipeline.store.store import Store
 from pipeline.tables import TABLES
 from reports.charts import engine
+from reports.kinds import KINDS, ReportKind
 from reports.models.health import Health, SourceHealth
 from reports.site import Summary, render_changes, render_shell, static_files
 
@@ -62,7 +62,7 @@ class Refresh:
     faults: dict[str, Problem] = field(default_factory=dict)  # by what failed; the rest of the run goes on
     _ingested: set[str] = field(default_factory=set)
     _statuses: dict[str, TableStatus] = field(default_factory=dict)
-    _analyses: dict[Kind, Analysis] = field(default_factory=dict)
+    _analyses: dict[ReportKind, Analysis] = field(default_factory=dict)
 
     def ingest(self, table: str, days: Days | None = None) -> None:
         """Once a run. `days` are read again, if the table has days."""
@@ -71,7 +71,7 @@ class Refresh:
         self.lock.check()
         self._ingested.add(table)
         days = days if TABLES[table].timed else None
-        on_work = partial(self._begin_work, for_charts=table in FEATURES.main_tables)
+        on_work = partial(self._begin_work, for_charts=table in KINDS["feature"].main_tables)
         self._statuses[table] = take_in(
             self.project, self.store, table, self.progress, on_work, days=days, rebuild=self.rebuild
         )
@@ -86,7 +86,7 @@ class Refresh:
     def source(self, table: str) -> SourceHealth:
         return source_at(datetime.now(UTC), self.project, source_health(self.project, self.status(table)))
 
-    def analysis(self, kind: Kind) -> Analysis:
+    def analysis(self, kind: ReportKind) -> Analysis:
         if kind not in self._analyses:
             self.lock.check()
             self._analyses[kind] = self._analyse(kind)
@@ -101,7 +101,7 @@ class Refresh:
         pages = render_pages(self.project, self.store.cache("pages"), self._last_good, analyses)
         for shown in pages.shown.values():
             if shown.problem and shown.problem != self.analysis(shown.kind).halted:
-                self.faults[shown.kind.subject(shown.name)] = shown.problem
+                self.faults[report_subject(shown.kind, shown.name)] = shown.problem
         return pages
 
     def publish(self) -> Outcome:
@@ -121,25 +121,25 @@ class Refresh:
         undelivered = announce_run(self.project, self.store, health, published.changes)
         return Outcome(health, summaries, published, _warnings(health, published, undelivered))
 
-    def _analyse(self, kind: Kind) -> Analysis:
+    def _analyse(self, kind: ReportKind) -> Analysis:
         # After a backfill of requests alone, today's requests without today's events would understate every metric.
         for table in kind.tables:
             self.ingest(table)
         if failed := failed_sources(map(self.status, kind.tables)):
-            return Analysis(kind, self.store.cache(kind.plural), halted=failed)
+            return Analysis(kind, self.store.cache(kind.folder), halted=failed)
         has_rows = any(self.status(table).rows_stored for table in kind.main_tables)
         # A rebuild is the user's word that rows which are gone should be forgotten.
         if not has_rows and not self.rebuild and (emptied := emptied_sources(kind, self.project, self._last_good)):
-            analysis = Analysis(kind, self.store.cache(kind.plural), halted=emptied)
+            analysis = Analysis(kind, self.store.cache(kind.folder), halted=emptied)
         else:
             analysis = analyse(kind, self.project, self.store, has_rows, partial(self._begin_analysing, kind))
         if analysis.halted:
             self.faults[f"The {kind.name} reports"] = analysis.halted
-        self.faults |= {kind.subject(name): problem for name, problem in analysis.broken.values()}
+        self.faults |= {report_subject(kind, name): problem for name, problem in analysis.broken.values()}
         return analysis
 
-    def _begin_analysing(self, kind: Kind) -> None:
-        self.progress(f"Analysing {kind.plural}")
+    def _begin_analysing(self, kind: ReportKind) -> None:
+        self.progress(f"Analysing {kind.folder}")
         self._begin_work(for_charts=kind.has_charts)
 
     def _begin_work(self, *, for_charts: bool) -> None:

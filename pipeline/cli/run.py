@@ -119,7 +119,7 @@ def _print_findings(errand: "Errand") -> None:
 def _print_answers(outcome: "Outcome") -> None:
     behind = {report.page for report in outcome.health.reports if report.state == "out_of_date"}
     say()
-    for kind in ("feature", "experiment", "dashboard"):
+    for kind in dict.fromkeys(summary.kind for summary in outcome.summaries):
         if summaries := [summary for summary in outcome.summaries if summary.kind == kind]:
             say(f"{kind.capitalize()}s", bold=True)
         for summary in summaries[:_MOST_ANSWERS]:

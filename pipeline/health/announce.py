@@ -13,7 +13,7 @@ from reports.models.changes import Changes
 from reports.models.health import Health
 
 _STATE = "announcements"
-_NEWS = ("recommendation", "guardrail", "verdict", "check", "answer")
+_NEWS = ("recommendation", "guardrail", "verdict", "check", "answer", "shift")
 _MOST_WAITING = 500
 
 

@@ -4,8 +4,8 @@ from datetime import datetime, timedelta
 
 from pipeline.config.operations import next_tick
 from pipeline.config.project import Project
-from pipeline.health.kinds import KINDS
 from reports import formats
+from reports.kinds import KINDS
 from reports.models.health import Health, ReportHealth, SourceHealth
 
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from pipeline.health.kinds import KINDS
+from reports.kinds import KINDS, ReportKind
 from reports.models.health import Health
 
 
@@ -27,7 +27,7 @@ def troubles_of(health: Health) -> list[Trouble]:
     ]
     failed = {source.table for source in health.sources if source.state == "failed"}
     return troubles + [
-        Trouble(KINDS[report.kind].subject(report.name), "failed", report.problem)
+        Trouble(report_subject(KINDS[report.kind], report.name), "failed", report.problem)
         for report in health.reports
         if report.state in ("out_of_date", "failed") and failed.isdisjoint(KINDS[report.kind].tables)
     ]
@@ -35,15 +35,19 @@ def troubles_of(health: Health) -> list[Trouble]:
 
 def remarks_on(health: Health) -> list[str]:
     """Worth a look, but no failure."""
-    flaws = [f"{KINDS[one.kind].subject(one.name)}: {flaw}" for one in health.reports for flaw in one.flaws]
+    flaws = [f"{report_subject(KINDS[one.kind], one.name)}: {flaw}" for one in health.reports for flaw in one.flaws]
     return [*health.notes, *flaws]
 
 
 def well_in(health: Health) -> list[str]:
     """The subjects that have no trouble of their own."""
     sources = [source_subject(source.table) for source in health.sources if source.state == "ok"]
-    return sources + [KINDS[r.kind].subject(r.name) for r in health.reports if r.state in ("ok", "stale")]
+    return sources + [report_subject(KINDS[r.kind], r.name) for r in health.reports if r.state in ("ok", "stale")]
 
 
 def source_subject(table: str) -> str:
     return f"The {table} source"
+
+
+def report_subject(kind: ReportKind, name: str) -> str:
+    return f"The {kind.name} report {name!r}"

@@ -34,7 +34,7 @@ class SourceHealth(Model):
 
 
 class ReportHealth(Model):
-    kind: Literal["experiment", "feature", "dashboard"]
+    kind: str  # its name in reports.kinds
     name: str
     page: str | None  # its index.html, from the top of the site; None if it has never been built
     # stale: a source that it reads has gone quiet. out_of_date: it could not be rebuilt, and keeps its last good page.

@@ -6,13 +6,14 @@ from datetime import datetime
 from typing import get_args
 
 from reports import paths
+from reports.kinds import KINDS
 from reports.models.changes import HEADINGS, History
 from reports.models.experiment import CLARITY_LABELS
 from reports.models.health import Health
 from reports.page import Page, SiteInfo
 from reports.summary import Summary, Tone
 
-_LISTS = {"feature": paths.FEATURES, "experiment": paths.EXPERIMENTS, "dashboard": paths.DASHBOARDS}
+_LISTS = {kind.name: kind.page for kind in KINDS.values() if not kind.single}
 _URGENCY: tuple[Tone, ...] = get_args(Tone)
 
 

@@ -10,8 +10,8 @@ from pipeline.assets.automation import REFRESH
 from pipeline.assets.pipeline import WHATEVER_IS_NEW
 from pipeline.assets.wiring import definitions_of
 from pipeline.definitions import definitions
-from pipeline.health.kinds import EXPERIMENTS
 from pipeline.health.record import failed_run
+from reports.kinds import KINDS
 from tests.build.shop import refresh, runs
 from tests.support.projects import write_project
 
@@ -32,7 +32,7 @@ def test_the_checkout_loads_its_example_with_the_settings_that_readout_ui_uses(m
 def test_experiments_depend_on_just_the_tables_that_they_read():
     from pipeline.cards.board import BOARD_TABLES
 
-    assert set(EXPERIMENTS.tables) == set(BOARD_TABLES)
+    assert set(KINDS["experiment"].tables) == set(BOARD_TABLES)
 
 
 def test_each_source_has_a_freshness_policy_at_its_own_limit(tmp_path):

@@ -6,8 +6,8 @@ import pytest
 from pipeline.build import drawing, tasks
 from pipeline.build.refresh import refreshing
 from pipeline.errors import UserError
-from pipeline.health.kinds import KINDS
 from pipeline.health.record import failed_run
+from reports.kinds import KINDS
 from tests.build.shop import DASHBOARD, SETTINGS, chat_users, published, refresh, runs, site_files, traffic, write_shop
 from tests.support.projects import write_files, write_project
 

@@ -1,6 +1,7 @@
 """Changes to a saved dashboard. Charts are matched by title, rows by group, and cells by measure."""
 
 from collections import Counter
+from datetime import tzinfo
 from typing import Any
 
 from pipeline.publish.diff.spot import Spot, as_dict, as_list, as_text, dig
@@ -9,7 +10,7 @@ from reports.models.dashboard import EMPTY
 _SUPPORTING = (":count", ":stddev", ":sem")
 
 
-def compare_dashboard(report: Spot) -> None:
+def compare_dashboard(report: Spot, zone: tzinfo) -> None:
     _compare_error(report)
     for part in ("name", "cohort", "filters"):
         report[part].named(part).wording("definition")

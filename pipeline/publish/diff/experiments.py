@@ -1,5 +1,6 @@
 """Changes to a card experiment."""
 
+from datetime import tzinfo
 from typing import Any
 
 from pipeline.publish.diff.spot import Spot, as_dict, as_list, as_text, dig
@@ -13,7 +14,7 @@ _ANSWER_LABELS = {
 _CLEAR_LABELS = {"yes": "Clear", "no": "Not clear"}
 
 
-def compare_experiment(report: Spot) -> None:
+def compare_experiment(report: Spot, zone: tzinfo) -> None:
     report["compared"].named("compared variants").wording("definition")
     report["variants"].membership("variant")
     report["metrics"].membership("metric")

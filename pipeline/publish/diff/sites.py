@@ -6,12 +6,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime, tzinfo
 from functools import partial
+from pkgutil import resolve_name
 from typing import Any
 
 from pipeline.errors import UserError
-from pipeline.publish.diff.dashboards import compare_dashboard
-from pipeline.publish.diff.experiments import compare_experiment
-from pipeline.publish.diff.features import compare_feature
 from pipeline.publish.diff.spot import MISSING, Found, Spot, as_text, dig
 from pipeline.publish.files import SiteFile, SiteFiles, is_report, report_folders
 from pipeline.publish.provenance import Provenance, causes_between
@@ -19,10 +17,10 @@ from pipeline.publish.snapshots import Archive, Snapshot
 from pipeline.publish.transfer import for_each
 from pipeline.store.blobs import open_blobs
 from reports import formats, paths
+from reports.kinds import ReportKind, kind_at
 from reports.models.changes import HEADINGS, Change, Changes
 
 _RANKS = {kind: rank for rank, kind in enumerate(HEADINGS)}
-_KINDS = {"features": "feature", "experiments": "card experiment", "dashboards": "dashboard"}
 
 
 @dataclass(frozen=True)
@@ -41,14 +39,14 @@ def site_at(location: str, name: str) -> Side:
     site = open_blobs(location)
     keys = site.list("")
     reports = for_each(site.get, filter(is_report, keys))
-    if paths.HOME not in keys and not any(map(_kind_of, reports)):
+    if paths.HOME not in keys and not any(map(kind_at, reports)):
         raise UserError(f"{name} is not a Readout site: it has no index.html. Name the folder that `publish` names.")
     return Side(name, {path: SiteFile.of(data) for path, data in reports.items()})
 
 
 def changes_between(old: Side | None, new: Side, zone: tzinfo) -> Changes:
     """With no old side, every report is new."""
-    folders = filter(_kind_of, report_folders([*(old.files if old else ()), *new.files]))
+    folders = filter(kind_at, report_folders([*(old.files if old else ()), *new.files]))
     reports = for_each(partial(_compare_folder, old, new, zone), folders).values()
     found = [one for changes, _ in reports for one in changes]
     changes = [one.change for one in sorted(found, key=lambda one: (_RANKS[one.change.kind], -one.weight))]
@@ -62,10 +60,6 @@ def changes_between(old: Side | None, new: Side, zone: tzinfo) -> Changes:
         summary=_summary(changes),
         changes=changes,
     )
-
-
-def _kind_of(path: str) -> str:
-    return _KINDS.get(path.partition("/")[0], "")
 
 
 def _read(side: Side | None, path: str) -> Any:
@@ -82,24 +76,21 @@ def _compare_folder(old: Side | None, new: Side, zone: tzinfo, folder: str) -> t
     old_report, new_report = (_read(side, paths.report_of(folder)) for side in (old, new))
     name = as_text(dig(new_report, "name")) or as_text(dig(old_report, "name")) or folder
     report = Spot(old_report, new_report, name, paths.page_of(folder), [])
-    found = [] if old_report == new_report else _compare(report, _kind_of(folder), zone)
+    kind = kind_at(folder)
+    found = _compare(report, kind, zone) if kind and old_report != new_report else []
     try:
         return found, datetime.fromisoformat(as_text(dig(new_report, "as_of"))).astimezone(UTC)
     except ValueError:
         return found, None
 
 
-def _compare(report: Spot, kind: str, zone: tzinfo) -> list[Found]:
+def _compare(report: Spot, kind: ReportKind, zone: tzinfo) -> list[Found]:
     if report.old is MISSING:
-        report.note("report", f"{kind} added", new="added")
+        report.note("report", f"{kind.noun} added", new="added")
     elif report.new is MISSING:
-        report.note("report", f"{kind} gone", 1, new="gone", alarming=True)
-    elif kind == "feature":
-        compare_feature(report, zone)
-    elif kind == "dashboard":
-        compare_dashboard(report)
+        report.note("report", f"{kind.noun} gone", 1, new="gone", alarming=True)
     else:
-        compare_experiment(report)
+        resolve_name(f"pipeline.publish.diff.{kind.folder}:compare_{kind.name}")(report, zone)
     # So that no review passes a report as unchanged only because the change has no name here.
     if not report.found and (fields := sorted(set(_fields_changed(report.old, report.new, "report")))):
         report.note("detail", f"changed only in {', '.join(fields[:5])}{', …' if len(fields) > 5 else ''}")

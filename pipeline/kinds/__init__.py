@@ -1,0 +1,60 @@
+"""How each kind of report is made. The kinds are listed in reports/kinds.py, and each has a module here."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from pipeline.config.project import Project
+from pipeline.store.store import Store
+
+
+class Report(Protocol):
+    """Any report model."""
+
+    @property
+    def name(self) -> str: ...
+
+    def to_json(self) -> bytes: ...
+
+
+@dataclass(frozen=True)
+class ReportFile:
+    """The report.json of another kind's report."""
+
+    digest: str  # for a task's key
+    read: Callable[[], bytes]
+
+
+@dataclass(frozen=True)
+class AnalysisInputs:
+    """What a kind's `tasks` function is given."""
+
+    project: Project
+    store: Store
+    fingerprint: str  # changes when the rows of the kind's tables, the prices or the time zone do
+    reports: dict[str, ReportFile] = field(default_factory=dict)  # those of the kinds in `reads_reports`, by folder
+
+
+@dataclass
+class TaskResult:
+    """What one task gave. Both mappings are keyed by the report's folder on the site."""
+
+    reports: dict[str, Report] = field(default_factory=dict)
+    errors: dict[str, tuple[str, Exception]] = field(default_factory=dict)  # the report's name, and why it failed
+    notes: list[str] = field(default_factory=list)  # about the project as a whole
+    flaws: list[str] = field(default_factory=list)  # mistakes that these reports show on their own pages
+
+    def error_handler(self, folder_of: Callable[[str], str]) -> Callable[[str, Exception], None]:
+        """Returns a callback that records a report's failure, so that the other reports go on."""
+        return lambda name, error: self.errors.update({folder_of(name): (name, error)})
+
+
+@dataclass(frozen=True)
+class Tasks:
+    """The work of one kind, as one task or as a task for each report.
+
+    A task's key is a digest of all that it reads. `run` is given the keys that have no cached result.
+    """
+
+    keys: list[str]
+    run: Callable[[Sequence[str]], dict[str, TaskResult]]
