@@ -10,15 +10,24 @@ TOTALLED = ("cost_usd", "output_tokens")
 _USAGE = ["cost_usd", *TOKENS]
 
 
-def usage_per_run(project: Project, runs: pl.DataFrame, usage: pl.DataFrame) -> pl.LazyFrame:
-    """run_id, has_usage and the `TOTALLED` columns of each run that has usage: its rows in `usage`, or else its own."""
-    columns = ["run_id", "time", "model", *_USAGE]
-    itemised = usage.join(runs.select("run_id", "time"), on="run_id").select(columns)
+def usage_per_model(project: Project, runs: pl.DataFrame, usage: pl.DataFrame) -> pl.DataFrame:
+    """A priced row for each model of each run that has usage: the run's rows in `usage`, or else its own."""
+    if "provider" not in runs.columns:
+        runs = runs.with_columns(provider=pl.lit(None, pl.String))
+    columns = ["run_id", "time", "model", "provider", *_USAGE]
+    itemised = usage.join(runs.select("run_id", "time", "provider", main_model="model"), on="run_id")
+    # A run's provider is that of its own model. Its other models may have come from elsewhere.
+    itemised = itemised.with_columns(provider=pl.when(pl.col("model") == pl.col("main_model")).then("provider"))
     own = runs.select(columns).join(usage, on="run_id", how="anti")
     own = own.filter(pl.any_horizontal(pl.col(_USAGE).is_not_null()))
-    rows = with_prices(pl.concat([itemised, own]), price_list(project))
+    return with_prices(pl.concat([itemised.select(columns), own]), price_list(project), one_call_each=False)
+
+
+def usage_per_run(project: Project, runs: pl.DataFrame, usage: pl.DataFrame) -> pl.LazyFrame:
+    """run_id, has_usage, the `TOTALLED` columns and `estimated_usd` of each run that has usage."""
     totals = (known_sum(name, among=pl.col("run_id").is_not_null()) for name in TOTALLED)
-    return rows.lazy().group_by("run_id").agg(totals).with_columns(has_usage=True)
+    by_run = usage_per_model(project, runs, usage).lazy().group_by("run_id")
+    return by_run.agg(*totals, pl.sum("estimated_usd")).with_columns(has_usage=True)
 
 
 def known_sum(name: str, among: pl.Expr) -> pl.Expr:
