@@ -15,6 +15,8 @@ PURPOSES = ("health_check", "shadow", "internal", "refused")
 SEGMENT = "segment."
 # A further column of requests or events that a metric names is stored under one of these prefixes, by how it is used.
 NUMBER, TEXT = "number.", "text."
+# A tool's reader puts under this prefix what ties a row to rows in other files, such as a span's parent.
+LINK = "link."
 
 
 @dataclass(frozen=True)

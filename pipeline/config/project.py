@@ -3,7 +3,7 @@
 import os
 from datetime import UTC, date, datetime, time
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Self
 from zoneinfo import ZoneInfo
 
 from pydantic import PrivateAttr, model_validator
@@ -16,7 +16,7 @@ from pipeline.config.operations import Freshness, Notify, Schedule, SiteUrl
 from pipeline.config.prices import PriceHistory
 from pipeline.config.server import Server
 from pipeline.config.snapshots import Snapshots
-from pipeline.config.sources import Sources, TimeZone
+from pipeline.config.sources import ROW_NUMBER, Sources, TimeZone
 from pipeline.tables import NUMBER, TEXT
 
 TableName = Literal[
@@ -71,6 +71,17 @@ class Project(Settings):
             return settings
         shared = settings.get("metrics")
         return settings | {"features": {name: _sharing(each, shared) for name, each in features.items()}}
+
+    @model_validator(mode="after")
+    def _tell_sources_what_to_read(self) -> Self:
+        numbered = [[one for one in each if ROW_NUMBER in one.columns.values()] for each in self.sources.values()]
+        has_many = any(len({one.path for one in each}) > 1 or any(one.is_pattern for one in each) for each in numbered)
+        for source in (source for sources in numbered for source in sources):
+            source._numbers_rows_by_file = has_many
+        for table, sources in self.sources.items():
+            for source in sources:
+                source._named_columns = tuple(self.named_columns(table))
+        return self
 
     def named_columns(self, table: str) -> list[str]:
         """The stored names of the further columns of a table that metrics read. No others are kept."""

@@ -1,5 +1,6 @@
 """What passes between a file, its reader and the store."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -7,7 +8,7 @@ from pathlib import Path
 import polars as pl
 
 from pipeline.config.project import Project
-from pipeline.config.sources import Source
+from pipeline.config.sources import PLACEHOLDER, Source
 from pipeline.errors import UserError
 from pipeline.ingest import limits
 from pipeline.ingest.mapping import Mapping, spelling
@@ -73,6 +74,10 @@ class Chunk:
     """It is a last line without a line end: a whole row if it reads as one, and otherwise half-written."""
     mapped: bool = False
     """Whether its columns are ours already, as from a tool's reader, which applies `columns` itself."""
+    passed_over: Counter[str] = field(default_factory=Counter)
+    """Records that are rightly no rows, by a plural phrase such as "spans that are no model call"."""
+    not_understood: Counter[str] = field(default_factory=Counter)
+    """What may make a figure wrong, likewise. Both are published, so neither quotes an id or free text."""
 
     @property
     def rows_read(self) -> int:
@@ -110,14 +115,21 @@ def _as_one(chunks: list[Chunk]) -> Chunk:
         cells=pl.concat([chunk.cells for chunk in chunks], rechunk=True),
         lines=None if chunks[0].lines is None else pl.concat([chunk.numbered() for chunk in chunks], rechunk=True),
         rejected=pl.concat([chunk.rejected for chunk in chunks]),
+        passed_over=sum((chunk.passed_over for chunk in chunks), Counter()),
+        not_understood=sum((chunk.not_understood for chunk in chunks), Counter()),
     )
 
 
 def with_partition(chunk: Chunk, file: SourceFile) -> Chunk:
-    """With the cells that the file's folders give. A column of the file's own wins."""
-    partition = {key: cell for key, cell in partition_of(file.name).items() if file.mapping.keeps(key)}
-    if not partition or chunk.mapped or not chunk.cells.width:
+    """With the cells that the file's path gives. A column of the file's own wins."""
+    partition = {key: cell for key, cell in partition_of(file.name, file.source).items() if file.mapping.keeps(key)}
+    if not partition or not chunk.cells.width:
         return chunk
+    if chunk.mapped:
+        # What the user put in braces beats what the tool's reader chose.
+        named = PLACEHOLDER.findall(file.source.path_template or "")
+        ours = (pl.lit(partition[key], pl.String).alias(spelling(key)) for key in named if key in partition)
+        return replace(chunk, cells=chunk.cells.with_columns(ours))
     own = set(map(spelling, chunk.cells.columns))
     added = [pl.lit(cell, pl.String).alias(key) for key, cell in partition.items() if spelling(key) not in own]
     header = [*chunk.header, *partition] if chunk.header else ()
@@ -139,6 +151,9 @@ class Batch:
     """Whether a half-written last line was left for the next run."""
     bad_cells: dict[int, str] = field(default_factory=dict)
     """The cell at fault on the first few lines set aside. For the terminal only: never store or publish it."""
+    passed_over: Counter[str] = field(default_factory=Counter)
+    """As in a chunk, with the rows that `where` leaves out. They are not among `rows_read`."""
+    not_understood: Counter[str] = field(default_factory=Counter)
 
 
 def joined(batches: Sequence[Batch]) -> Batch:
@@ -152,6 +167,8 @@ def joined(batches: Sequence[Batch]) -> Batch:
         batches[-1].position,
         batches[-1].waiting,
         {line: cell for batch in batches for line, cell in batch.bad_cells.items()},
+        sum((batch.passed_over for batch in batches), Counter()),
+        sum((batch.not_understood for batch in batches), Counter()),
     )
 
 

@@ -1,27 +1,29 @@
 """Raw cells to the typed rows of a table. Every source's rows come through here."""
 
 import json
+from collections import Counter
 from collections.abc import Callable
 from functools import partial
 
 import polars as pl
 
+from pipeline.config.conditions import written_name
 from pipeline.config.project import Project
-from pipeline.config.sources import ROW_NUMBER, Source
+from pipeline.config.sources import FILE_NAME, ROW_NUMBER, Source
 from pipeline.errors import UserError
 from pipeline.ingest import limits
 from pipeline.ingest.batch import Batch, Chunk, rejections
-from pipeline.ingest.mapping import Mapping, find, spelling, unpivoted
+from pipeline.ingest.filtering import LEFT_OUT, wanted_rows
+from pipeline.ingest.mapping import Mapping, find, find_named, spelling, unpivoted
 from pipeline.ingest.records import frame_of
 from pipeline.ingest.values.columns import EVENT_VALUE, METRIC, type_column, type_scores
 from pipeline.ingest.values.numbers import note_decimals
 from pipeline.ingest.values.runs import holds_objects, with_run_details
 from pipeline.ingest.values.texts import as_text, replace_words
-from pipeline.ingest.values.typed import AmbiguousCellError, Notation, Problem, Typed
+from pipeline.ingest.values.typed import AmbiguousCellError, Notation, Problem, Typed, problems
 from pipeline.store.dtypes import schema_of
-from pipeline.tables import SEGMENT, Table
+from pipeline.tables import LINK, SEGMENT, TEXT, Table
 
-DEFAULTS = {"requests": {"attempt": "1", "status": "ok"}}
 _MOST_BAD_CELLS = 20
 
 
@@ -42,6 +44,7 @@ class Conformer:
     def __init__(self, mapping: Mapping, project: Project) -> None:
         self.mapping, self.table, source = mapping, mapping.table, mapping.source
         self.notation = Notation(source.timezone or project.timezone, source.date_order, source.decimal)
+        self._defaults: dict[str, str] = {}
 
     def conform(self, chunk: Chunk, rows_before: int = 0) -> Batch:
         lines = chunk.numbered(rows_before)
@@ -49,22 +52,50 @@ class Conformer:
         if not rows_before and not chunk.mapped and (len(lines) or chunk.fixed_header):
             self.mapping.check_found(set(cells), chunk.header or chunk.cells.columns, fixed_header=chunk.fixed_header)
         self.notation.points_may_group = chunk.points_may_group
+        ends_with_totals, last_line = _ends_with_totals(chunk), lines[-1:]
+        links = chunk.cells.select(pl.selectors.starts_with(LINK)) if chunk.mapped else pl.DataFrame()
+        left_out = 0
+        if (wanted := wanted_rows(chunk, cells, self.mapping, self.notation)) is not None:
+            left_out = len(wanted) - int(wanted.sum())
+            lines, cells = lines.filter(wanted), {name: values.filter(wanted) for name, values in cells.items()}
+            links = links.filter(wanted) if links.width else links
+        self._defaults = self._defaults_for(chunk, cells)
         knew_of_commas = "comma" in self.notation.shown_decimals
         typed = self._typed(cells, lines)
         if "comma" in self.notation.shown_decimals and not knew_of_commas:
             typed = self._typed(cells, lines)  # an earlier column's 1.234 may now read otherwise
+        unread = _left_unknown(typed, [*self.mapping.named, "retries"])
         rows = pl.DataFrame({name: column.values for name, column in typed.items()})
         if self.table.name == "runs":
             rows, typed[""] = with_run_details(rows, cells, self.notation)
-        rows = rows.with_columns(lines)
+        rows = rows.with_columns(lines, *links)
+        if self.table.one_required and not links.width:
+            first, *others = self.table.one_required
+            lacking = rows.select(pl.all_horizontal(pl.col(self.table.one_required).is_null())).to_series()
+            reason = f"is empty, and so are {' and '.join(f'`{name}`' for name in others)}"
+            typed[first] = Typed(typed[first].values, typed[first].problems + problems((lacking, reason)))
         rows, rejected, bad_cells = _set_aside(rows, typed, cells)
         if self.mapping.source.unpivot:
             rows = _unpivot(rows, self.mapping.source.unpivot)
-        if rejected.height and _ends_with_totals(chunk):
-            rejected = rejected.filter(pl.col("line") != lines[-1])
+        if rejected.height and ends_with_totals:
+            rejected = rejected.filter(pl.col("line") != last_line)
         if chunk.rejected.height:
             rejected = pl.concat([chunk.rejected, rejected]).sort("line", maintain_order=True)
-        return Batch(rows, rejected, chunk.rows_read, bad_cells=bad_cells)
+        return Batch(
+            rows,
+            rejected,
+            chunk.rows_read - left_out,
+            bad_cells=bad_cells,
+            passed_over=chunk.passed_over + Counter({LEFT_OUT: left_out}),
+            not_understood=chunk.not_understood + unread,
+        )
+
+    def _defaults_for(self, chunk: Chunk, cells: dict[str, pl.Series]) -> dict[str, str]:
+        """An empty status means success only where the source is known to have statuses."""
+        if self.table.name != "requests":
+            return {}
+        has_status = "status" in self.mapping.renamed or ("status" in cells and (chunk.fixed_header or chunk.mapped))
+        return {"attempt": "1"} | ({"status": "ok"} if has_status else {})
 
     def _our_cells(self, chunk: Chunk, lines: pl.Series, rows_before: int) -> dict[str, pl.Series]:
         header = chunk.cells.columns
@@ -76,8 +107,13 @@ class Conformer:
                 # Rows that the reader set aside keep their numbers, so two tables of one file agree.
                 skipped = chunk.rejected["line"].sort().search_sorted(lines)
                 cells[ours] = pl.int_range(len(lines), eager=True) + skipped + rows_before + 1
+                if FILE_NAME in header and self.mapping.source.numbers_rows_by_file:
+                    cells[ours] = chunk.cells[FILE_NAME] + ":" + cells[ours].cast(pl.String)
             elif (found := find(chunk.cells, theirs)) is not None:
                 cells[ours] = found
+        for name in self.mapping.named:
+            if name not in origins and (found := find_named(chunk.cells, name)) is not None:
+                cells[name] = found
         if "segment" in cells:
             cells = _segments(cells.pop("segment")) | cells
         if sum(name.startswith(SEGMENT) for name in cells) > limits.SEGMENTS:
@@ -94,13 +130,18 @@ class Conformer:
         schema = schema_of(self.table)
         segments = sorted(name for name in {*cells, *self.mapping.constants} if name.startswith(SEGMENT))
         typed = {}
-        for name in [*schema, *segments]:
+        for name in [*schema, *segments, *self.mapping.named]:
             if name in cells:
                 scale = self.mapping.scale.get(name, 1)
                 convert = partial(type_column, cells[name], self.table, name, self.notation, scale)
                 column = self._settled(convert, name, cells, lines)
             else:
-                column = Typed(_empty(schema.get(name, pl.Categorical()), len(lines)))
+                column = Typed(
+                    _empty(
+                        schema.get(name, pl.Categorical() if name.startswith((SEGMENT, TEXT)) else pl.Float64()),
+                        len(lines),
+                    )
+                )
             typed[name] = self._filled(name, column)
         metrics = [name for name in cells if name.startswith("metric.") and not holds_objects(cells[name])]
         for name in [*metrics, *map(unpivoted, self.mapping.source.unpivot)]:
@@ -129,7 +170,7 @@ class Conformer:
         values = column.values
         if not values.has_nulls():
             return column
-        given = self.mapping.constants.get(name) or DEFAULTS.get(self.table.name, {}).get(name)
+        given = self.mapping.constants.get(name) or self._defaults.get(name)
         if given is not None:
             values = values.fill_null(self._constant(name, given))
         if name in self.table.required and name not in self.mapping.unpivoted and values.has_nulls():
@@ -152,7 +193,21 @@ def _empty(dtype: pl.DataType, count: int) -> pl.Series:
     return pl.repeat(None, count, dtype=dtype, eager=True)
 
 
+def _left_unknown(typed: dict[str, Typed], names: list[str]) -> Counter[str]:
+    """A bad cell in these columns leaves only that value unknown, since the row's other figures do not rest on it."""
+    counts: Counter[str] = Counter()
+    for name in (name for name in names if name in typed and typed[name].problems):
+        values = typed[name].values
+        for problem in typed[name].problems:
+            counts[f"rows whose `{written_name(name)}` {problem.reason}"] += int(problem.rows.sum())
+            values = values.zip_with(~problem.rows, values.clear(1))
+        typed[name] = Typed(values)
+    return counts
+
+
 def _ends_with_totals(chunk: Chunk) -> bool:
+    if chunk.cells.is_empty():
+        return False
     label = str(chunk.cells[-1, 0]) if chunk.fixed_header and chunk.cells.dtypes[0] == pl.String else ""
     return spelling(label).rstrip(":") in ("total", "totals", "grand_total", "sum")
 

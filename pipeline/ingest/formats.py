@@ -24,6 +24,8 @@ READERS: dict[Format, str] = {
     "otlp": "pipeline.ingest.tools.otlp",
     "langfuse": "pipeline.ingest.tools.langfuse",
     "inspect": "pipeline.ingest.tools.inspect",
+    "claude-code": "pipeline.ingest.tools.claude_code",
+    "codex": "pipeline.ingest.tools.codex",
 }
 # Not files, but folders that have their own way of being found and read.
 FOLDER_FORMATS = frozenset({"glossogen"})

@@ -1,6 +1,7 @@
 """Reaching into nested values: structs, lists, and JSON text."""
 
 import json
+import re
 
 import polars as pl
 
@@ -17,6 +18,13 @@ def dig(values: pl.Series, steps: list[str]) -> pl.Series | None:
         if child is not None and (inner := dig(child, steps[count:])) is not None:
             found.append(inner)
     return pl.select(pl.coalesce(found)).to_series() if found else None
+
+
+def spellings_of(key: str, values: pl.Series) -> list[str]:
+    """How the nested values spell a key that is given in snake_case."""
+    text = as_json(values) if values.dtype.is_nested() else values.cast(pl.String, strict=False)
+    words = r"[\s_-]+".join(re.sub(r"([^\w\s])", r"\\\1", word) for word in key.split("_"))
+    return text.str.extract(rf'(?i)"({words})"\s*:').drop_nulls().unique().sort().to_list()
 
 
 def json_path(key: str) -> str:

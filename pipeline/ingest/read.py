@@ -97,7 +97,7 @@ def typed_batches(file: SourceFile, chunks: Iterable[Chunk]) -> Iterator[Batch]:
     for chunk in chunks:
         with _named(file):
             batch = _last_line(conformer, chunk, rows) if chunk.unterminated else conformer.conform(chunk, rows)
-        rows += batch.rows_read
+        rows += 0 if batch.waiting else chunk.rows_read
         if not batch.waiting:
             position = chunk.end and replace(chunk.end, rows=rows)
         empty = False

@@ -26,12 +26,12 @@ from pipeline.ingest.readers.json_lines import chunk_of, first_keys
 def parse_together(files: dict[int, SourceFile], mapping: Mapping) -> dict[int, Batch]:
     """For JSON Lines, where files that begin with the same keys can be parsed as one text."""
     # A word for an empty cell applies only to a file that has the column.
-    if ROW_NUMBER in mapping.renamed.values() or any("" in words for words in mapping.values.values()):
+    if _needs_its_own_counts(mapping) or any("" in words for words in mapping.values.values()):
         return {}
     alike: dict[object, dict[int, Block]] = {}
     for index, file in files.items():
         if (block := only_block(file)) and (keys := first_keys(block.data)):
-            alike.setdefault((keys, *partition_of(file.name).items()), {})[index] = block
+            alike.setdefault((keys, *partition_of(file.name, file.source).items()), {})[index] = block
     batches: dict[int, Batch] = {}
     for group in alike.values():
         with suppress(UserError):
@@ -40,11 +40,13 @@ def parse_together(files: dict[int, SourceFile], mapping: Mapping) -> dict[int, 
 
 
 def conform_together(files: dict[int, list[Chunk]], mapping: Mapping, project: Project) -> dict[int, Batch]:
-    if ROW_NUMBER in mapping.renamed.values():
+    if _needs_its_own_counts(mapping):
         return {}
     alike: dict[object, dict[int, Chunk]] = {}
     for index, chunks in files.items():
         if len(chunks) == 1 and not (chunk := chunks[0]).unterminated and chunk.cells.height:
+            if chunk.passed_over or chunk.not_understood:
+                continue
             shape = (*chunk.cells.columns, *map(str, chunk.cells.dtypes), *chunk.header, chunk.points_may_group)
             alike.setdefault(shape, {})[index] = chunk
     batches: dict[int, Batch] = {}
@@ -52,6 +54,10 @@ def conform_together(files: dict[int, list[Chunk]], mapping: Mapping, project: P
         with suppress(UserError):
             batches |= _conform(group, Conformer(mapping, project))
     return batches
+
+
+def _needs_its_own_counts(mapping: Mapping) -> bool:
+    return ROW_NUMBER in mapping.renamed.values() or mapping.source.where is not None
 
 
 def _parse(group: dict[int, Block], first: SourceFile) -> dict[int, Batch]:
@@ -94,7 +100,7 @@ def _rows_of_each(
     The chunk is numbered across the files, which begin at `starts`. `lines` has each number's line in its own file.
     """
     whole = conformer.conform(chunk)
-    if conformer.notation.inferred:
+    if conformer.notation.inferred or whole.not_understood:
         return
     bounds = whole.rows["line"].search_sorted(starts).to_list()
     faults = whole.rejected["line"].search_sorted(starts).to_list()

@@ -19,7 +19,7 @@ def test_rows_have_every_column_of_the_table_and_no_other():
     assert rows.select("user_id", "attempt", "status", "cost_usd", "segment.home_country").row(0) == (
         "u",
         1,
-        "ok",
+        None,
         None,
         "NA",
     )

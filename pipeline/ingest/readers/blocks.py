@@ -41,7 +41,8 @@ def open_text(file: SourceFile) -> BinaryIO:
 def head_of(file: SourceFile) -> bytes:
     """The start of a file, from which a reader tells its layout."""
     with open_text(file) as stream:
-        head = _unmarked(_read(stream, HEAD_BYTES))
+        _, head = _past_padding(stream, HEAD_BYTES)
+        head = _unmarked(head + _read(stream, HEAD_BYTES - len(head)))
     if b"\0" in head[:8]:
         raise UserError(
             "it is not UTF-8 text. If Windows saved it as Unicode, add `encoding: utf-16` to the source. "
@@ -55,7 +56,9 @@ def blocks_of(file: SourceFile, most_lines: int) -> Iterator[Block]:
     consumed, lines, rest = start.bytes, start.lines, b""
     with open_text(file) as stream:
         _skip(stream, start.bytes)
-        while piece := _read(stream, limits.BLOCK_BYTES):
+        padding, piece = _past_padding(stream, limits.BLOCK_BYTES)
+        consumed += padding
+        while piece:
             # A final \r may be the first half of \r\n, so it ends no line yet.
             after_newline = piece.rfind(b"\n") + 1
             cut = piece.rfind(b"\r", after_newline, -1) + 1 or after_newline
@@ -73,6 +76,7 @@ def blocks_of(file: SourceFile, most_lines: int) -> Iterator[Block]:
                 consumed, lines = consumed + size, lines + count
                 end = Position(consumed, lines) if file.source.encoding == "utf-8" else None
                 yield Block(data, lines - count + 1, count, end)
+            piece = _read(stream, limits.BLOCK_BYTES)
     rest = rest if consumed else _unmarked(rest)
     if rest.strip(b" \t\r\x1a"):
         yield Block(rest.rstrip(b"\r") + b"\n", lines + 1, 1, None, unterminated=not rest.endswith(b"\r"))
@@ -83,6 +87,15 @@ def _read(stream: BinaryIO, size: int) -> bytes:
         return stream.read(size)
     except UnicodeError:
         raise UserError("it is not in the encoding that the source names. Correct `encoding`.") from None
+
+
+def _past_padding(stream: BinaryIO, size: int) -> tuple[int, bytes]:
+    """How many NULs come first, and the first bytes after them. Logrotate's `copytruncate` leaves such padding."""
+    padding = 0
+    while (piece := _read(stream, size)) and not piece.lstrip(b"\0"):
+        padding += len(piece)
+    text = piece.lstrip(b"\0")
+    return padding + len(piece) - len(text), text
 
 
 def _unmarked(start: bytes) -> bytes:

@@ -42,7 +42,7 @@ def only_block(file: SourceFile) -> Block | None:
 
 def _is_document(file: SourceFile, head: bytes) -> bool:
     head = head.strip()
-    if re.match(rb"\[\s*[]{]|\{\s*\n", head):
+    if file.mapping.rows_at is not None or re.match(rb"\[\s*[]{]|\{\s*\n", head):
         return True
     return format_of(file.name, file.source) == "json" and not re.match(rb"\{.*\}[ \t]*\n\s*\{", head)
 
@@ -69,15 +69,16 @@ def _read_document(file: SourceFile, parse: Parse) -> Iterator[Chunk]:
 def _items(text: str, file: SourceFile) -> Iterator[tuple[int, str]]:
     """Each row as one line of JSON, with the line that it starts on. Rows that share a line are numbered on."""
     at = len(text) - len(text.lstrip())
-    in_list = text.startswith("[", at)
+    in_list = text.startswith("[", at) and file.mapping.rows_at is None
     at += in_list
     line, counted, number = 1, 0, 0
     while (at := _skipped(text, at)) < len(text) and not (in_list and text[at] == "]"):
         line, counted = line + text.count("\n", counted, at), at
         value, end = _decoded(text, at, line)
-        if not in_list and not number and (rows := rows_within(value, file.mapping.wants)) is not None:
-            yield from enumerate(map(json.dumps, rows), 1)
-            number = len(rows)
+        may_hold_rows = file.mapping.rows_at is not None or not (in_list or number)
+        if may_hold_rows and (rows := rows_within(value, file.mapping)) is not None:
+            yield from enumerate(map(json.dumps, rows), number + 1)
+            number += len(rows)
         else:
             number = max(line, number + 1)
             yield number, text[at:end].replace("\r", " ").replace("\n", " ")

@@ -30,5 +30,5 @@ def read(file: SourceFile) -> Iterator[Chunk]:
 
 def _items(document: Document, file: SourceFile) -> list[tuple[int, Any]]:
     value = document.value
-    items = value if isinstance(value, list) else rows_within(value, file.mapping.wants)
+    items = value if isinstance(value, list) and file.mapping.rows_at is None else rows_within(value, file.mapping)
     return [(document.line_of((index,)) or 1, item) for index, item in enumerate([value] if items is None else items)]

@@ -1,6 +1,5 @@
 """Names, fixed words and flags: columns with few distinct values, each of which is looked at once."""
 
-import re
 from collections.abc import Callable
 
 import polars as pl
@@ -8,7 +7,7 @@ import polars as pl
 from pipeline.ingest import limits
 from pipeline.ingest.values.texts import as_text, snake_cased, texts
 from pipeline.ingest.values.typed import Problem, Typed, over_distinct, problems
-from pipeline.tables import CARD_EVENT_KINDS, REQUEST_STATUSES
+from pipeline.tables import CARD_EVENT_KINDS, PURPOSES, REQUEST_STATUSES
 
 TRUE = ("true", "yes", "y", "t", "on", "x", "1", "1.0")
 FALSE = ("false", "no", "n", "f", "off", "0", "0.0")
@@ -35,7 +34,6 @@ STATUSES = {
 }
 _KINDS = {kind: kind for kind in CARD_EVENT_KINDS}
 _FLAGS = dict.fromkeys(TRUE, "true") | dict.fromkeys(FALSE, "false")
-_MOST_NAMED = 5
 
 
 def names(cells: pl.Series) -> Typed:
@@ -52,6 +50,11 @@ def request_statuses(cells: pl.Series) -> Typed:
         return _one_of(codes, STATUSES, f"one of {', '.join(REQUEST_STATUSES)}, or an HTTP code")
 
     return _categories(cells, convert)
+
+
+def purposes(cells: pl.Series) -> Typed:
+    """A log may have a `purpose` of its own, and any other word than ours is users' traffic."""
+    return _categories(cells, lambda text: Typed(_word(text).replace_strict(PURPOSES, PURPOSES, default=None)))
 
 
 def card_event_kinds(cells: pl.Series) -> Typed:
@@ -86,9 +89,4 @@ def _one_of(spelled: pl.Series, known: dict[str, str], expected: str) -> Typed:
         return Typed(values)
     unknown = values.is_null() & spelled.is_not_null()
     reason = f"is not {expected}. Translate it with the source's `values`"
-    # Reasons are published: a few plain words are a vocabulary, but anything else may be an id or a prompt.
-    strangers = spelled.filter(unknown).unique().sort()
-    is_vocabulary = len(strangers) <= _MOST_NAMED
-    named = [word for word in strangers.head(_MOST_NAMED) if re.fullmatch(r"[a-z]{1,14}(_[a-z]{1,14})?|\d{1,3}", word)]
-    found = [Problem(spelled == word, f"{word!r} {reason}") for word in named if is_vocabulary]
-    return Typed(values, [*found, Problem(unknown, reason)])
+    return Typed(values, [Problem(unknown, reason)])

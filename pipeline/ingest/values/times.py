@@ -116,7 +116,7 @@ def _from_epoch(text: pl.Series) -> pl.Series:
 def _from_parts(text: pl.Series, notation: Notation) -> pl.Series:
     text = text.str.replace(r"^(\d{8})(\d{6})$", "${1}t${2}")
     text = text.str.replace(r"^(\d{4})(\d\d)(\d\d)(t|$)", "${1}-${2}-${3}${4}")
-    text = text.str.replace(r"t(\d\d)(\d\d)(\d\d)", "t${1}:${2}:${3}").str.replace_all(r"\s+", " ")
+    text = text.str.replace(r"t(\d\d)-?(\d\d)-?(\d\d)", "t${1}:${2}:${3}").str.replace_all(r"\s+", " ")
     parts = text.str.extract_groups(_PARTS).struct.unnest()
     hour, half = _number("hour").fill_null(0), pl.col("half")
     hour = pl.when(half.is_null()).then(hour).when(hour <= 12).then(hour % 12 + 12 * (half == "p").cast(pl.Int64))

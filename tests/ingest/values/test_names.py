@@ -24,14 +24,14 @@ def test_http_codes_may_be_numbers():
     assert values_of("requests", "status", [200.0, None, 503.0]) == ["ok", "ok", "provider_error"]
 
 
-def test_an_unknown_word_is_named_and_points_to_values():
-    assert "'refused' is not one of" in reason_for("requests", "status", "Refused")
+def test_an_unknown_word_points_to_values():
+    assert "is not one of" in reason_for("requests", "status", "Refused")
     assert "`values`" in reason_for("requests", "status", "302")
     assert "`values`" in reason_for("card_events", "kind", "closed")
 
 
-def test_a_reason_never_quotes_what_may_be_an_id_or_a_prompt():
-    for cells in (["ann@example.com"], ["user_123"], ["what is my pin"], list("abcdefg")):
+def test_a_reason_never_quotes_a_cell():
+    for cells in (["ann@example.com"], ["user_123"], ["what is my pin"], ["done"]):
         assert "'" not in "".join(conformed("requests", {"status": cells}).rejected["reason"]).replace("source's", "")
 
 
