@@ -1,7 +1,8 @@
 import pytest
 
 from pipeline.config.project import Project
-from pipeline.dashboards.sources import FolderRuns, stored_runs
+from pipeline.dashboards.folder_source import FolderRuns
+from pipeline.dashboards.sources import stored_runs
 from pipeline.ingest.glossogen import find_runs, read_runs
 from tests.support.projects import synced_store, write_files, write_project
 from tests.support.runs import EPOCH, ask, ended, event, report, started, values, write_run
