@@ -1,0 +1,109 @@
+"""The order of the variants, the best of them, the cost frontier and the best value. Variants are row numbers."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pipeline.evaluations.pairs import PairMatrix
+from pipeline.evaluations.scores import ScoreMatrix, ratio, row_means
+from pipeline.stats.moments import Floats, Ints
+from pipeline.stats.task_scores import ALPHA
+
+# A run that stopped early is no random sample of the tasks. With less than this share of them, a variant is compared
+# with the others but is not recommended on cost.
+COMPLETE_SHARE = 0.9
+_DIGITS = 10  # figures that differ only beyond these are equal
+
+
+@dataclass(frozen=True)
+class Ranking:
+    scores: ScoreMatrix
+    pairs: PairMatrix
+    margin: float
+
+    @cached_property
+    def task_counts(self) -> Ints:
+        counts: Ints = (self.scores.attempts > 0).sum(axis=1)
+        return counts
+
+    @cached_property
+    def reference(self) -> int:
+        """The best of the variants that ran the usual number of tasks. The others are placed by their gap to it."""
+        usual = np.sort(self.task_counts)[len(self.task_counts) // 2]
+        return int(np.where(self.task_counts == usual, row_means(self.scores.shares), -1).argmax())
+
+    @cached_property
+    def shares(self) -> Floats:
+        own = row_means(self.scores.shares[self.reference])
+        return np.clip(own + self.pairs.gaps[:, self.reference], 0, 1).round(_DIGITS)
+
+    @cached_property
+    def costs(self) -> Floats:
+        """Per task. A variant that skipped tasks is scaled by what those cost the variants that ran them."""
+        costs = np.where(np.isnan(self.scores.shares[self.reference]), np.nan, self.scores.costs)
+        usual = row_means(ratio(costs, row_means(costs)[:, None]).T)
+        ran = ~np.isnan(costs)
+        dearness = ratio(row_means(np.where(ran, usual, np.nan)), row_means(usual))
+        return ratio(row_means(costs), dearness).round(_DIGITS)
+
+    @cached_property
+    def is_complete(self) -> NDArray[np.bool_]:
+        complete = self.pairs.shared_tasks[self.reference] >= COMPLETE_SHARE * self.task_counts[self.reference]
+        complete[self.reference] = True
+        return np.asarray(complete)
+
+    @cached_property
+    def order(self) -> list[int]:
+        """By score, then by tasks run, cost and name."""
+        return [int(row) for row in np.lexsort((self.costs, -self.task_counts, -self.shares))]
+
+    @cached_property
+    def best(self) -> list[int]:
+        """Those that no other beats. On different tasks each may beat the next, and then none stands out."""
+        return [row for row in self.order if not self.pairs.beats[:, row].any()] or self.order
+
+    @cached_property
+    def leader(self) -> int:
+        return next((row for row in self.best if self.is_complete[row]), self.best[0])
+
+    @cached_property
+    def rank_ranges(self) -> tuple[Ints, Ints]:
+        return 1 + self.pairs.beats.sum(axis=0), len(self.order) - self.pairs.beats.sum(axis=1)
+
+    @cached_property
+    def on_frontier(self) -> NDArray[np.bool_]:
+        """No other scores as well for less, or better for the same."""
+        counts = self.is_complete & ~np.isnan(self.costs)
+        gain, saving = self.shares[:, None] - self.shares, self.costs - self.costs[:, None]
+        dominates = counts[:, None] & (gain >= 0) & (saving >= 0) & ((gain > 0) | (saving > 0))
+        return np.asarray(counts & ~dominates.any(axis=0))
+
+    @cached_property
+    def cheaper(self) -> list[int]:
+        """Those that cost less than the leader, or have a cost while it has none, cheapest first."""
+        limit = np.nan_to_num(self.costs[self.leader], nan=np.inf)
+        rows = [row for row in self.order if self.is_complete[row] and self.costs[row] < limit]
+        return sorted(rows, key=lambda row: self.costs[row])
+
+    @property
+    def value_alpha(self) -> float:
+        """Each cheaper variant is a chance to pass the margin by luck, so they share one 5% in a one-sided test."""
+        return min(ALPHA, 2 * ALPHA / max(len(self.cheaper), 1))
+
+    @cached_property
+    def largest_losses(self) -> Floats:
+        """How far behind the leader each may be."""
+        return -self.pairs.lowest_gaps(self.value_alpha)[:, self.leader]
+
+    @cached_property
+    def best_value(self) -> int | None:
+        if not self.pairs.shared_tasks[self.leader].any():
+            return None
+        shown = [row for row in self.cheaper if self.largest_losses[row] <= self.margin]
+        return next((row for row in (*shown, self.leader) if not np.isnan(self.costs[row])), None)
+
+    def tasks_to_show_within_margin(self, row: int) -> int | None:
+        room = self.margin + self.pairs.gaps[row, [self.leader]]
+        return self.pairs.more_tasks(self.pairs.places[row, [self.leader]], room, self.value_alpha)[0]

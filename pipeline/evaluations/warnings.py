@@ -1,0 +1,90 @@
+"""What a reader must know before trusting an evaluation's answer, and what was assumed."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import polars as pl
+
+from pipeline.evaluations.ranking import Ranking
+from pipeline.evaluations.scores import ScoreMatrix
+from reports.formats import count, number, percent, some
+from reports.models.evaluation import VariantScore
+
+_NAMES_SHOWN = 4
+_FEW_TASKS = 20
+_FEW_GROUPS = 20
+_RETRY_CORRELATION = -0.3
+
+
+def warnings_of(ranking: Ranking, variants: list[VariantScore]) -> list[str]:
+    names = ranking.scores.variants
+    board = {names[row]: variants[row] for row in ranking.order}
+    return [*_errors(ranking, board), *_coverage(ranking, board), *_unknown_costs(board), *_retries(ranking.scores)]
+
+
+def notes_of(scores: ScoreMatrix, *, clustered: bool, scale_was_set: bool) -> list[str]:
+    notes = []
+    if scores.column != "score":
+        notes.append(f"Variants are ranked by `{scores.column}`.")
+    if scores.scale.ends != (0, 1) and not scale_was_set:
+        low, high = map(number, scores.scale.ends)
+        notes.append(f"Scores are taken to run from {low} to {high}. If they do not, set `scale: [LOW, HIGH]`.")
+    if clustered and len(scores.group_starts) < _FEW_GROUPS:
+        notes.append(
+            f"The ranges allow for other groups than these {len(scores.group_starts)}, and so few make them wide. "
+            "If these are the only groups that matter, set `cluster: false`."
+        )
+    estimated = np.isnan(scores.costs) & (scores.attempts > 0) & ~np.isnan(scores.costs).all(axis=1, keepdims=True)
+    if names := [name for name, row in zip(scores.variants, estimated, strict=True) if row.any()]:
+        notes.append(f"A few tasks of {some(names, _NAMES_SHOWN)} have no cost, and are taken to cost the average.")
+    return notes
+
+
+def _errors(ranking: Ranking, board: dict[str, VariantScore]) -> Iterator[str]:
+    failing = sorted((name for name in board if board[name].errors), key=lambda name: -board[name].errors)
+    if not failing:
+        return
+    each = (f"{percent(board[name].errors / board[name].trials)} for {name}" for name in failing)
+    warning = f"Trials that errored or have no score count as failed: {some(each, _NAMES_SHOWN)}."
+    sign = np.sign(ranking.scores.scale.span)
+    complete = [ranking.scores.variants[row] for row in ranking.order if ranking.is_complete[row]]
+    clean = {name: value * sign for name in complete if (value := board[name].value_without_errors) is not None}
+    if clean and clean[top := max(clean, key=clean.__getitem__)] > clean.get(complete[0], -np.inf):
+        warning += f" Without them {top} would lead, but the tasks that it finished may be the easier ones."
+    yield warning
+
+
+def _coverage(ranking: Ranking, board: dict[str, VariantScore]) -> Iterator[str]:
+    total, reference = len(ranking.scores.tasks), ranking.scores.variants[ranking.reference]
+    if apart := [name for name, each in board.items() if each.ranked_value is None]:
+        yield (
+            f"{some(apart, _NAMES_SHOWN)} ran none of {reference}'s tasks, and cannot be ranked. "
+            "Check that a task has the same id for every variant."
+        )
+    if partial := [f"{name} ran {count(v.tasks)}" for name, v in board.items() if v.partial and name not in apart]:
+        yield (
+            f"Of the {count(total, 'task')}, {some(partial, _NAMES_SHOWN)}. Ranks and differences use only the tasks "
+            "that both variants ran, so they may not follow the scores."
+        )
+    if total < _FEW_TASKS:
+        yield f"With {count(total, 'task')}, only a very large difference can be confirmed."
+
+
+def _unknown_costs(board: dict[str, VariantScore]) -> Iterator[str]:
+    unknown = [name for name, each in board.items() if each.cost_per_task is None]
+    if 0 < len(unknown) < len(board):
+        yield (
+            f"The cost of {some(unknown, _NAMES_SHOWN)} is missing or zero. A variant without a cost is left off the "
+            "frontier, and cannot be the best value."
+        )
+
+
+def _retries(scores: ScoreMatrix) -> Iterator[str]:
+    """Running only the failed tasks again raises a score, since a pass is never given the chance to fail."""
+    tasks = scores.trials.group_by("variant", "task").agg(attempts=pl.len(), share=pl.mean("share"))
+    linked = tasks.group_by("variant").agg(pl.corr("attempts", "share").fill_nan(None).alias("correlation"))
+    if names := linked.filter(pl.col("correlation") < _RETRY_CORRELATION)["variant"].sort().to_list():
+        yield (
+            f"{some(names, _NAMES_SHOWN)} had more attempts at the tasks that went badly. If failures were run again, "
+            "the score is too high. Give every task the same number of attempts."
+        )
