@@ -19,7 +19,7 @@ def merge_attempts(rows: pl.DataFrame) -> pl.DataFrame:
     attempts = rows.sort("order").unique(["request_key", "attempt"], keep="last").sort("request_key", "attempt")
     time, succeeded = pl.col("time").dt.epoch("us"), pl.col("status") == "ok"
     latency = (time.last() - time.first()) / 1000 + pl.col("latency_ms").last()
-    spent = [pl.col(name) for name in ("cost_usd", *TOKENS) if name in rows.columns]
+    spent = [pl.col(name) for name in ("cost_usd", "estimated_usd", *TOKENS) if name in rows.columns]
     known = [each.is_not_null().any() & ~(each.is_null() & succeeded).any() for each in spent]
     merged = [
         pl.col("status").last(),

@@ -57,6 +57,7 @@ class Pieces:
             event_entries(patterns)
 
         frames = self._gathered(request_entries)
+        self.spend = {name: frames.pop(name) for name in list(frames) if name.startswith("spend_")}
         crowded = frames.pop("crowded").sort("count", "column").rows() if "crowded" in frames else []
         self.crowded: dict[str, tuple[str, int]] = {feature: (column, count) for feature, column, count in crowded}
         self.requests = _by_feature(frames)

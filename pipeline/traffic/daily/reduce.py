@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from pipeline.costs.prices import with_prices
+from pipeline.spend.daily import daily_spend
 from pipeline.store.cache import Cache
 from pipeline.store.codes import coded
 from pipeline.store.timeline import Window
@@ -47,9 +48,10 @@ def reduce_requests(
     """
     rows = with_prices(window.read([*settings.columns, "order"]), settings.prices)
     rows = merged_day(rows, "request_key", merge_attempts, crossing.keys, crossing.rows)
+    piece = daily_spend(rows, day.start, settings.with_runs)
+    rows = rows.filter(pl.col("purpose").is_null()).with_columns(pl.col("status").fill_null("ok"))
     rows = without_excluded(rows, window, settings.excluded).drop("request_key", "attempt")
     calls = place_calls(rows, day, period_starts, settings) if len(rows) else None
-    piece = {}
     if calls and len(crowded := past_a_limit(calls.sites)):
         piece["crowded"] = crowded
         rows = rows.filter(~pl.col("feature").is_in(crowded["feature"].to_list()))
@@ -83,6 +85,7 @@ def reduce_events(
     """Writes the day's events sorted by user, and a piece that says where they lie."""
     rows = window.read([*EVENT_COLUMNS, "order"])
     rows = merged_day(rows, "event_key", merge_events, crossing.keys, crossing.rows)
+    rows = rows.drop_nulls("user_key")
     if excluded:
         rows = rows.filter(~is_excluded(window.user_ids(), excluded))
     if rows.is_empty():

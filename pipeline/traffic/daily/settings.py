@@ -3,18 +3,18 @@
 from dataclasses import dataclass
 from typing import Self
 
-import polars as pl
-
 from pipeline.config.project import Project
-from pipeline.costs.prices import price_list
-from pipeline.tables import SEGMENT, TOKENS
+from pipeline.costs.prices import PriceList, price_list
+from pipeline.spend.daily import SPEND_COLUMNS
+from pipeline.tables import SEGMENT
 
 _ALWAYS_READ = ("time", "feature", "variant", "node", "status", "request_key", "attempt", "user_key", "run_key")
 
 
 @dataclass(frozen=True)
 class DaySettings:
-    prices: pl.DataFrame
+    prices: PriceList
+    with_runs: bool
     summed: list[str]  # the call columns whose sums Monitoring needs
     summed_per_user: list[str]
     charted: list[str]  # the call columns of which a metric takes a percentile
@@ -29,6 +29,7 @@ class DaySettings:
         judged = [metric for feature in features.values() for metric in feature.judged.values()]
         return cls(
             prices=price_list(project),
+            with_runs="runs" in project.sources,
             summed=sorted(
                 {"cost_usd", "latency_ms", *(column for metric in metrics for column in metric.call_columns)}
             ),
@@ -41,9 +42,4 @@ class DaySettings:
     @property
     def columns(self) -> list[str]:
         """What to read from the store."""
-        for_prices = () if self.prices.is_empty() else ("model", *TOKENS)
-        return list(dict.fromkeys([*_ALWAYS_READ, *self.summed, *for_prices, SEGMENT]))
-
-    def __repr__(self) -> str:
-        """Whole, for cache keys: a frame's own repr leaves rows out."""
-        return repr(vars(self) | {"prices": self.prices.rows()})
+        return list(dict.fromkeys([*_ALWAYS_READ, *self.summed, *SPEND_COLUMNS, SEGMENT]))
