@@ -2,14 +2,19 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install -qq --disable-pip-version-check --no-deps
+PYTEST := PATH="$(abspath $(BIN)):$$PATH" $(BIN)/python -m pytest --numprocesses=auto --dist=loadfile
 
-.PHONY: demo test lint lock
+.PHONY: demo test test-all lint lock
 
 demo: $(VENV)/.installed
-	@$(BIN)/readout demo config
+	@$(BIN)/readout demo config --dagster
 
 test: $(VENV)/.installed-dev
-	PATH="$(abspath $(BIN)):$$PATH" $(BIN)/python -m pytest --numprocesses=auto --dist=loadfile
+	$(PYTEST) -m "not slow"
+
+# Adds the tests that need a browser, PostgreSQL, an S3 server or Dagster's daemon, and the long simulations.
+test-all: $(VENV)/.installed-dev
+	$(PYTEST)
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .

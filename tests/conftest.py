@@ -5,7 +5,6 @@ import secrets
 
 import pytest
 
-import pipeline  # noqa: F401  Its settings for Polars count only if it is imported first.
 from tests.support import servers
 
 

@@ -1,8 +1,6 @@
 """The `readout` command. Each command imports its libraries when it runs, so that `--help` is quick."""
 
-import atexit
 import gc
-import os
 import sys
 import traceback
 from collections.abc import Sequence
@@ -10,6 +8,7 @@ from importlib import import_module
 from typing import Annotated
 
 import typer
+from typer.core import TyperGroup, TyperOption
 
 from pipeline.cli.terminal import complain
 from pipeline.errors import UserError
@@ -27,24 +26,18 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Runs a command. Returns 0 when done, 2 when the user's configuration or input is wrong, and otherwise 1."""
     if arguments is not None:
         return _execute(list(arguments))
-    # Importing our libraries makes half a million lasting objects. By default the collector goes over them again and
-    # again, and the interpreter takes them apart on the way out, which is a third of a short run.
-    gc.set_threshold(1_000_000 if sys.argv[1:2] == ["run"] else 100_000)  # a server must not hoard garbage
-    status = 1
-    atexit.register(lambda: _leave(status))  # the first to be registered runs last
+    # Importing our libraries makes half a million lasting objects, which the collector would go over again and again.
+    gc.set_threshold(1_000_000 if sys.argv[1:2] == ["run"] else 100_000)  # A server must not hoard garbage.
     status = _execute(sys.argv[1:])
+    gc.freeze()
     return status
-
-
-def _leave(status: int) -> None:
-    for stream in filter(None, (sys.stdout, sys.stderr)):
-        stream.flush()
-    os._exit(status)
 
 
 def _execute(words: list[str]) -> int:
     try:
-        typer.main.get_command(_application(words))(words, prog_name="readout")
+        group = typer.main.get_group(_application(words))
+        _hide_types_of_flags(group)
+        group(words, prog_name="readout")
     except SystemExit as ended:
         return int(ended.code or 0)
     except UserError as mistake:
@@ -67,6 +60,14 @@ def _application(words: list[str]) -> typer.Typer:
         command = getattr(import_module(f"pipeline.cli.{name}"), name)
         application.command(name, rich_help_panel=panels[name])(command)
     return application
+
+
+def _hide_types_of_flags(group: TyperGroup) -> None:
+    """Typer would show a flag as `--yes <bool>`, as if it took a value."""
+    for command in (group, *group.commands.values()):
+        for parameter in command.get_params(typer.Context(command, **group.context_settings)):
+            if isinstance(parameter, TyperOption) and parameter.is_flag:
+                parameter.metavar = " "
 
 
 def _print_version(asked: bool) -> None:

@@ -1,5 +1,6 @@
 """`readout check`: what Readout understands of a project, before anything is stored."""
 
+from collections import Counter
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
@@ -7,6 +8,7 @@ import typer
 
 from pipeline.cli.options import DEFAULT_CONFIG, ConfigOption
 from pipeline.cli.terminal import complain, print_table, say
+from pipeline.config.conditions import written_name
 from pipeline.errors import UserError
 from reports import formats
 
@@ -26,13 +28,14 @@ def check(config: ConfigOption = DEFAULT_CONFIG) -> None:
 
     from pipeline.config.load import load_project
     from pipeline.dashboards.report import dashboard_problems
-    from pipeline.ingest.doubts import doubts
+    from pipeline.ingest.mismatches import mismatches
     from pipeline.ingest.sampling import sample_source
     from pipeline.tables import TABLES
 
     project = load_project(config)
     say(f"{config} is valid. Times are shown in {project.timezone}.")
     failures: list[str] = []
+    warnings: list[str] = []
     rows: dict[str, pl.DataFrame] = {}
     for table, sources in project.sources.items():
         for source in sources:
@@ -45,19 +48,33 @@ def check(config: ConfigOption = DEFAULT_CONFIG) -> None:
                 continue
             _show(project, sampled)
             failures += [sample.failure for sample in sampled.samples if sample.failure][:1]
+            warnings += _warnings(table, sampled)
             rows[table] = pl.concat([rows.get(table, pl.DataFrame()), sampled.rows], how="diagonal_relaxed")
     say()
-    for doubt in doubts(project, rows):
-        say(f"Note: {doubt}", colour="yellow")
+    for mismatch in mismatches(project, rows):
+        say(f"Note: {mismatch}", colour="yellow")
+    for warning in warnings:
+        say(f"Warning: {warning}", colour="yellow")
     failures += dashboard_problems(project)
     for failure in failures:
         complain(failure)
     if failures:
         raise typer.Exit(2)
-    if any(project.sources.values()):
+    if warnings:
+        say("`readout run` will work, but look at the warnings first.", colour="yellow")
+    elif any(project.sources.values()):
         say("No problems found. Next: readout run", colour="green")
     else:
         say("There are no sources yet. Add them under `sources`.", colour="yellow")
+
+
+def _warnings(table: str, sampled: "SourceSample") -> Iterator[str]:
+    batches = [sample.batch for sample in sampled.samples if sample.batch]
+    source = f"{table}: {sampled.mapping.source.label}"
+    if sampled.rows.is_empty():
+        yield f"{source} gives no rows{' in the files that were sampled' if sampled.files > len(batches) else ''}."
+    for what, count in sum((batch.not_understood for batch in batches), Counter[str]()).most_common():
+        yield f"{source} has {what} ({count:,})."
 
 
 def _show(project: "Project", sampled: "SourceSample") -> None:
@@ -75,8 +92,9 @@ def _show(project: "Project", sampled: "SourceSample") -> None:
     origins = mapping.origins(header)
     details = [ours for ours in {**origins, **mapping.constants} if ours not in rows.columns]
     shown = [name for name in rows.columns if name in mapping.table.columns or name.startswith(mapping.table.families)]
+    shown += mapping.named
     table = [
-        (name, _origin(name, origins, mapping, header), _share(rows[name]), _gist(rows[name], project))
+        (written_name(name), _origin(name, origins, mapping, header), _share(rows[name]), _gist(rows[name], project))
         for name in shown
         if rows[name].count() or name in origins
     ] + [(name, _origin(name, origins, mapping, header), "", "") for name in details]
@@ -97,6 +115,8 @@ def _about_file(sample: "Sample") -> Iterator[str]:
     for line, reason in batch.rejected.head(_MOST_LISTED).rows():
         cell = f" (the cell is {batch.bad_cells[line][:60]!r})" if line in batch.bad_cells else ""
         yield f"  line {line}: {reason}{cell}"
+    for what, count in batch.passed_over.most_common():
+        yield f"  Passed over: {what} ({count:,})"
     if batch.waiting:
         yield "  The last line is half-written, and waits for the next run."
 
@@ -104,6 +124,8 @@ def _about_file(sample: "Sample") -> Iterator[str]:
 def _origin(name: str, origins: dict[str, str], mapping: "Mapping", header: list[str]) -> str:
     if name in mapping.unpivoted:
         return "(unpivot)"
+    if name in mapping.named:
+        return origins.get(name, "(named by a metric)")
     return origins.get(name) or ("(constant)" if name in mapping.constants else "(default)" if header else "")
 
 

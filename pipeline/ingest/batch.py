@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 from pathlib import Path
 
 import polars as pl
@@ -154,6 +155,8 @@ class Batch:
     passed_over: Counter[str] = field(default_factory=Counter)
     """As in a chunk, with the rows that `where` leaves out. They are not among `rows_read`."""
     not_understood: Counter[str] = field(default_factory=Counter)
+    due: datetime | None = None
+    """When a row that was set aside as too far ahead would be accepted."""
 
 
 def joined(batches: Sequence[Batch]) -> Batch:
@@ -169,6 +172,7 @@ def joined(batches: Sequence[Batch]) -> Batch:
         {line: cell for batch in batches for line, cell in batch.bad_cells.items()},
         sum((batch.passed_over for batch in batches), Counter()),
         sum((batch.not_understood for batch in batches), Counter()),
+        min((batch.due for batch in batches if batch.due), default=None),
     )
 
 

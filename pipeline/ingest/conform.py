@@ -88,6 +88,7 @@ class Conformer:
             bad_cells=bad_cells,
             passed_over=chunk.passed_over + Counter({LEFT_OUT: left_out}),
             not_understood=chunk.not_understood + unread,
+            due=self.notation.due,
         )
 
     def _defaults_for(self, chunk: Chunk, cells: dict[str, pl.Series]) -> dict[str, str]:

@@ -5,7 +5,9 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, tzinfo
 from functools import partial
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+import altair as alt
 
 from reports import formats
 from reports.charts import theme
@@ -13,9 +15,6 @@ from reports.charts.axis import reach
 from reports.charts.figure import Figure, Table
 from reports.models.base import Unit
 from reports.models.results import Band
-
-if TYPE_CHECKING:
-    import altair as alt
 
 Values = Sequence[float | None]
 
@@ -143,9 +142,7 @@ def _limits(lines: Sequence[Line]) -> list[dict[str, Any]]:
     return [{"name": "bottom", "value": min(shown) - room}, {"name": "top", "value": max(shown) + room}]
 
 
-def chart(ticks: str, *, banded: bool = False, from_zero: bool = True) -> "alt.LayerChart":
-    import altair as alt
-
+def chart(ticks: str, *, banded: bool = False, from_zero: bool = True) -> alt.LayerChart:
     number_format, label = _TICKS.get(ticks, (",f", "datum.label"))
     time_axis = alt.Axis(labelExpr=_TIME_TICKS, tickCount=alt.ExprRef("max(3, width / 130)"), labelSeparation=12)
     x = alt.X("x:T", title=None, scale=alt.Scale(type="utc"), axis=time_axis)

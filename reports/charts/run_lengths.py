@@ -1,15 +1,13 @@
 """The share of each variant's runs by their number of requests."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+
+import altair as alt
 
 from reports import formats
 from reports.charts import theme
 from reports.charts.figure import Figure, Table
 from reports.models.monitoring import RunLength
-
-if TYPE_CHECKING:
-    import altair as alt
 
 _LONGEST = 100  # stands for this many or more
 _FEWEST_BARS = 6
@@ -41,9 +39,7 @@ def run_lengths_figure(variants: Sequence[tuple[int, str, list[RunLength]]]) -> 
     )
 
 
-def chart() -> "alt.LayerChart":
-    import altair as alt
-
+def chart() -> alt.LayerChart:
     axis = alt.Axis(labelAngle=0, labelOverlap="greedy", labelSeparation=8, ticks=False)
     x = alt.X("x:O", title="Requests in the run", sort=None, axis=axis)
     y = alt.Y("y:Q", title=None, axis=alt.Axis(format="%", tickCount=4))

@@ -4,12 +4,11 @@ import json
 from collections.abc import Callable
 from functools import cache, wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ParamSpec
+from typing import Any, ParamSpec
+
+import altair as alt
 
 from reports.kept import kept
-
-if TYPE_CHECKING:
-    import altair as alt
 
 Spec = dict[str, Any]
 Options = ParamSpec("Options")
@@ -57,17 +56,17 @@ def dashes_of(place: int) -> list[int]:
     return DASHES[place % len(DASHES)]
 
 
-def spec_of(chart: "alt.TopLevelMixin", *, validate: bool = False) -> Spec:
+def spec_of(chart: alt.TopLevelMixin, *, validate: bool = False) -> Spec:
     """The chart as Vega-Lite, in our theme. Checking it against the schema is slow, and left to tests."""
     spec = chart.to_dict(validate=validate) | {"config": CONFIG, "autosize": {"type": "fit-x", "contains": "padding"}}
     spec.pop("$schema", None)
     return spec
 
 
-def reusable(build: Callable[Options, "alt.TopLevelMixin"]) -> Callable[Options, Spec]:
+def reusable(build: Callable[Options, alt.TopLevelMixin]) -> Callable[Options, Spec]:
     """Turns a function that builds a chart on named data into one that returns its spec, built once an install.
 
-    Its arguments must be few and plain, such as a unit. Import Altair inside it: most runs then never do.
+    Its arguments must be few and plain, such as a unit.
     """
     source = Path(build.__code__.co_filename)
 

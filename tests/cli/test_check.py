@@ -97,3 +97,16 @@ def test_a_file_with_settings_of_its_own_is_not_tried_with_those_of_a_wider_patt
     sources = [SOURCE | {"path": "*.csv"}, SOURCE | {"path": "old.csv", "date_order": "day_first"}]
     files = {"r.csv": REQUESTS, "old.csv": [REQUESTS[0] | {"ts": "01/02/2026"}]}
     assert check({"sources": {"requests": sources}}, files)[0] == 0
+
+
+@pytest.mark.parametrize(
+    ("source", "warning"),
+    [({"where": "variant = 'none'"}, "gives no rows"), ({}, "rows whose `ttft_ms` is not a number (1)")],
+)
+def test_no_rows_or_cells_that_were_not_understood_are_never_no_problems(tmp_path, capsys, source, warning):
+    rows = [{"time": "2026-09-01", "feature": "chat", "variant": "a", "ttft_ms": "slow"}]
+    settings = {"sources": {"requests": {"path": "r.csv"} | source}, "metrics": {"t": {"value": "avg(call.ttft_ms)"}}}
+    write_project(tmp_path, settings, {"r.csv": rows})
+    assert main(["check", "-c", str(tmp_path / "readout.yaml")]) == 0
+    said = " ".join(capsys.readouterr().out.split())
+    assert warning in said and "No problems" not in said

@@ -1,4 +1,5 @@
 import json
+import time
 
 import pytest
 
@@ -120,3 +121,27 @@ def test_a_file_that_gives_nothing_writes_nothing(tmp_path, monkeypatch, name):
     write_files(tmp_path, {"empty.csv": "", "notes.docx": "x"})
     assert main(["init", name]) == 2
     assert not (tmp_path / "readout.yaml").exists()
+
+
+def test_a_flag_tools_exposures_assign_the_calls_of_a_log_that_has_no_variant(drafted):
+    exposures = [
+        {"timestamp": NOON, "user_id": f"u{n}", "experiment_id": "new-prompt", "variation_id": n % 2} for n in range(40)
+    ]
+    scores = [{"time": NOON, "request_id": f"q{n}", "name": "thumbs", "score": n % 2} for n in range(40)]
+    project = drafted({"chat.jsonl": calls(), "viewed.csv": exposures, "scores.csv": scores})
+    assert sorted(project.sources) == ["events", "exposures", "requests"]
+    assert "variant" not in project.sources["requests"][0].columns
+    [(name, feature)] = project.features.items()
+    assert (name, feature.calls, feature.metrics["thumbs"].value) == ("new-prompt", ["chat"], "avg(thumbs)")
+
+
+def test_models_on_the_same_tasks_are_trials(drafted):
+    rows = [{"model": model, "instance_id": f"t{n}", "resolved": n % 2, "cost": 1} for model in "ab" for n in range(9)]
+    [source] = drafted({"bench.csv": rows}).sources["trials"]
+    assert source.columns == {"variant": "model", "task_id": "instance_id", "score": "resolved", "cost_usd": "cost"}
+
+
+@pytest.mark.parametrize(("hours_ago", "schedule"), [(1, "0 * * * *"), (72, "manual")])
+def test_files_that_have_stopped_growing_get_no_schedule(drafted, hours_ago, schedule):
+    newest = calls()[0] | {"createdAt": int(time.time() - 3600 * hours_ago), "id": "last"}
+    assert drafted({"chat.jsonl": [*calls(), newest]}).schedule == schedule

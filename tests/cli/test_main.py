@@ -45,3 +45,10 @@ def test_any_other_failure_exits_with_1_and_is_one_line_unless_asked(capsys, mon
     lines = capsys.readouterr().err.splitlines()
     assert lines[-1].startswith("Error: RuntimeError: out of luck")
     assert (len(lines) > 1) == bool(debug)
+
+
+@pytest.mark.parametrize("words", [[], ["run"]])
+def test_help_shows_no_value_for_a_flag(capsys, words):
+    assert main([*words, "--help"]) == 0
+    shown = capsys.readouterr().out
+    assert "--help" in shown and "bool" not in shown

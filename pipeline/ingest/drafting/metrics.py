@@ -6,7 +6,7 @@ from typing import Any
 import polars as pl
 
 from pipeline.config.terms import Term
-from pipeline.ingest.drafting.sources import Draft
+from pipeline.ingest.drafting.draft import Draft
 from pipeline.ingest.mapping import spelling
 from pipeline.ingest.values.columns import METRIC, type_scores
 from pipeline.ingest.values.texts import as_text, tidy
@@ -17,23 +17,38 @@ _MOST_EVENTS = 8
 _MOST_CHARTS = 6
 _UNWANTED = r"error|fail|regenerat|retr[yi]|refund|churn|cancel|complain|escalat|thumbs?_?down|dislike|bounce|abandon"
 _WANTED = r"conver|purchase|order|bought|signup|subscri|upgrade|resolv|accept|success|copy|copied|thumbs?_?up|click"
-_AVERAGED = r"rating|score|stars|csat|nps"
+_AVERAGED = r"rating|score|judge|stars|csat|nps"
 
 
 def starter_features(drafts: list[Draft]) -> dict[str, Any]:
     events = {key: metric for draft in drafts if draft.table.name == "events" for key, metric in _of_events(draft)}
-    features = {}
-    for draft in (draft for draft in drafts if draft.table.name == "requests"):
-        metrics = dict(events) if "user_id" in draft.found else {}
-        if "cost_usd" in draft.found:
-            metrics.setdefault("spend", {"value": "sum(call.cost_usd)", "better": "lower"})
-        if "latency_ms" in draft.found:
-            metrics.setdefault("latency", {"value": "avg(call.latency_ms)", "better": "lower"})
+    features: dict[str, Any] = {}
+    requests = [draft for draft in drafts if draft.table.name == "requests"]
+    has_scores = any(draft.table.name == "events" and "user_id" not in draft.found for draft in drafts)
+    for draft in requests:
+        metrics = (events if "user_id" in draft.found or has_scores else {}) | _of_calls(draft)
         unit = {} if "user_id" in draft.found else {"unit": "run" if "run_id" in draft.found else "request"}
-        constant = draft.options.get("constants", {}).get("feature")
-        for name in [constant] if constant else _commonest(draft, "feature")[:_MOST_FEATURES]:
+        for name in _features_of(draft) if "variant" in draft.found else ():
             features[name] = unit | {"metrics": metrics}
+    called = [draft for draft in requests if "user_id" in draft.found]
+    calls = list(dict.fromkeys(name for draft in called for name in _features_of(draft)))
+    for draft in (draft for draft in drafts if draft.table.name == "exposures"):
+        metrics = events | {key: metric for each in called for key, metric in _of_calls(each).items()}
+        for name in _features_of(draft):
+            features[name] = ({"calls": calls} if calls and name not in calls else {}) | {"metrics": metrics}
+        if len(calls) > 1:
+            draft.guesses.append("each flag is charged with the requests of every feature. Narrow its `calls`.")
     return features
+
+
+def _features_of(draft: Draft) -> list[str]:
+    constant = draft.options.get("constants", {}).get("feature")
+    return [constant] if constant else _commonest(draft, "feature")[:_MOST_FEATURES]
+
+
+def _of_calls(draft: Draft) -> dict[str, Any]:
+    metrics = {"cost_usd": ("spend", "sum(call.cost_usd)"), "latency_ms": ("latency", "avg(call.latency_ms)")}
+    return {key: {"value": value} for column, (key, value) in metrics.items() if column in draft.found}
 
 
 def starter_dashboard(drafts: list[Draft]) -> dict[str, Any] | None:
@@ -59,7 +74,11 @@ def _of_events(draft: Draft) -> list[tuple[str, dict[str, Any]]]:
         better = {"better": "lower"} if re.search(_UNWANTED, spelling(name)) else {}
         amounts = type_scores(values[name], METRIC, Notation(decimal="point")).values.drop_nulls()
         has_amounts = not amounts.is_in([0.0, 1.0]).all() and '"' not in name
-        if not (has_amounts and "unpivot" in draft.options):
+        # An event that is sent with a 0, as a thumbs-down or a failed check is, is no conversion.
+        is_score = "unpivot" not in draft.options and '"' not in name and bool((amounts <= 0).any())
+        if is_score and not has_amounts:
+            metrics.append((spelling(name), {"value": str(Term("avg", event=name)), **better}))
+        elif not (has_amounts and ("unpivot" in draft.options or is_score)):
             metrics.append((spelling(name), {"conversion": name, **better}))
         if has_amounts:
             aggregate, word = ("avg", "average") if re.search(_AVERAGED, spelling(name)) else ("sum", "total")

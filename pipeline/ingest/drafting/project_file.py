@@ -7,12 +7,14 @@ import re
 from dataclasses import dataclass, field
 from pathlib import Path
 from textwrap import indent
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from pipeline.errors import UserError
-
-if TYPE_CHECKING:
-    from pipeline.ingest.drafting.sources import Draft
+from pipeline.ingest.drafting.draft import Draft, Look
+from pipeline.ingest.drafting.exports import export_draft, export_paths, exports_among
+from pipeline.ingest.drafting.growth import is_growing
+from pipeline.ingest.drafting.metrics import starter_dashboard, starter_features
+from pipeline.ingest.drafting.sources import drafts_of
 
 SCHEMA_FILE = "readout.schema.json"
 
@@ -21,22 +23,24 @@ _PAGE = f"""\
 # Paths start at this file's folder. ${{{{NAME}}}} reads an environment variable.
 title: {{title}}
 timezone: UTC          # for day boundaries, and for times that carry no zone
-schedule: "0 * * * *"  # when `readout ui` refreshes the site
+schedule: {{schedule}}
 store: .readout        # or s3://bucket/prefix
 publish: site          # or s3://bucket/prefix
 
-# Every table is optional: requests, events, routing, runs, usage, cards, card_events, pins.
+# Every table is optional: requests, events, exposures, routing, runs, usage, cards, card_events, pins, trials.
 sources:
 {{sources}}
-# Dollars per million tokens, for rows that bring no cost.
+# Dollars per million tokens, for rows that bring no cost. Well-known models have their list prices.
 # prices:
 #   model-a: {{{{input: 3, output: 15}}}}
 
 # What success means for each feature. The first metric decides, unless another has `primary: true`.
 features:
 {{features}}"""
+_HOURLY = '"0 * * * *"  # when `readout ui` refreshes the site'
+_MANUAL = 'manual       # these files have no recent rows; for live logs, write "0 * * * *"'
 _SOURCES = """\
-  # requests: logs/*.jsonl.gz   # needs time, feature and variant
+  # requests: logs/*.jsonl.gz   # needs time and feature
   # events:                     # needs time, user_id and name
   #   path: exports/events-*.csv
   #   columns: {user_id: device_id, name: event_name}   # ours: theirs
@@ -50,7 +54,7 @@ _FEATURES = """\
   # chat:
   #   metrics:
   #     copied: {conversion: copy}
-  #     spend: {value: sum(call.cost_usd), better: lower}
+  #     spend: {value: sum(call.cost_usd)}
 """
 
 
@@ -64,14 +68,10 @@ class NewProject:
 
 def blank_project(folder: Path) -> NewProject:
     sources = _SOURCES + _routing_example("2026-09-01", "chat", ["a", "b"])
-    return NewProject(_PAGE.format(title=_flow(folder.name), sources=sources, features=_FEATURES))
+    return NewProject(_PAGE.format(title=_flow(folder.name), schedule=_HOURLY, sources=sources, features=_FEATURES))
 
 
 def drafted_project(files: list[Path], folder: Path) -> NewProject:
-    from pipeline.ingest.drafting.exports import export_draft, export_paths, exports_among
-    from pipeline.ingest.drafting.metrics import starter_dashboard, starter_features
-    from pipeline.ingest.drafting.sources import Look, drafts_of
-
     exports, files = exports_among(files)
     placed = [(export_draft(tool, its_files), export_paths(its_files, folder)) for tool, its_files in exports.items()]
     every_series = _series(files)
@@ -88,13 +88,17 @@ def drafted_project(files: list[Path], folder: Path) -> NewProject:
             summary.append(f"{draft.table.name}: {path}")
     text = "".join(_table(name, entries) for name, entries in sources.items())
     if "routing" not in sources:
-        text += "".join([_routing_for(draft) for draft in drafts if draft.table.name == "requests"][:1])
+        split = [
+            draft for draft in drafts if draft.table.name in ("requests", "exposures") and "variant" in draft.found
+        ]
+        text += "".join(map(_routing_for, split[-1:]))
     features = indent(_block(starter_features(drafts), depth=3), "  ") or _FEATURES
     dashboards = {}
     if dashboard := starter_dashboard(drafts):
         charts = "".join(_item(chart) for chart in dashboard["charts"])
         dashboards["dashboards/runs.yaml"] = f"name: {dashboard['name']}\ncharts:\n{indent(charts, '  ')}"
-    page = _PAGE.format(title=_flow(folder.name), sources=text, features=features)
+    schedule = _HOURLY if any(map(is_growing, drafts)) else _MANUAL
+    page = _PAGE.format(title=_flow(folder.name), schedule=schedule, sources=text, features=features)
     return NewProject(page, dashboards, summary, [guess for draft in drafts for guess in draft.guesses])
 
 
@@ -121,7 +125,7 @@ def _paths(series: list[Path], folder: Path) -> list[str]:
     return [pattern] if len(names) > 1 and matched == set(names) else [name.as_posix() for name in names]
 
 
-def _routing_for(draft: "Draft") -> str:
+def _routing_for(draft: Draft) -> str:
     feature = draft.options.get("constants", {}).get("feature") or draft.look.distinct(draft.found["feature"]).first()
     return _routing_example("YYYY-MM-DD", str(feature), draft.look.distinct(draft.found["variant"]).head(8).to_list())
 

@@ -1,22 +1,17 @@
 """Which table a file holds, and which of its columns are ours."""
 
 import re
-from dataclasses import dataclass, field
 from datetime import date
-from functools import cached_property
-from pathlib import Path
-from typing import Any
 
 import polars as pl
 
-from pipeline.config.sources import ROW_NUMBER, Source, is_column_of
-from pipeline.ingest.mapping import find, spelling
-from pipeline.ingest.sampling import paths_in, peek
+from pipeline.config.sources import ROW_NUMBER, is_column_of
+from pipeline.ingest.drafting.draft import Draft as Draft
+from pipeline.ingest.drafting.draft import Look as Look
+from pipeline.ingest.mapping import spelling
 from pipeline.ingest.synonyms import same_columns
-from pipeline.ingest.values.columns import METRIC, type_column, type_scores
 from pipeline.ingest.values.names import STATUSES
-from pipeline.ingest.values.texts import as_text, tidy
-from pipeline.ingest.values.typed import AmbiguousCellError, Notation
+from pipeline.ingest.values.texts import as_text
 from pipeline.tables import SEGMENT, TABLES, Table
 
 _SEGMENTS = ("plan", "tier", "country", "region", "platform", "device", "locale", "language", "channel")
@@ -29,81 +24,13 @@ _STATUS_WORDS = {
     "cancel|abort": "cancelled",
 }
 _MOST_OWN_COLUMNS = 20
-
-
-@dataclass
-class Look:
-    """The first rows of a file."""
-
-    path: Path
-    cells: pl.DataFrame
-
-    @classmethod
-    def at(cls, path: Path) -> "Look":
-        return cls(path, peek(path, str(path), TABLES["requests"], Source(path=str(path))).head(20_000))
-
-    @cached_property
-    def paths(self) -> list[str]:
-        return paths_in(self.cells)
-
-    @property
-    def stem(self) -> str:
-        """Its name, without extensions, dates and part numbers."""
-        return re.sub(r"[\W\d_]+$|^[\W\d_]+", "", self.path.name.partition(".")[0]) or self.path.resolve().parent.name
-
-    def column(self, path: str) -> pl.Series:
-        found = find(self.cells, path)
-        return pl.Series(dtype=pl.String) if found is None else found
-
-    def distinct(self, path: str) -> pl.Series:
-        return tidy(as_text(self.column(path))).drop_nulls().unique().sort()
-
-    def reads_as(self, path: str, table: Table, ours: str) -> bool:
-        values = self.column(path)
-        try:
-            typed = type_column(values, table, ours, Notation())
-        except AmbiguousCellError:
-            return True
-        return sum(problem.rows.sum() for problem in typed.problems) <= len(values) / 2
-
-    def is_score(self, path: str) -> bool:
-        try:
-            typed = type_scores(self.column(path), METRIC, Notation(decimal="point"))
-        except AmbiguousCellError:
-            return False
-        # Letters such as x and y all read as true, but are then names.
-        varies_as_written = typed.values.drop_nulls().n_unique() >= min(len(self.distinct(path)), 2) > 0
-        return varies_as_written and not typed.problems and not re.search(r"(^|[_.])id$", spelling(path))
-
-
-@dataclass
-class Draft:
-    """A source of one table."""
-
-    table: Table
-    look: Look
-    found: dict[str, str]
-    """{ours: theirs}, also where the two are spelled alike."""
-    options: dict[str, Any] = field(default_factory=dict)
-    guesses: list[str] = field(default_factory=list)
-
-    @property
-    def unused(self) -> list[str]:
-        paths, taken = self.look.paths, set(self.found.values())
-        leaves = [path for path in paths if not any(other.startswith(f"{path}.") for other in paths)]
-        return [
-            path
-            for path in leaves
-            if not {path, path.partition(".")[0]} & taken and not is_column_of(self.table, spelling(path))
-        ]
-
-    def set_constant(self, ours: str, value: str, why: str) -> None:
-        self.options.setdefault("constants", {})[ours] = value
-        self.guesses.append(f"{self.look.path.name} has no `{ours}`, so it is set to {value}: {why}.")
-
-    def settings(self) -> dict[str, Any]:
-        columns = {ours: theirs for ours, theirs in self.found.items() if spelling(theirs) != ours}
-        return ({"columns": columns} if columns else {}) | self.options
+_NEEDED = {
+    "requests": set(),
+    "runs": {"run_id"},
+    "exposures": {"variant", "user_id"},
+    "trials": {"variant", "task_id", "score"},
+}
+_OF_CALLS = {"user_id", "latency_ms", "input_tokens", "cost_usd"}
 
 
 def drafts_of(looks: list[Look]) -> list[list[Draft]]:
@@ -111,7 +38,8 @@ def drafts_of(looks: list[Look]) -> list[list[Draft]]:
     drafts = list(map(_best_fit, looks))
     routing = (draft for draft in drafts if draft.table.name == "routing")
     features = {name for draft in routing for name in draft.look.distinct(draft.found["feature"])}
-    return [_finished(draft, min(features) if len(features) == 1 else None) for draft in drafts]
+    is_flagged = any(draft.table.name == "exposures" for draft in drafts)
+    return [_finished(draft, min(features) if len(features) == 1 else None, is_flagged) for draft in drafts]
 
 
 def _best_fit(look: Look) -> Draft:
@@ -119,18 +47,27 @@ def _best_fit(look: Look) -> Draft:
     return draft if _fit(draft) > 0 else Draft(TABLES["runs"], look, _matches(look, TABLES["runs"]))
 
 
-def _finished(draft: Draft, feature: str | None) -> list[Draft]:
+def _finished(draft: Draft, feature: str | None, is_flagged: bool) -> list[Draft]:
     """Usually one. A file with a row for each user gives their requests and, from its outcomes, their events."""
     if draft.table.timed and "time" not in draft.found:
         saved = date.fromtimestamp(draft.look.path.stat().st_mtime).isoformat()
         draft.set_constant("time", saved, "the day on which the file was saved")
-    if draft.table.name == "runs":
-        _finish_runs(draft)
-    return _finish_requests(draft, feature) if draft.table.name == "requests" else [draft]
+    match draft.table.name:
+        case "requests":
+            return _finish_requests(draft, feature, is_flagged)
+        case "runs":
+            _finish_runs(draft)
+        case "trials":
+            _finish_trials(draft)
+        case "exposures":
+            _finish_exposures(draft, feature)
+    return [draft]
 
 
 def _matches(look: Look, table: Table) -> dict[str, str]:
     found = {spelling(name): name.strip() for name in look.cells.columns if is_column_of(table, spelling(name))}
+    if table.name == "trials" and "model" in found and not same_columns(table, "variant", look.paths)[1:]:
+        found.setdefault("variant", found["model"])
     for ours, kind in table.columns.items():
         for theirs in [] if ours in found else same_columns(table, ours, look.paths):
             is_free = theirs not in found.values() and not any(path.startswith(f"{theirs}.") for path in look.paths)
@@ -141,12 +78,14 @@ def _matches(look: Look, table: Table) -> dict[str, str]:
             ):
                 found[ours] = theirs
                 break
+    if table.name == "events" and "account_id" in map(spelling, look.paths) and not found.keys() & table.one_required:
+        found["user_id"] = "account_id"
     return found
 
 
 def _suits(look: Look, theirs: str, kind: str, ours: str) -> bool:
     """A key that repeats would merge rows, and a name has few values."""
-    if ours in ("request_id", "event_id"):
+    if ours in ("request_id", "event_id") and spelling(theirs) != ours:
         return len(look.distinct(theirs)) >= 0.9 * look.column(theirs).count()
     return ours not in ("feature", "variant", "node", "status") or len(look.distinct(theirs)) <= 100
 
@@ -154,30 +93,52 @@ def _suits(look: Look, theirs: str, kind: str, ours: str) -> bool:
 def _fit(draft: Draft) -> float:
     """How well a file fits a table: nothing without the columns that cannot be made up, more for each match."""
     name, found = draft.table.name, set(draft.found)
-    needed = {"requests": set(), "runs": {"run_id"}}.get(name, set(draft.table.required))
-    is_traffic = "variant" in found or {"model", "user_id"} <= found or {"model", "latency_ms"} <= found
-    if not needed <= found or (name == "requests" and not is_traffic):
+    needed = _NEEDED.get(name, set(draft.table.required))
+    if not needed <= found or not _is_plausible(draft):
         return 0
-    if name == "runs" and "run" not in spelling(draft.found["run_id"]):
-        return 0  # any log has an `id`
     words = spelling(f"{draft.look.path.resolve().parent.name} {draft.look.stem}")
     is_named = words.endswith(name) or spelling(draft.look.stem).startswith(name)
     own = sum(spelling(theirs) == ours for ours, theirs in draft.found.items())
-    return len(found) + own / 2 + len(needed) / 4 + 3 * is_named
+    return len(found) + own / 2 + len(needed) / 4 + 3 * (is_named or name in ("exposures", "trials"))
 
 
-def _finish_requests(draft: Draft, feature: str | None) -> list[Draft]:
+def _is_plausible(draft: Draft) -> bool:
+    """The signs that tell a table from another with much the same columns."""
+    found, look = draft.found, draft.look
+    match draft.table.name:
+        case "requests":
+            return "variant" in found or ("model" in found and not found.keys().isdisjoint(_OF_CALLS))
+        case "runs":
+            return "run" in spelling(found["run_id"])  # Any log has an `id`.
+        case "events":
+            return not found.keys().isdisjoint(draft.table.one_required)
+        case "exposures":
+            if re.search("expos|assign", spelling(f"{look.path.resolve().parent.name} {look.stem}")):
+                return True
+            names_a_flag = re.search("experiment|flag|gate", spelling(found.get("feature", "")))
+            has_calls = _matches(look, TABLES["requests"]).keys() & {"model", "status", *_OF_CALLS} - {"user_id"}
+            return bool(
+                names_a_flag and "time" in found and not has_calls and not any(map(look.is_score, draft.unused))
+            )
+        case "trials":
+            # Variants that never share a task were given different work, as the cards of a board are.
+            pairs = pl.DataFrame({ours: as_text(look.column(found[ours])) for ours in ("task_id", "variant")}).unique()
+            return pairs["task_id"].n_unique() < len(pairs) or pairs["variant"].n_unique() == 1
+    return True
+
+
+def _finish_requests(draft: Draft, feature: str | None, is_flagged: bool) -> list[Draft]:
     look, found = draft.look, draft.found
-    if "variant" not in found:
+    if "variant" not in found and not is_flagged:
         found["variant"] = found["model"]
         draft.guesses.append(f"{look.path.name} has no `variant`, so its models are compared.")
     if "feature" not in found:
-        draft.set_constant("feature", feature or look.stem, "the name of the report")
+        draft.set_constant("feature", look.stem if is_flagged else feature or look.stem, "the name of the report")
     if "latency_ms" not in found and (seconds := [path for path in draft.unused if _leaf(path) in _IN_SECONDS]):
         found["latency_ms"], draft.options["scale"] = seconds[0], {"latency_ms": 1000}
-    for path in draft.unused:
-        if _leaf(path) in _SEGMENTS and len(look.distinct(path)) <= 50:
-            found.setdefault(SEGMENT + _leaf(path), path)
+    if "user_id" not in found and "account_id" in found:
+        found["user_id"] = found["account_id"]
+    _add_segments(draft)
     if spelling(found.get("input_tokens", "")).endswith("prompt_tokens") and "cache_read_tokens" in found:
         # Such a count includes the cached tokens, which would then be paid for twice.
         del found["input_tokens"]
@@ -197,6 +158,25 @@ def _finish_requests(draft: Draft, feature: str | None) -> list[Draft]:
         events.options["constants"] = {"time": draft.options["constants"]["time"]}
     events.options["unpivot"] = outcomes
     return [draft, events]
+
+
+def _finish_exposures(draft: Draft, feature: str | None) -> None:
+    if "feature" not in draft.found:
+        draft.set_constant("feature", feature or draft.look.stem, "the name of the report")
+    _add_segments(draft)
+
+
+def _finish_trials(draft: Draft) -> None:
+    if "evaluation" not in draft.found:
+        draft.set_constant("evaluation", draft.look.stem, "the name of the report")
+    for path in [path for path in draft.unused if draft.look.is_score(path)][:_MOST_OWN_COLUMNS]:
+        draft.found.setdefault(f"metric.{_leaf(path)}", path)
+
+
+def _add_segments(draft: Draft) -> None:
+    for path in draft.unused:
+        if _leaf(path) in _SEGMENTS and len(draft.look.distinct(path)) <= 50:
+            draft.found.setdefault(SEGMENT + _leaf(path), path)
 
 
 def _translate_statuses(draft: Draft) -> None:

@@ -12,6 +12,7 @@ from pipeline.config.spelling import snake_case
 from pipeline.ingest.cells import cell_text
 from pipeline.ingest.glossogen.events import EventLog, read_events, seconds_of
 from pipeline.ingest.glossogen.folders import LABELS, MANIFESTS, REPLACED_KNOBS, STREAM, Problem, RunFiles, RunFolder
+from pipeline.ingest.glossogen.mapping import mapped
 from pipeline.ingest.glossogen.scores import add_keyed_files, add_report
 from pipeline.ingest.run_lists import RunLists, as_lists, number, whole_number
 from pipeline.store.dtypes import schema_of
@@ -34,8 +35,6 @@ def read_runs(
     files = [RunFiles(folder, place, problems) for place, folder in enumerate(folders)]
     rows = _rows(files, keyed)
     if source and project and (source.columns or source.constants or source.values):
-        from pipeline.ingest.glossogen.mapping import mapped
-
         batch = mapped(rows, source, project)
         for line, reason in batch.rejected.select("line", "reason").iter_rows():
             run = files[rows["line"][line - 1]]

@@ -14,6 +14,7 @@ EARLIEST = datetime(1990, 1, 1, tzinfo=UTC)
 # A machine whose clock says it is earlier than this program was written is wrong.
 _WRITTEN = datetime(2027, 1, 1, tzinfo=UTC)
 
+_FARTHEST_WAIT = 100 * 366 * 86_400 * 10**6  # in microseconds
 _ISO_FORMATS = ("%+", "%Y-%m-%dT%H:%M:%S%.f", "%Y-%m-%d %H:%M:%S%.f", "%Y-%m-%d %H:%M:%S%.f%#z")
 _MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec".split()  # noqa: SIM905
 _MONTH = rf"(?:{'|'.join(_MONTHS)})[a-z]*"
@@ -40,6 +41,10 @@ def times(cells: pl.Series, notation: Notation, *, days_ahead: int) -> Typed:
     lowest, highest = micros.min(), micros.max()
     if not isinstance(lowest, int) or not isinstance(highest, int) or first <= lowest <= highest <= last:
         return typed
+    ahead = micros.filter(micros.is_between(last + 1, last + _FARTHEST_WAIT)).min()
+    if isinstance(ahead, int):
+        due = datetime.fromtimestamp(ahead / 1e6, UTC) - timedelta(days=days_ahead)
+        notation.due = min(due, notation.due or due)
     found = problems(
         (micros.is_between(*_DAY_NUMBERS) & (cells.dtype not in (pl.Datetime, pl.Date)), _DAY_NUMBER),
         (micros < first, f"is before {EARLIEST.year}, which no log is"),

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from datetime import datetime
 
 import polars as pl
 
@@ -28,6 +29,8 @@ class Notation:
     date_order: str | None = None
     decimal: str | None = None
     points_may_group: bool = False
+    due: datetime | None = None
+    """When the first of the rows that were too far ahead would be accepted."""
     inferred: bool = False
     """Whether a cell's meaning rested on other cells, so that no part of the file can be read alone."""
     shown_orders: set[str] = field(default_factory=set)
