@@ -1,19 +1,23 @@
 """Creating, replacing and deleting saved dashboards, so that no editor loses a save without being told."""
 
-from collections.abc import Iterator
+import unicodedata
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from threading import Lock
 from typing import Any
 
-import yaml
 from filelock import FileLock
 
+from pipeline.config.validation import validate
+from pipeline.config.yaml_text import parse_yaml
 from pipeline.dashboards.definition import Dashboard
 from pipeline.dashboards.refusals import Refusal
 from pipeline.dashboards.saved import LARGEST_FILE, DashboardRepository, StoredDashboard, free_id, name_key
+from pipeline.dashboards.yaml_writer import to_yaml
+from pipeline.errors import UserError
 from pipeline.store.blobs import Folder
-from reports.paths import readable
+from reports.paths import readable, slug
 
 ANY_VERSION = "*"
 
@@ -37,16 +41,20 @@ def find(repository: DashboardRepository, group: str, id_: str) -> StoredDashboa
     raise NoSuchDashboard(f"The group {group!r} has no dashboard {id_!r}. It may have been deleted.", "id")
 
 
-def create(repository: DashboardRepository, group: str, dashboard: Dashboard) -> StoredDashboard:
+def create(
+    repository: DashboardRepository, group: str, dashboard: Dashboard, is_free: Callable[[str], bool]
+) -> StoredDashboard:
+    """`is_free` says whether an id that no dashboard has may be given to this one."""
     body = _body(dashboard)
     with _write_lock(repository, group, in_files=not repository.table):
         for _ in range(_TRIES):
             others = repository.of_group(group)
             _check_name(dashboard.name, others)
-            # Some file systems ignore case.
-            id_ = free_id(readable(dashboard.name), {saved.id.lower() for saved in others})
+            taken = {saved.id.lower() for saved in others}  # Some file systems ignore case.
+            while not is_free(id_ := free_id(_new_id(dashboard.name), taken)):
+                taken.add(id_)
             if not repository.table:
-                _write(repository.folder_of(group) / f"{id_}.yaml", body)
+                _write(repository.folder_of(group) / f"{id_}.yaml", _text(dashboard))
             elif not repository.table.insert(group, id_, name_key(dashboard.name), body):
                 continue
             return _as_saved(repository, group, id_, body)
@@ -54,21 +62,43 @@ def create(repository: DashboardRepository, group: str, dashboard: Dashboard) ->
 
 
 def update(
-    repository: DashboardRepository, group: str, id_: str, dashboard: Dashboard, version: str
+    repository: DashboardRepository, group: str, id_: str, dashboard: Dashboard, version: str, text: str | None = None
 ) -> StoredDashboard:
-    """A dashboard stays where it is. One of GlossoGen's is left as it was, and ours beside it takes its place."""
+    """A dashboard stays where it is. One of GlossoGen's is left as it was, and ours beside it takes its place.
+
+    `text` is the dashboard as its editor typed it, which a file then holds unchanged.
+    """
     body = _body(dashboard)
     with _write_lock(repository, group, in_files=bool(find(repository, group, id_).files)):
         saved = _unchanged(repository, group, id_, version)
         _check_name(dashboard.name, [other for other in repository.of_group(group) if other.id != id_])
         if saved.files:
             path = saved.files[0]
-            _write(path.with_suffix(".yaml") if path.suffix == ".json" else path, body)
+            is_ours = path.suffix != ".json"
+            text = text or _text(dashboard, saved.text if is_ours else "")
+            _write(path if is_ours else path.with_suffix(".yaml"), text)
         elif not (
             repository.table and saved.row and repository.table.update(saved.row, name_key(dashboard.name), body)
         ):
             raise _changed(saved)
         return _as_saved(repository, group, id_, body)
+
+
+def text_of(saved: StoredDashboard) -> str:
+    """The dashboard as YAML: its own file, or what such a file would hold."""
+    if saved.files and not (saved.files[0].suffix == ".json" and saved.content):
+        if saved.error and not saved.text:
+            raise Refusal(saved.error)
+        return saved.text
+    return to_yaml(saved.content, saved.content)
+
+
+def parse_text(text: str) -> Dashboard:
+    """Refuses text that is no valid dashboard, with the line of each mistake."""
+    try:
+        return validate(Dashboard, parse_yaml(text, "The text"))
+    except UserError as mistake:
+        raise Refusal(str(mistake).replace("The text, line", "Line"), "text") from None
 
 
 def delete(repository: DashboardRepository, group: str, id_: str, version: str) -> None:
@@ -114,33 +144,28 @@ def _check_name(name: str, others: list[StoredDashboard]) -> None:
         raise EditConflict(f"This group already has a dashboard named {name!r}. Choose another name.", "name")
 
 
-def _body(dashboard: Dashboard) -> dict[str, Any]:
-    """Without defaults, and each chart with its title and kind first, as a person would write it."""
-    body = dashboard.model_dump(include=set(Dashboard.model_fields), exclude_defaults=True)
-    charts = zip(dashboard.charts, body.get("charts", []), strict=True)
-    return body | {"charts": [{"title": chart.title, "kind": chart.kind} | rest for chart, rest in charts]}
+def _new_id(name: str) -> str:
+    """The name in plain letters. If some of it has none, a digest keeps it from sharing them with other names."""
+    is_latin = all(each.isascii() or unicodedata.combining(each) for each in unicodedata.normalize("NFKD", name))
+    return readable(name) if is_latin else slug(name_key(name)).replace(".", "-")
 
 
-class _Dumper(yaml.SafeDumper):
-    """Lists of text go on one line."""
-
-    def represent_list(self, data: Any) -> yaml.SequenceNode:
-        return self.represent_sequence("tag:yaml.org,2002:seq", data, all(isinstance(item, str) for item in data))
-
-    def represent_str(self, data: str) -> yaml.ScalarNode:
-        # Our reader takes these words in any case, which PyYAML would not foresee.
-        is_plain = data.isprintable() and data.lower() not in ("true", "false", "null")
-        return self.represent_scalar("tag:yaml.org,2002:str", data, style=None if is_plain else '"')
+def _body(dashboard: Dashboard, *, with_defaults: bool = False) -> dict[str, Any]:
+    """The dashboard as a person would write it, with each chart's title and kind first."""
+    body = dashboard.model_dump(include=set(Dashboard.model_fields), exclude_defaults=not with_defaults)
+    for place, chart in enumerate(body.get("charts", [])):
+        body["charts"][place] = {key: chart[key] for key in ("title", "kind") if key in chart} | chart
+    return body
 
 
-_Dumper.add_representer(list, _Dumper.represent_list)
-_Dumper.add_representer(str, _Dumper.represent_str)
+def _text(dashboard: Dashboard, old_text: str = "") -> str:
+    return to_yaml(_body(dashboard), _body(dashboard, with_defaults=True), old_text)
 
 
-def _write(path: Path, body: dict[str, Any]) -> None:
-    text = yaml.dump(body, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=120).encode()
-    if len(text) > LARGEST_FILE:
+def _write(path: Path, text: str) -> None:
+    data = text.encode()
+    if len(data) > LARGEST_FILE:
         raise Refusal(f"The dashboard is larger than {LARGEST_FILE >> 20} MB. Split it in two.")
     folder = Folder(str(path.parent))
-    folder.put(path.name, text)
+    folder.put(path.name, data)
     folder.persist(path.name)

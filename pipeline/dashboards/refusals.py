@@ -1,4 +1,4 @@
-"""Questions that we will not answer, and the limits behind some of them."""
+"""The errors for queries and dashboards that cannot be used, and the limits behind some of them."""
 
 from typing import Any, TypeVar
 
@@ -19,6 +19,11 @@ class Refusal(UserError):
         super().__init__(message)
         self.field = field
 
+    def within(self, chart: str) -> "Refusal":
+        """A query's refusal, with its field as a path in the dashboard that holds the query at `chart`."""
+        is_shared = self.field.startswith("dashboard.")
+        return Refusal(str(self), self.field.removeprefix("dashboard.") if is_shared else f"{chart}.{self.field}")
+
 
 class TooManyRuns(Refusal):
     pass
@@ -28,8 +33,12 @@ class Invalid(Refusal):
     """Something of the wrong shape, with a refusal for each mistake in it."""
 
     def __init__(self, mistakes: list[Refusal]) -> None:
-        super().__init__(" ".join(map(str, mistakes)), mistakes[0].field)
+        super().__init__(" ".join(dict.fromkeys(map(str, mistakes))), mistakes[0].field)
         self.mistakes = mistakes
+
+
+class Unanswerable(Invalid):
+    """A dashboard of the right shape, which asks for what the runs do not have."""
 
 
 Shape = TypeVar("Shape", bound=BaseModel)

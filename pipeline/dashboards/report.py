@@ -9,8 +9,9 @@ from pipeline.config.project import Project
 from pipeline.dashboards.cohort import Selection, select
 from pipeline.dashboards.definition import MAX_CHARTS, Chart, Dashboard, DashboardHeader
 from pipeline.dashboards.grammar import Filter, Measure
-from pipeline.dashboards.query import answer
-from pipeline.dashboards.refusals import Refusal, checked
+from pipeline.dashboards.keys import Keys
+from pipeline.dashboards.query import answer, check_keys
+from pipeline.dashboards.refusals import Refusal, Unanswerable, checked
 from pipeline.dashboards.runs import Runs
 from pipeline.dashboards.saved import StoredDashboard, saved_dashboards
 from pipeline.dashboards.sources import stored_runs
@@ -91,6 +92,22 @@ def chart_report(selection: Selection, chart: Chart, shared_filters: Sequence[st
         error_bars=chart.parsed_measures.index(Measure.parse(chart.error_bars)) if chart.error_bars else None,
         result=result,
     )
+
+
+def check_answerable(dashboard: Dashboard, runs: Runs) -> None:
+    """Refuses a valid dashboard whose page would show an error, because it asks for what the runs do not have."""
+    try:
+        selection = select(runs, dashboard.cohort)
+    except Refusal as refusal:
+        raise Unanswerable([refusal]) from None
+    mistakes = []
+    for place, chart in enumerate(dashboard.charts):
+        try:
+            check_keys(Keys(selection, chart.grain), chart, dashboard.filters)
+        except Refusal as refusal:
+            mistakes.append(refusal.within(f"charts.{place}"))
+    if mistakes:
+        raise Unanswerable(mistakes)
 
 
 def _in_file(saved: StoredDashboard, problem: str) -> str:

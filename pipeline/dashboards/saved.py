@@ -33,6 +33,7 @@ class StoredDashboard:
     files: tuple[Path, ...] = ()  # its own first, then GlossoGen's that it was made from
     path: str = ""  # of its file, as users know it
     row: RowVersion | None = None  # where it is in the table
+    text: str = ""  # of its file, unless that is too large
 
     @property
     def name(self) -> str:
@@ -112,7 +113,8 @@ class DashboardRepository:
                 group, files[0].stem, "unreadable", {}, f"Cannot read {shown}: {error.strerror}.", files, shown
             )
             return
-        yield StoredDashboard(group, files[0].stem, _digest(data), *_parsed(data, shown), files, shown)
+        text = data.decode(json.detect_encoding(data), errors="replace") if len(data) <= LARGEST_FILE else ""
+        yield StoredDashboard(group, files[0].stem, _digest(data), *_parsed(data, shown), files, shown, text=text)
 
     def _rows(self, group: str) -> Iterator[StoredDashboard]:
         for id_, version, body in self.table.rows(group) if self.table else ():

@@ -11,7 +11,7 @@ from pipeline.dashboards.loading import LoadedRuns
 from pipeline.dashboards.query import answer
 from pipeline.dashboards.refusals import Refusal
 from pipeline.dashboards.report import chart_report
-from pipeline.server.bodies import FieldsRequest, Preview, PreviewRequest, QueryRequest
+from pipeline.server.bodies import FieldsRequest, Preview, PreviewRequest, QueryRequest, RunsStatus
 from pipeline.server.dependencies import TheGroup, TheWorkspace, in_plain_words, refusals
 from reports.models.dashboard import QueryResult
 from reports.page import Page
@@ -20,6 +20,13 @@ from reports.pages.dashboard import chart_html
 NOTES = "Readout-Notes"
 
 router = APIRouter(prefix="/api/g/{group}/runs/analysis", tags=["Questions"], responses=refusals())
+
+
+@router.get("/status", summary="Find out whether the runs have changed")
+def status(_: TheGroup, workspace: TheWorkspace) -> RunsStatus:
+    """The builder asks every few seconds, and draws its previews again when `revision` changes."""
+    loaded = workspace.runs.current()
+    return RunsStatus(revision=loaded.revision, notes=_notes(loaded))
 
 
 @router.post("/fields", response_model=FieldList, summary="List a cohort's dimensions and measures")
@@ -50,15 +57,17 @@ def preview(
     try:
         chart = chart_report(selection, body.chart, body.filters)
     except Refusal as refusal:
-        field = refusal.field
-        refusal.field = field.removeprefix("dashboard.") if field.startswith("dashboard.") else f"chart.{field}"
-        raise
+        raise refusal.within("chart") from None
     page = Page(workspace.site_info, "index.html")
     page.first_view = False
     html = chart_html(page, chart, light=False) if selection.size else '<p class="muted">No runs match.</p>'
     return _answer(Preview(title=chart.title, html=html).model_dump_json().encode(), loaded)
 
 
+def _notes(loaded: LoadedRuns) -> list[str]:
+    return [note[:500] for note in (*loaded.failures, *loaded.notes)]
+
+
 def _answer(content: bytes, loaded: LoadedRuns) -> Response:
-    notes = [note[:500] for note in (*loaded.failures, *loaded.notes)]
+    notes = _notes(loaded)
     return Response(content, media_type="application/json", headers={NOTES: json.dumps(notes)} if notes else None)

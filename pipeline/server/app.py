@@ -54,17 +54,22 @@ def create_app(workspace: Workspace, own_names: Collection[str] = ()) -> FastAPI
     return app
 
 
+# These two are async so that sessions are only ever touched from the event loop, as the guard touches them.
 @_sessions.post(SESSION, status_code=204)
-def sign_in(request: Request, response: Response, body: Annotated[SignIn, Body(), in_plain_words(SignIn)]) -> None:
+async def sign_in(
+    request: Request, response: Response, body: Annotated[SignIn, Body(), in_plain_words(SignIn)]
+) -> None:
     access: Access = request.app.state.access
-    if not access.knows(body.token.strip()):
+    if (session := access.sign_in(body.token)) is None:
         raise HTTPException(401, "That is not one of this server's tokens.")
+    access.sign_out(request)  # The new cookie replaces any older one, which must not outlive it.
     is_https = request.headers.get("origin", request.url.scheme).startswith("https")
-    response.set_cookie(COOKIE, access.session_of(body.token.strip()), httponly=True, samesite="lax", secure=is_https)
+    response.set_cookie(COOKIE, session, httponly=True, samesite="lax", secure=is_https)
 
 
 @_sessions.delete(SESSION, status_code=204)
-def sign_out(response: Response) -> None:
+async def sign_out(request: Request, response: Response) -> None:
+    request.app.state.access.sign_out(request)
     response.delete_cookie(COOKIE)
 
 

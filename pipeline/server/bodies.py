@@ -37,6 +37,18 @@ class Preview(BaseModel):
     html: str = Field(description="The chart as the site shows it, with its table and CSV.")
 
 
+class RunsStatus(BaseModel):
+    revision: str = Field(description="Changes whenever the runs do.")
+    notes: list[str] = Field(description="On sources that failed, and rows that were set aside.")
+
+
+class DashboardText(Settings):
+    text: str
+    """The dashboard as YAML."""
+    version: str
+    """The version that was read, which a PUT replaces."""
+
+
 class DashboardSave(Dashboard):
     """A dashboard. What a GET answered may be sent back whole."""
 
@@ -66,7 +78,7 @@ class ListedDashboard(BaseModel):
     description: str
     chart_count: int
     page: str | None = Field(description="Where the site has it, once a run has published it.")
-    error: str | None = Field(description="Why it cannot be opened.")
+    error: str | None = Field(description="Why it can be opened only as text.")
 
 
 class SignIn(Settings):

@@ -1,4 +1,4 @@
-"""How the server says no."""
+"""The server's error responses."""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -7,9 +7,9 @@ from pydantic import BaseModel
 from starlette.responses import Response
 
 from pipeline.dashboards.editing import EditConflict, NoSuchDashboard
-from pipeline.dashboards.refusals import Invalid, Refusal, TooManyRuns
+from pipeline.dashboards.refusals import Invalid, Refusal, TooManyRuns, Unanswerable
 
-_STATUSES = {NoSuchDashboard: 404, EditConflict: 409, TooManyRuns: 413}
+_STATUSES = {NoSuchDashboard: 404, EditConflict: 409, Unanswerable: 412, TooManyRuns: 413}
 
 
 class Mistake(BaseModel):

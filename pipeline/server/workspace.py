@@ -1,6 +1,8 @@
 """What the server works on: the runs, the saved dashboards and the published site."""
 
+import json
 import time
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from threading import Lock
@@ -12,6 +14,7 @@ from pipeline.dashboards.saved import DashboardRepository
 from pipeline.dashboards.sources import ProjectRuns
 from pipeline.store.blobs import Blobs, open_blobs
 from pipeline.store.store import Store
+from reports import paths
 from reports.page import SiteInfo
 
 LONGEST_WAIT = 30.0  # seconds between two looks for new runs
@@ -62,3 +65,14 @@ class Workspace:
     @property
     def site_info(self) -> SiteInfo:
         return SiteInfo(self.project.title, self.project.timezone)
+
+    def published_pages(self, group: str) -> set[str]:
+        """The paths of the files that the site has for a group's dashboards."""
+        return set(self.site.list(f"dashboards/{paths.slug(group)}/")) if self.site else set()
+
+    def published_name(self, group: str, id_: str) -> str | None:
+        """The name of the dashboard that the site shows at this id's address, if it shows one."""
+        if self.site:
+            with suppress(FileNotFoundError, NotADirectoryError, ValueError, KeyError):
+                return str(json.loads(self.site.get(paths.report_of(paths.dashboard_folder(group, id_))))["name"])
+        return None

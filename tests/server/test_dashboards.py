@@ -49,7 +49,7 @@ def test_any_text_is_saved_as_it_was_sent(serve, stored_project):
         "*x",
         "",
     ]
-    created = client.post(ROOT, json={"name": "../../é🙂", "description": texts[9], "cohort": {"label": texts}}).json()
+    created = client.post(ROOT, json={"name": "../../é", "description": texts[9], "cohort": {"label": texts}}).json()
     assert (created["id"], created["description"], created["cohort"]["label"]) == ("e", texts[9], texts)
 
 

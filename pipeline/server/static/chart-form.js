@@ -1,107 +1,92 @@
 // The controls of one chart.
 
-import { field, h, rows, select } from "./dom.js";
-import { GRAINS, dimensionChoices, likelyDimension, likelyMeasure, measureChoices } from "./fields.js";
+import { field, h, live, rows, select } from "./dom.js";
+import { readMeasure, writeChart } from "./draft.js";
+import { GRAINS, dimensionChoices, measureChoices } from "./fields.js";
 import { filterRows } from "./filters.js";
+import * as measures from "./measures.js";
 
 const KINDS = [["bar", "Bar"], ["line", "Line"], ["scatter", "Scatter"], ["heatmap", "Heatmap"], ["table", "Table"]];
 const AGGREGATES = ["mean", "median", "sum", "count", "min", "max", "stddev", "sem"].map((name) => [name]);
 
-function split(measure) {
-  const cut = measure.lastIndexOf(":");
-  return cut < 0 ? [measure, ""] : [measure.slice(0, cut).replace(/^metric:/, ""), measure.slice(cut + 1)];
-}
-
-/** Adds what a kind of chart cannot do without. */
-export function fitToKind(chart, fields) {
-  const keys = { table: 0, heatmap: 2 }[chart.kind] ?? 1;
-  while (chart.group_by.length < keys) chart.group_by.push(likelyDimension(fields, chart.group_by));
-  while (chart.measures.length < (chart.kind === "scatter" ? 2 : 1)) chart.measures.push(likelyMeasure(fields, chart.measures));
-  if (!["bar", "line"].includes(chart.kind)) chart.error_bars = null;
-}
-
 function measureRows(editor, chart, path, fields) {
-  function row(place) {
-    const part = (number) => ({
-      get: () => split(chart.measures[place])[number],
-      set: (text) => {
-        const before = chart.measures[place];
-        chart.measures[place] = split(before).with(number, text).join(":");
-        if (chart.error_bars === before) chart.error_bars = chart.measures[place];
-        editor.changed();
-      },
+  function row(measure, number) {
+    const part = (key) => ({
+      get: () => measure[key],
+      set: editor.action((text) => measures.changeMeasure(chart, measure, { [key]: text })),
     });
     return [
-      select({ "aria-label": `Measure ${place + 1}`, className: "grows", ...part(0), choices: () => measureChoices(fields()) }),
-      select({ "aria-label": `Aggregate ${place + 1}`, ...part(1), choices: () => AGGREGATES }),
+      select({ "aria-label": `Measure ${number}`, className: "grows", ...part("name"), choices: () => measureChoices(fields()) }),
+      select({ "aria-label": `Aggregate ${number}`, ...part("aggregate"), choices: () => AGGREGATES }),
     ];
   }
 
-  function changed() {
-    if (!chart.measures.includes(chart.error_bars)) chart.error_bars = null;
-    if (chart.sort_measure >= chart.measures.length) chart.sort_measure = 0;
-    editor.changed();
-  }
-
-  const make = () => likelyMeasure(fields(), chart.measures);
-  return rows({ path: `${path}.measures`, items: () => chart.measures, row, make, noun: "measure", changed });
+  return rows({
+    noun: "measure",
+    items: () => measures.drawnMeasures(chart),
+    pathOf: (measure) => `${path}.measures.${chart.measures.indexOf(measure)}`,
+    row,
+    add: editor.action(() => chart.measures.push(measures.newMeasure(chart, fields()))),
+    remove: editor.action((measure) => measures.removeMeasure(chart, measure)),
+  });
 }
 
 function errorBars(editor, chart) {
+  const keyOf = ({ name, aggregate }) => `${name}:${aggregate}`;
   function choices() {
-    if (!["bar", "line"].includes(chart.kind) || !chart.measures.length) return [["", "None"]];
-    const [name] = split(chart.measures[0]);
-    return [["", "None"], ...[...new Set([...chart.measures.slice(1), `${name}:sem`, `${name}:stddev`])].map((each) => [each])];
+    const offered = [...measures.errorBarChoices(chart), ...(chart.errorBars ? [chart.errorBars] : [])];
+    return [["", "None"], ...new Map(offered.map((each) => [keyOf(each), measures.measureLabel(each)]))];
   }
-
-  function set(measure) {
-    if (measure && !chart.measures.includes(measure)) chart.measures.push(measure);
-    editor.setter(chart, "error_bars")(measure || null);
-  }
-
-  return select({ get: () => chart.error_bars, set, choices });
+  return select({
+    get: () => chart.errorBars && keyOf(chart.errorBars),
+    set: editor.action((key) => measures.setErrorBars(chart, key ? readMeasure(key) : null)),
+    choices,
+  });
 }
 
 function sorting(editor, chart) {
   const byMeasure = (measure, place) => [
-    [`measure_descending ${place}`, `${measure}, highest first`],
-    [`measure_ascending ${place}`, `${measure}, lowest first`],
+    [`measure_descending ${place}`, `${measures.measureLabel(measure)}, highest first`],
+    [`measure_ascending ${place}`, `${measures.measureLabel(measure)}, lowest first`],
   ];
-  return select({
-    get: () => (chart.sort === "group" ? "group 0" : `${chart.sort} ${chart.sort_measure}`),
-    set: (choice) => {
-      const [sort, place] = choice.split(" ");
-      Object.assign(chart, { sort, sort_measure: Number(place) });
-      editor.changed();
-    },
-    choices: () => [["group 0", "Group"], ...chart.measures.flatMap(byMeasure)],
-  });
+  function get() {
+    const { sort, sort_measure: place } = writeChart(chart);
+    return sort === "group" && chart.sortBy?.position === undefined ? "group" : `${sort} ${place}`;
+  }
+  function set(choice) {
+    const [sort, place] = choice.split(" ");
+    Object.assign(chart, { sort, sortBy: chart.measures[place] ?? null });
+  }
+  return select({ get, set: editor.action(set), choices: () => [["group", "Group"], ...chart.measures.flatMap(byMeasure)] });
 }
 
 export function chartForm(editor, chart, path) {
   const fields = () => editor.fields(chart.grain);
   const key = (place) =>
     select({
-      get: () => chart.group_by[place],
-      set: (name) => editor.setter(chart, "group_by")(Object.assign([...chart.group_by], { [place]: name }).filter(Boolean)),
+      get: () => chart.groupBy[place],
+      set: editor.action((name) => (chart.groupBy = Object.assign([...chart.groupBy], { [place]: name }).filter(Boolean))),
       choices: () => [["", "Nothing"], ...dimensionChoices(fields())],
     });
-  const setKind = (kind) => {
-    chart.kind = kind;
-    fitToKind(chart, fields());
-    editor.changed();
-  };
-  const grain = select({ get: () => chart.grain, set: editor.setter(chart, "grain"), choices: () => GRAINS });
+  const setKind = editor.action((kind) => measures.fitToKind(Object.assign(chart, { kind }), fields()));
+  const bars = field("Error bars", "", errorBars(editor, chart));
   return h(
     "div.chart-form",
     {},
     field("Kind", `${path}.kind`, select({ get: () => chart.kind, set: setKind, choices: () => KINDS })),
-    field("One row per", `${path}.grain`, grain),
+    field("Grain", `${path}.grain`, select({ ...editor.bind(chart, "grain"), choices: () => GRAINS })),
     field("Group by", `${path}.group_by.0 ${path}.group_by`, key(0)),
     field("Then by", `${path}.group_by.1`, key(1)),
-    field("Measures", `${path}.measures`, measureRows(editor, chart, path, fields)),
-    field("This chart's filters", `${path}.filters`, filterRows(editor, chart, `${path}.filters`, fields)),
-    field("Error bars from", `${path}.error_bars`, errorBars(editor, chart)),
-    field("Sort by", `${path}.sort ${path}.sort_measure`, sorting(editor, chart)),
+    // A file may name more than the two that a chart can have. They are shown, so that they can be taken out.
+    chart.groupBy.slice(2).map((_, extra) => field("And by", `${path}.group_by.${extra + 2}`, key(extra + 2))),
+    wide(field("Measures", `${path}.measures`, measureRows(editor, chart, path, fields))),
+    wide(field("This chart's filters", `${path}.filters`, filterRows(editor, chart, `${path}.filters`, fields))),
+    wide(live(bars, () => (bars.dataset.field = `${path}.error_bars ${path}.measures.${chart.measures.indexOf(chart.errorBars)}`))),
+    wide(field("Sort by", `${path}.sort ${path}.sort_measure`, sorting(editor, chart))),
   );
+}
+
+function wide(element) {
+  element.classList.add("double");
+  return element;
 }

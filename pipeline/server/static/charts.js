@@ -1,95 +1,122 @@
 // The dashboard's charts, each with its controls and its live preview.
 
-import { fitToKind, chartForm } from "./chart-form.js";
-import { button, h, iconButton, textInput } from "./dom.js";
-import { newChart } from "./draft.js";
+import { server } from "./api.js";
+import { chartForm } from "./chart-form.js";
+import { button, h, iconButton, singleClick, textInput } from "./dom.js";
+import { liveCharts, readChart, writeChart, writeDraft } from "./draft.js";
+import { fitToKind } from "./measures.js";
+import { unknownKeys } from "./unknown-keys.js";
 
 export function chartList(editor) {
-  const { charts } = editor.draft;
+  const { draft } = editor;
+  const { charts } = draft;
   const list = h("div.stack");
-  const previews = new WeakMap(); // kept while charts move, so that none is asked for again
-  const opened = new WeakSet();
+  const views = new WeakMap(); // each chart's preview and controls, kept while charts move
 
-  function previewOf(chart) {
-    if (!previews.has(chart)) previews.set(chart, { box: h("div.preview"), title: "Title" });
-    return previews.get(chart);
+  function viewOf(chart) {
+    if (!views.has(chart)) views.set(chart, { box: h("div.preview"), title: "", isOpen: false });
+    return views.get(chart);
   }
 
-  function rearrange(change, focus) {
-    change();
+  /** Draws the list anew after a change to it, and puts the focus on a control of `chart`. */
+  function redraw(chart, selector = "input") {
     draw();
     editor.changed();
-    (focus() ?? add).focus();
+    (viewOf(chart).element.querySelector(selector) ?? add).focus();
   }
 
-  function card(chart, place) {
-    const path = `charts.${place}`;
-    const preview = previewOf(chart);
-    const form = Object.assign(chartForm(editor, chart, path), { hidden: !opened.has(chart) });
-    const edit = h("button.button", { type: "button", "aria-expanded": !form.hidden, "aria-label": `Edit chart ${place + 1}` }, "Edit");
+  function tools(chart, number, form) {
+    const view = viewOf(chart);
+    const edit = h("button.button", { type: "button", "aria-expanded": view.isOpen, "aria-label": `Edit chart ${number}` }, "Edit");
     edit.addEventListener("click", () => {
-      form.hidden = !form.hidden;
-      opened[form.hidden ? "delete" : "add"](chart);
-      edit.ariaExpanded = !form.hidden;
+      edit.ariaExpanded = view.isOpen = !view.isOpen;
+      form.hidden = !view.isOpen;
     });
-    const move = (sign, word, to) => {
-      const swap = () => ([charts[place], charts[to]] = [charts[to], charts[place]]);
-      const control = iconButton(sign, `Move chart ${place + 1} ${word}`, () => rearrange(swap, () => list.children[to].querySelector(".icon:enabled")));
-      return Object.assign(control, { disabled: !charts[to] });
+    const move = (sign, word, other) => {
+      const swap = () => {
+        const [from, to] = [charts.indexOf(chart), charts.indexOf(other)];
+        [charts[from], charts[to]] = [other, chart];
+        redraw(chart, ".icon:enabled");
+      };
+      return Object.assign(iconButton(sign, `Move chart ${number} ${word}`, swap), { disabled: !other });
     };
-    const copy = () => rearrange(() => charts.splice(place + 1, 0, structuredClone(chart)), () => list.children[place + 1].querySelector("input"));
-    preview.input = textInput({
-      className: "title",
-      "aria-label": `Title of chart ${place + 1}`,
-      placeholder: preview.title,
-      maxLength: 300,
-      get: () => chart.title,
-      set: editor.setter(chart, "title"),
-    });
-    const tools = h(
+    const duplicate = () => {
+      const copy = structuredClone(chart);
+      charts.splice(charts.indexOf(chart) + 1, 0, copy);
+      redraw(copy);
+    };
+    const live = liveCharts(draft);
+    return h(
       "div.tools",
       {},
       edit,
-      Object.assign(button("Copy", copy), { ariaLabel: `Copy chart ${place + 1}` }),
-      move("↑", "up", place - 1),
-      move("↓", "down", place + 1),
-      iconButton("✕", `Delete chart ${place + 1}`, () => rearrange(() => charts.splice(place, 1), () => null)),
+      Object.assign(button("Duplicate", singleClick(duplicate)), { ariaLabel: `Duplicate chart ${number}` }),
+      move("↑", "up", live[number - 2]),
+      move("↓", "down", live[number]),
+      iconButton("✕", `Delete chart ${number}`, () => redraw(Object.assign(chart, { isDeleted: true }), "button")),
     );
-    const head = h("div.chart-head", {}, preview.input, tools);
-    return h("section.card.chart", { "aria-label": `Chart ${place + 1}` }, head, form, h("div", { "data-field": path }), preview.box);
+  }
+
+  function card(chart) {
+    const place = liveCharts(draft).indexOf(chart);
+    const [path, number, view] = [`charts.${place}`, place + 1, viewOf(chart)];
+    const form = Object.assign(chartForm(editor, chart, path), { hidden: !view.isOpen });
+    view.input = textInput({
+      className: "title",
+      "aria-label": `Title of chart ${number}`,
+      placeholder: view.title || "Title",
+      maxLength: 300,
+      ...editor.bind(chart, "title"),
+    });
+    return h(
+      "section.card.chart",
+      { "aria-label": `Chart ${number}` },
+      h("div.chart-head", {}, view.input, tools(chart, number, form)),
+      unknownKeys(chart, path, () => redraw(chart)),
+      form,
+      h("div", { "data-field": path }),
+      view.box,
+    );
+  }
+
+  function deletedCard(chart) {
+    const name = chart.title || viewOf(chart).title || "a chart";
+    const undo = button("Undo", singleClick(() => redraw(Object.assign(chart, { isDeleted: false }))), ".link");
+    return h("p.card.deleted.small", {}, h("span.muted", {}, "Deleted ", h("bdi", {}, name), "."), undo);
   }
 
   function draw() {
     const nothing = h("div.empty", {}, h("p.empty-title", {}, "No charts yet"), h("p", {}, "Pick a cohort, then add a chart. It is drawn as you change it."));
-    list.replaceChildren(...(charts.length ? charts.map(card) : [nothing]));
+    const cards = charts.map((chart) => (viewOf(chart).element = chart.isDeleted ? deletedCard(chart) : card(chart)));
+    list.replaceChildren(...(cards.length ? cards : [nothing]));
   }
 
-  async function refresh(chart) {
-    const preview = previewOf(chart);
-    const request = { cohort: editor.draft.cohort, filters: editor.draft.filters, chart: { ...chart, title: "" } };
-    const asked = JSON.stringify(request);
-    if (preview.asked === asked) return;
-    preview.asked = asked;
-    preview.box.ariaBusy = true;
+  async function refresh(chart, { cohort, filters }) {
+    const view = viewOf(chart);
+    const request = { cohort, filters, chart: { ...writeChart(chart), title: "" } };
+    const asked = JSON.stringify([server.revision, request]);
+    if (view.asked === asked) return;
+    view.asked = asked;
+    view.box.ariaBusy = true;
     const answer = await editor.api.preview(request).catch((refused) => ({ refused }));
-    if (preview.asked !== asked) return;
-    // What failed for want of a server or a session is worth asking again.
-    if (answer.refused && answer.refused.status !== 422) preview.asked = null;
-    preview.mistakes = answer.refused?.mistakes;
-    await show(preview, answer);
+    if (view.asked !== asked) return;
+    // During an outage the old preview stays, greyed out, and the next poll asks again.
+    if (answer.refused?.isOutage) view.asked = null;
+    else await show(view, answer);
     editor.repaint();
   }
 
-  async function show(preview, { title, html, refused }) {
-    const { box } = preview;
+  async function show(view, { title, html, refused }) {
+    const { box } = view;
     const wasOpen = box.querySelector("details")?.open;
+    view.mistakes = refused?.mistakes.map((each) => ({ ...each, field: each.field || "chart" }));
     box.style.minHeight = `${box.offsetHeight}px`;
     if (refused) {
-      box.replaceChildren(h("p.muted.small", {}, `No preview. ${refused.message}`));
+      box.replaceChildren(h("p.muted.small", {}, "No preview until the mistake that is marked is mended."));
     } else {
       // The server's own escaped markup: the same that the published page has.
       box.innerHTML = html;
-      preview.input.placeholder = preview.title = title;
+      view.input.placeholder = view.title = title;
       if (wasOpen) box.querySelector("details")?.toggleAttribute("open");
       await readout.refresh();
     }
@@ -98,20 +125,24 @@ export function chartList(editor) {
   }
 
   function addChart() {
-    const chart = newChart({ kind: "bar" });
+    const chart = readChart({ kind: "bar" });
     fitToKind(chart, editor.fields("run"));
-    opened.add(chart);
-    rearrange(() => charts.push(chart), () => list.lastElementChild.querySelector("input"));
+    viewOf(chart).isOpen = true;
+    charts.push(chart);
+    redraw(chart);
   }
 
-  const add = button("+ Add chart", addChart);
+  const add = button("+ Add chart", singleClick(addChart));
   draw();
   return {
     element: h("div.stack", { "data-field": "charts" }, list, h("div", {}, add)),
-    refresh: () => Promise.all(charts.map(refresh)),
+    refresh() {
+      const written = writeDraft(draft);
+      return Promise.all(liveCharts(draft).map((chart) => refresh(chart, written)));
+    },
     mistakes: () =>
-      charts.flatMap((chart, place) =>
-        (previewOf(chart).mistakes ?? []).map((each) => ({ ...each, field: each.field.replace(/^chart\b/, `charts.${place}`) })),
+      liveCharts(draft).flatMap((chart, place) =>
+        (viewOf(chart).mistakes ?? []).map((each) => ({ ...each, field: each.field.replace(/^chart\b/, `charts.${place}`) })),
       ),
   };
 }

@@ -1,6 +1,7 @@
 // Which runs the dashboard is about. Its choices come from all runs, so that a cohort can be widened as well.
 
 import { counted, field, h, live, rows, select, textInput } from "./dom.js";
+import { edit } from "./draft.js";
 import { dimension, likelyDimension } from "./fields.js";
 import { picker } from "./picker.js";
 
@@ -20,45 +21,49 @@ function labels(fields) {
 
 function knobRows(editor) {
   const { cohort } = editor.draft;
-  const knobs = () => under(editor.allRuns, "knob.");
-  const valuesOf = (name) => dimension(editor.allRuns, `knob.${name}`)?.values.map(({ value }) => value || "null") ?? [];
+  const knobs = () => under(editor.allRuns(), "knob.");
+  const valuesOf = (name) => dimension(editor.allRuns(), `knob.${name}`)?.values.map(({ value }) => value || "null") ?? [];
 
-  function row(place) {
-    const [, ...parts] = /^(.*?)(!=|>=|<=|=|>|<)(.*)$/s.exec(cohort.knob[place]) ?? [null, cohort.knob[place], "=", ""];
-    const part = (number) => ({
-      get: () => parts[number].trim(),
-      set: (text) => {
-        parts[number] = text;
-        if (number === 0) value.value = parts[2] = valuesOf(text)[0] ?? "";
-        cohort.knob[place] = parts.join("");
-        editor.changed();
-      },
+  function row(knob, number) {
+    const part = (key) => ({
+      get: () => knob[key],
+      set: editor.action((text) => {
+        edit(knob, { [key]: text });
+        if (key === "name") value.value = knob.value = valuesOf(text)[0] ?? "";
+      }),
     });
     const known = h("datalist", { id: `knob-values-${++lastList}` });
-    const value = textInput({ "aria-label": `Value of knob ${place + 1}`, className: "value", ...part(2) });
+    const value = textInput({ "aria-label": `Value of knob ${number}`, className: "value", ...part("value") });
     value.setAttribute("list", known.id);
-    value.addEventListener("focus", () => known.replaceChildren(...valuesOf(parts[0].trim()).map((each) => h("option", { value: each }))));
+    value.addEventListener("focus", () => known.replaceChildren(...valuesOf(knob.name).map((each) => h("option", { value: each }))));
     return [
-      select({ "aria-label": `Knob ${place + 1}`, className: "wide", ...part(0), choices: () => knobs().map(({ name }) => [name]) }),
-      select({ "aria-label": `Comparison of knob ${place + 1}`, ...part(1), choices: () => COMPARISONS }),
+      select({ "aria-label": `Knob ${number}`, className: "wide", ...part("name"), choices: () => knobs().map(({ name }) => [name]) }),
+      select({ "aria-label": `Comparison of knob ${number}`, ...part("operator"), choices: () => COMPARISONS }),
       value,
       known,
     ];
   }
 
-  function make() {
+  function add() {
     const name = likelyDimension({ dimensions: knobs() }).replace(/^knob\./, "");
-    return `${name}=${valuesOf(name)[0] ?? ""}`;
+    cohort.knob.push({ name, operator: "=", value: valuesOf(name)[0] ?? "" });
   }
 
-  return rows({ path: "cohort.knob", items: () => cohort.knob, row, make, noun: "knob condition", changed: editor.changed });
+  return rows({
+    noun: "knob condition",
+    items: () => cohort.knob,
+    pathOf: (knob) => `cohort.knob.${cohort.knob.indexOf(knob)}`,
+    row,
+    add: editor.action(add),
+    remove: editor.action((knob) => (cohort.knob = cohort.knob.filter((each) => each !== knob))),
+  });
 }
 
 export function cohortCard(editor) {
   const { cohort } = editor.draft;
-  const bound = (key) => ({ get: () => cohort[key], set: editor.setter(cohort, key) });
+  const bound = (key) => editor.bind(cohort, key);
   const picking = (label, key, offered) => field(label, `cohort.${key}`, picker({ label, none: "Any", ...bound(key), offered }));
-  const agents = () => [["", "Any"], ...under(editor.allRuns, "agent_model.").map(({ name }) => [name])];
+  const agents = () => [["", "Any"], ...under(editor.allRuns(), "agent_model.").map(({ name }) => [name])];
   const ids = textInput({
     tag: "textarea",
     rows: 3,
@@ -67,18 +72,18 @@ export function cohortCard(editor) {
   });
   const size = h("p.muted.small", { role: "status" });
   live(size, () => {
-    const fields = editor.isCohortRefused() ? undefined : editor.fields("run");
+    const fields = editor.cohortFields();
     const gone = fields?.missing_run_ids ?? [];
-    const matching = fields && (fields.run_count ? `${fields.run_count.toLocaleString("en")} of ${counted(editor.allRuns.run_count, "run")}` : "No runs match");
+    const matching = fields && (fields.run_count ? `${fields.run_count.toLocaleString("en")} of ${counted(fields.total_run_count, "run")}` : "No runs match");
     size.textContent = (matching ?? "") + (gone.length ? `. No longer there: ${gone.slice(0, 20).join(", ")}` : "");
   });
   return h(
     "section.card.stack.form",
     { "data-field": "cohort" },
     h("div.spread", {}, h("h2", {}, "Cohort"), size),
-    picking("Scenario", "scenario", () => dimension(editor.allRuns, "scenario_name")),
-    picking("Labels (all of)", "label", () => labels(editor.allRuns)),
-    picking("Status", "status", () => dimension(editor.allRuns, "status")),
+    picking("Scenario", "scenario", () => dimension(editor.allRuns(), "scenario_name")),
+    picking("Labels (all of)", "label", () => labels(editor.allRuns())),
+    picking("Status", "status", () => dimension(editor.allRuns(), "status")),
     field("Knobs (all of)", "cohort.knob", knobRows(editor)),
     h(
       "details.fold",

@@ -43,8 +43,15 @@ export function button(text, onclick, selector = "") {
   return h(`button${selector || ".button"}`, { type: "button", onclick }, text);
 }
 
+/** Ignores the second click of a double click, which would land on whatever the first one moved under the pointer. */
+export function singleClick(onclick) {
+  return (event) => {
+    if (event.detail <= 1) onclick();
+  };
+}
+
 export function iconButton(sign, label, onclick) {
-  return h("button.icon", { type: "button", title: label, "aria-label": label, onclick }, sign);
+  return h("button.icon", { type: "button", title: label, "aria-label": label, onclick: singleClick(onclick) }, sign);
 }
 
 /** A labelled control. Refusals of the part of the dashboard at `path` appear inside it. */
@@ -85,23 +92,29 @@ export function select({ get, set, choices, ...properties }) {
   });
 }
 
-/** A row of controls for each item of a list, with buttons to remove one and to add one. */
-export function rows({ path, items, row, make, noun, changed }) {
+/** A row of controls for each item of a list, with buttons to remove one and to add one. `row` gets the item itself. */
+export function rows({ noun, items, pathOf, row, add, remove }) {
   const list = h("div.rows");
-  const add = button(`+ Add ${noun}`, () => edit(() => items().push(make()), true), ".link");
-  const edit = (change, isNew) => {
-    change();
-    draw();
-    (isNew ? list.lastElementChild.querySelector("select, input") : add).focus();
-    changed();
-  };
-  const draw = () =>
-    list.replaceChildren(
-      ...items().map((_, place) => {
-        const remove = iconButton("✕", `Remove ${noun} ${place + 1}`, () => edit(() => items().splice(place, 1)));
-        return h("div.row", { "data-field": `${path}.${place}` }, h("div.parts", {}, row(place)), remove);
-      }),
-    );
-  draw();
-  return live(h("div.list", {}, list, add), () => list.children.length === items().length || draw());
+  const adding = button(`+ Add ${noun}`, singleClick(addOne), ".link");
+  let drawn = [];
+
+  function addOne() {
+    add();
+    list.lastElementChild.querySelector("select, input").focus();
+  }
+
+  function draw(item, place) {
+    const removing = iconButton("✕", `Remove ${noun} ${place + 1}`, () => {
+      remove(item);
+      adding.focus();
+    });
+    return h("div.row", {}, h("div.parts", {}, row(item, place + 1)), removing);
+  }
+
+  return live(h("div.list", {}, list, adding), () => {
+    const now = [...items()];
+    if (now.length !== drawn.length || now.some((item, place) => item !== drawn[place])) list.replaceChildren(...now.map(draw));
+    drawn = now;
+    now.forEach((item, place) => (list.children[place].dataset.field = pathOf(item)));
+  });
 }

@@ -1,10 +1,10 @@
 // The page on which one dashboard is edited. Controls change the draft and call `changed`; the rest follows.
 
-import { server } from "./api.js";
+import { poll, server } from "./api.js";
 import { chartList } from "./charts.js";
 import { cohortCard } from "./cohort.js";
 import { field, h, live, notice, textInput, updateAll } from "./dom.js";
-import { newDraft } from "./draft.js";
+import { liveCharts, readDraft, writeDraft } from "./draft.js";
 import { fieldBrowser } from "./fields.js";
 import { filterRows } from "./filters.js";
 import { showMistakes } from "./mistakes.js";
@@ -12,25 +12,34 @@ import { saveBar } from "./saving.js";
 
 const PAUSE = 150; // ms without a change before the server is asked
 
-export async function showEditor(root, api, id) {
-  const [saved, allRuns] = await Promise.all([id === null ? undefined : api.read(id), api.fields({}, "run")]);
-  const known = new Map(); // for each grain: the fields, and the cohort that they were asked for
+/** `saved` is the dashboard as the server has it, if it has it. With `asCopy`, a duplicate of it is edited. */
+export async function showEditor(root, api, saved, asCopy = false) {
+  await api.status();
+  const draft = readDraft(saved);
+  // The fields of all runs, and of the cohort at each grain, each with the request that it answers.
+  const known = new Map([["all", { fields: await api.fields({}, "run"), asked: JSON.stringify([server.revision, {}]) }]]);
   let timer, pending;
-  let cohortMistakes = [];
 
   const editor = {
     api,
     saved,
-    allRuns,
-    draft: newDraft(saved),
+    draft,
     browsedGrain: "run",
     saveMistakes: [],
-    isCohortRefused: () => cohortMistakes.length > 0,
-    fields: (grain) => known.get(grain)?.fields,
-    setter: (owner, key) => (value) => {
-      owner[key] = value;
+    name: () => draft.name,
+    content: () => writeDraft(draft),
+    send: (over, check) => (over ? api.replace(over, editor.content(), check) : api.create(editor.content(), check)),
+    rename: (name) => (draft.name = nameInput.value = name),
+    allRuns: () => known.get("all").fields,
+    // Until the cohort's own fields come, a chart that is added starts from those of all runs.
+    fields: (grain) => known.get(grain)?.fields ?? (grain === "run" ? editor.allRuns() : undefined),
+    cohortFields: () => (known.get("run")?.mistakes ? undefined : known.get("run")?.fields),
+    /** Wraps a function that changes the draft. */
+    action: (change) => (value) => {
+      change(value);
       editor.changed();
     },
+    bind: (owner, key) => ({ get: () => owner[key], set: editor.action((value) => (owner[key] = value)) }),
     changed() {
       editor.saveMistakes = [];
       editor.repaint();
@@ -40,38 +49,41 @@ export async function showEditor(root, api, id) {
     },
     repaint() {
       updateAll(root);
-      showMistakes(root, [...editor.saveMistakes, ...cohortMistakes, ...charts.mistakes()]);
+      showMistakes(root, [...editor.saveMistakes, ...(known.get("run")?.mistakes ?? []), ...charts.mistakes()]);
     },
   };
-  const { draft } = editor;
 
-  async function loadFields(grain) {
-    const asked = JSON.stringify(draft.cohort);
-    if (known.get(grain)?.asked === asked) return;
-    const entry = { ...known.get(grain), asked };
-    known.set(grain, entry);
-    const answer = await api.fields(draft.cohort, grain).catch((refused) => ({ refused }));
-    if (known.get(grain) !== entry) return;
-    if (!answer.refused) entry.fields = answer;
-    else if (answer.refused.status !== 422) entry.asked = null;
-    if (grain === "run") cohortMistakes = answer.refused?.mistakes ?? [];
+  async function loadFields(name, cohort, grain) {
+    const asked = JSON.stringify([server.revision, cohort]);
+    if (known.get(name)?.asked === asked) return;
+    const entry = { ...known.get(name), asked };
+    known.set(name, entry);
+    const answer = await api.fields(cohort, grain).catch((refused) => ({ refused }));
+    if (known.get(name) !== entry) return;
+    if (answer.refused?.isOutage) entry.asked = null;
+    else Object.assign(entry, { mistakes: answer.refused?.mistakes }, answer.refused ? {} : { fields: answer });
     editor.repaint();
   }
 
+  /** Asks for whatever the draft or the runs have made out of date. */
   async function ask() {
     const mine = timer;
-    const grains = new Set(["run", editor.browsedGrain, ...draft.charts.map((chart) => chart.grain)]);
+    const { cohort } = editor.content();
+    const grains = new Set(["run", editor.browsedGrain, ...liveCharts(draft).map((chart) => chart.grain)]);
+    const fields = [loadFields("all", {}, "run"), ...[...grains].map((grain) => loadFields(grain, cohort, grain))];
     // What an earlier call asked for, and is still on its way, counts too.
-    pending = Promise.all([pending, charts.refresh(), ...[...grains].map(loadFields)]).then(() => {});
+    pending = Promise.all([pending, charts.refresh(), ...fields]).then(() => {});
     await pending;
     if (timer === mine) root.dataset.settled = true;
   }
 
-  const bound = (key) => ({ get: () => draft[key], set: editor.setter(draft, key) });
   const charts = chartList(editor);
+  const bar = saveBar(editor);
+  const nameInput = textInput({ ...editor.bind(draft, "name"), maxLength: 200 });
+  const description = textInput({ ...editor.bind(draft, "description"), tag: "textarea", rows: 1, placeholder: "The question that it answers" });
   const notes = h("div.stack.tight");
   live(notes, () => {
-    const said = server.notes.length || allRuns.run_count ? server.notes : ["There are no runs yet. Name them under sources in the project file."];
+    const said = server.notes.length || editor.allRuns().run_count ? server.notes : ["There are no runs yet. Name them under sources in the project file."];
     if (notes.said !== (notes.said = said.join())) notes.replaceChildren(...said.map((note) => notice("warn", note)));
   });
   const filters = h(
@@ -81,17 +93,16 @@ export async function showEditor(root, api, id) {
     filterRows(editor, draft, "filters", () => editor.fields("run")),
   );
   root.replaceChildren(
-    saveBar(editor),
-    h(
-      "div.about",
-      {},
-      field("Name", "name", textInput({ ...bound("name"), maxLength: 200 })),
-      field("Description", "description", textInput({ ...bound("description"), tag: "textarea", rows: 1, placeholder: "The question that it answers" })),
-    ),
+    bar.element,
+    h("div.about", {}, field("Name", "name", nameInput), field("Description", "description", description)),
     notes,
     h("div.workbench", {}, h("div.stack", {}, cohortCard(editor), filters, fieldBrowser(editor)), charts.element),
   );
-  // Until the cohort's own fields come, a chart that is added starts from those of all runs.
-  known.set("run", { fields: allRuns });
+  if (asCopy) await bar.duplicate();
   await ask();
+  poll(api, async () => {
+    await bar.refresh();
+    notes.update();
+    if (!server.outage) ask();
+  });
 }

@@ -2,7 +2,7 @@
 
 import { counted, field, h, live, select, shown } from "./dom.js";
 
-export const GRAINS = [["run", "Run"], ["round", "Round"], ["agent", "Agent"], ["keyed", "Keyed number"]];
+export const GRAINS = [["run", "Per run"], ["round", "Per round"], ["agent", "Per agent"], ["keyed", "Per keyed number"]];
 
 const HEADINGS = { knob: "Knobs", label: "Labels", label_flag: "Labels", key: "Keys", lineage: "Lineage" };
 const ORDER = ["This grain", "Keys", "Knobs", "Labels", "The run", "Agents", "Lineage"];
@@ -76,7 +76,7 @@ export function fieldBrowser(editor) {
     );
   }
 
-  const grain = select({ get: () => editor.browsedGrain, set: editor.setter(editor, "browsedGrain"), choices: () => GRAINS });
-  const body = h("div.stack.tight", {}, field("Fields of each", "browsed", grain), search, live(list, update));
+  const grain = select({ ...editor.bind(editor, "browsedGrain"), choices: () => GRAINS });
+  const body = h("div.stack.tight", {}, field("Grain of these fields", "browsed", grain), search, live(list, update));
   return h("details.card", {}, h("summary", {}, h("h2", {}, "Fields")), body);
 }

@@ -1,30 +1,11 @@
-// Filters on rows. The draft holds each as the text that is saved: key:operator:a,b.
+// The controls of a list of filters.
 
 import { h, rows, select, textInput } from "./dom.js";
+import { OPERATORS, edit, joinValues, splitValues } from "./draft.js";
 import { dimension, dimensionChoices, likelyDimension } from "./fields.js";
 import { picker } from "./picker.js";
 
-const OPERATORS = [
-  ["in", "is"],
-  ["not_in", "is not"],
-  ["contains", "contains"],
-  ["gte", "is at least"],
-  ["lte", "is at most"],
-  ["is_empty", "is empty"],
-  ["is_not_empty", "is not empty"],
-];
-const FILTER = new RegExp(`^(.+?):(${OPERATORS.map(([name]) => name).join("|")})(?::(.*))?$`, "s");
-
-function parsed(text) {
-  const [, key = text, operator = "in", listed] = FILTER.exec(text) ?? [];
-  const values = listed ? [...`,${listed}`.matchAll(/,((?:\\[\\,]|[^,])*)/g)] : [];
-  return { key, operator, values: [...new Set(values.map(([, value]) => value.replace(/\\([\\,])/g, "$1")))] };
-}
-
-function written({ key, operator, values }) {
-  if (operator.endsWith("empty") || !values.length) return `${key}:${operator}`;
-  return `${key}:${operator}:${values.map((value) => value.replace(/[\\,]/g, "\\$&")).join(",") || ","}`;
-}
+const DAY = /^\d{4}-\d\d-\d\d$/;
 
 function commonest(fields, key) {
   const values = dimension(fields, key)?.values.toSorted((a, b) => b.observation_count - a.observation_count) ?? [];
@@ -33,50 +14,63 @@ function commonest(fields, key) {
 
 /** `owner` is the dashboard or a chart, and `fields` gives those of its grain. */
 export function filterRows(editor, owner, path, fields) {
-  function row(place) {
-    const filter = () => parsed(owner.filters[place]);
-    const values = h("div.wide");
-    const change = (parts) => {
-      owner.filters[place] = written({ ...filter(), ...parts });
-      if (parts.key || parts.operator) drawValues();
-      editor.changed();
-    };
+  function row(filter, number) {
+    const box = h("div.wide");
+    const setValues = editor.action((values) => edit(filter, { values }));
+    const reshape = editor.action((changes) => {
+      edit(filter, changes);
+      drawValues();
+    });
+
+    function valuesControl() {
+      const label = `Values of filter ${number}`;
+      if (["in", "not_in"].includes(filter.operator)) {
+        return picker({ label, none: "Choose values", get: () => filter.values, set: setValues, offered: () => dimension(fields(), filter.key) });
+      }
+      const get = () => joinValues(filter.values);
+      if (filter.operator === "contains") {
+        const set = (text) => setValues(splitValues(text).filter((value) => value.trim()));
+        return textInput({ "aria-label": label, placeholder: "Any of these, with commas between", get, set });
+      }
+      const isDay = filter.key === "day" && filter.values.every((value) => DAY.test(value));
+      return textInput({ "aria-label": label, type: isDay ? "date" : "text", get, set: (text) => setValues(text ? [text] : []) });
+    }
 
     function drawValues() {
-      const { operator } = filter();
-      values.hidden = operator.endsWith("empty");
-      const label = `Values of filter ${place + 1}`;
-      const offered = () => dimension(fields(), filter().key);
-      values.replaceChildren(
-        ["in", "not_in"].includes(operator)
-          ? picker({ label, none: "Choose values", get: () => filter().values, set: (picked) => change({ values: picked }), offered })
-          : textInput({ "aria-label": label, get: () => filter().values.join(","), set: (text) => change({ values: text ? [text] : [] }) }),
-      );
+      box.hidden = filter.operator.endsWith("empty");
+      box.replaceChildren(valuesControl());
     }
 
     function setOperator(operator) {
-      const kept = filter().values.length ? filter().values : commonest(fields(), filter().key);
-      change({ operator, values: ["in", "not_in"].includes(operator) ? kept : kept.slice(0, 1) });
+      const values = filter.values.length ? filter.values : commonest(fields(), filter.key);
+      reshape({ operator, values: ["gte", "lte"].includes(operator) ? values.slice(0, 1) : values });
     }
 
     drawValues();
     return [
       select({
-        "aria-label": `Field of filter ${place + 1}`,
+        "aria-label": `Field of filter ${number}`,
         className: "grows",
-        get: () => filter().key,
-        set: (key) => change({ key, values: commonest(fields(), key) }),
+        get: () => filter.key,
+        set: (key) => reshape({ key, operator: filter.operator || "in", values: commonest(fields(), key) }),
         choices: () => dimensionChoices(fields()),
       }),
-      select({ "aria-label": `Test of filter ${place + 1}`, get: () => filter().operator, set: setOperator, choices: () => OPERATORS }),
-      values,
+      select({ "aria-label": `Test of filter ${number}`, get: () => filter.operator, set: setOperator, choices: () => OPERATORS }),
+      box,
     ];
   }
 
-  function make() {
-    const key = likelyDimension(fields(), owner.filters.map((text) => parsed(text).key));
-    return written({ key, operator: "in", values: commonest(fields(), key) });
+  function add() {
+    const key = likelyDimension(fields(), owner.filters.map((filter) => filter.key));
+    owner.filters.push({ key, operator: "in", values: commonest(fields(), key) });
   }
 
-  return rows({ path, items: () => owner.filters, row, make, noun: "filter", changed: editor.changed });
+  return rows({
+    noun: "filter",
+    items: () => owner.filters,
+    pathOf: (filter) => `${path}.${owner.filters.indexOf(filter)}`,
+    row,
+    add: editor.action(add),
+    remove: editor.action((filter) => (owner.filters = owner.filters.filter((each) => each !== filter))),
+  });
 }

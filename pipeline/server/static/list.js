@@ -18,14 +18,15 @@ export async function showList(root, api, group, groups) {
 
   function item(dashboard) {
     const { id, name, description, chart_count: charts, page, error } = dashboard;
-    const title = h(error ? "strong" : "a", error ? {} : { href: `?dashboard=${encodeURIComponent(id)}` }, h("bdi", {}, name));
+    const title = h("a", { href: `?dashboard=${encodeURIComponent(id)}` }, h("bdi", {}, name));
+    const copying = !error && h("a", { href: `?copy=${encodeURIComponent(id)}`, "aria-label": `Duplicate ${name}` }, "Duplicate");
     const deleting = Object.assign(button("Delete", () => remove(dashboard), ".link"), { ariaLabel: `Delete ${name}` });
     return h(
       "li",
       {},
-      h("div.name", {}, title, h("p.muted.small", {}, error ? "Cannot be opened" : counted(charts, "chart"))),
+      h("div.name", {}, title, h("p.muted.small", {}, error ? "Has a mistake. Open it to mend it." : counted(charts, "chart"))),
       h(error ? "p.says.broken" : "p.says", {}, error?.replaceAll("`", "") ?? description),
-      h("div.state.small", {}, page && h("a", { href: page, "aria-label": `Published page of ${name}` }, "Published page"), deleting),
+      h("div.state.small", {}, page && h("a", { href: page, "aria-label": `Published page of ${name}` }, "Published page"), copying, deleting),
     );
   }
 

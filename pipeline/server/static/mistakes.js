@@ -14,7 +14,14 @@ function placeOf(root, path) {
   return root.querySelector('[data-field=""]');
 }
 
-export function showMistakes(root, mistakes) {
+/** The server words a mistake for files too. Beside a control, its path and its hints on syntax are only noise. */
+function inScreenWords(message) {
+  const sentences = message.replace(/^`[^`]*`: /, "").split(/(?<=[.?]) (?=[A-Z])/);
+  const text = sentences.filter((sentence, place) => place === 0 || !sentence.includes("`")).join(" ");
+  return text[0].toUpperCase() + text.slice(1);
+}
+
+export function showMistakes(root, mistakes, { asWritten = false } = {}) {
   const wanted = Map.groupBy(mistakes, ({ field }) => placeOf(root, field));
   for (const old of root.querySelectorAll(".mistake")) {
     if (wanted.has(old.parentElement)) continue;
@@ -25,9 +32,10 @@ export function showMistakes(root, mistakes) {
     old.remove();
   }
   for (const [place, found] of wanted) {
-    const text = [...new Set(found.map(({ message }) => message.replaceAll("`", "")))].join(" ");
+    const text = [...new Set(found.map(({ message }) => (asWritten ? message : inScreenWords(message)).replaceAll("`", "")))].join(" ");
     const shown = place.querySelector(":scope > .mistake") ?? place.appendChild(h("p.mistake", { role: "alert", id: `mistake-${++lastId}` }));
-    if (shown.textContent !== text) shown.textContent = text;
+    if (shown.textContent === text) continue;
+    shown.textContent = text;
     for (const control of place.querySelectorAll(":scope > :is(input, select, textarea), :scope > .parts > :is(input, select)")) {
       control.setAttribute("aria-invalid", true);
       control.setAttribute("aria-describedby", shown.id);

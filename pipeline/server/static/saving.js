@@ -1,50 +1,82 @@
-// The editor's top bar: saving, deleting, and what happens when someone else saved first.
+// An editor's top bar: its status, and saving, duplicating and deleting.
 
-import { button, h, live, notice } from "./dom.js";
+import { server } from "./api.js";
+import { button, h, live, notice, singleClick } from "./dom.js";
 
 export function saveBar(editor) {
-  const { api, draft } = editor;
-  const written = () => JSON.stringify(draft);
+  const { api } = editor;
+  const written = () => JSON.stringify(editor.content());
   const heading = h("h1");
   const state = h("p.muted.small", { role: "status" });
   const page = h("a.small", {}, "Published page");
-  const clash = h("div");
+  const question = h("div");
   let lastSaved = written();
+  let lastTry; // {content, hasFailed} of the latest save
   let isSaving = false;
-  let wasSaved = false;
 
-  async function save({ over = editor.saved } = {}) {
+  /** `over` is the version to replace, and `check` whether to stop at a query that the runs cannot answer. */
+  async function save({ over = editor.saved, check = true } = {}) {
     if (isSaving) return;
-    const saving = written();
-    isSaving = true;
-    clash.replaceChildren();
-    editor.saveMistakes = [];
+    [isSaving, lastTry, editor.saveMistakes] = [true, { content: written() }, []];
+    question.replaceChildren();
+    editor.repaint();
     try {
-      editor.saved = await (over ? api.replace(over.id, over.version, draft) : api.create(draft));
-      [lastSaved, wasSaved] = [saving, true];
+      editor.saved = await editor.send(over, check);
+      lastSaved = lastTry.content;
       history.replaceState(null, "", `?dashboard=${encodeURIComponent(editor.saved.id)}`);
+      editor.afterSave?.();
     } catch (refused) {
-      if (["version", "id"].includes(refused.mistakes[0].field)) offerChoices(refused);
-      else editor.saveMistakes = refused.mistakes;
+      lastTry.hasFailed = true;
+      await explain(refused, { over, check });
     }
     isSaving = false;
     editor.repaint();
     if (editor.saveMistakes.length) document.querySelector("#builder .mistake")?.scrollIntoView({ block: "center" });
   }
 
-  function offerChoices(refused) {
-    const asNew = button("Save mine as a new dashboard", () => {
-      if (refused.status === 409 && draft.name.trim() === editor.saved.name) {
-        draft.name = document.querySelector('[data-field="name"] input').value = `${editor.saved.name} (copy)`;
-      }
-      editor.saved = undefined;
-      save();
-    });
-    const theirs = button("Discard mine and load theirs", () => leave(() => location.reload()));
-    const replace = button("Replace theirs with mine", () => save({ over: { ...editor.saved, version: "*" } }));
-    const choices = refused.status === 409 ? [asNew, theirs, replace] : [asNew];
-    const said = notice("warn", h("strong", {}, "Not saved. "), refused.message);
-    clash.replaceChildren(h("div.stack.tight.clash", { role: "alert" }, said, h("div.tools", {}, choices)));
+  async function explain(refused, attempt) {
+    if (refused.isOutage) return; // The status says it.
+    if (["version", "id"].includes(refused.mistakes[0].field)) return askAboutConflict(refused, attempt);
+    editor.saveMistakes = refused.mistakes;
+    if (refused.status !== 412) return;
+    const anyway = button("Save anyway", () => save({ ...attempt, check: false }));
+    const keep = button("Keep editing", () => question.replaceChildren());
+    ask("The runs cannot answer what is marked, so the published page would show an error in its place.", keep, anyway);
+    question.isAbout = lastTry.content;
+  }
+
+  async function askAboutConflict(refused, attempt) {
+    // Replacing names the version that this warning is about, so a later save of theirs brings a new warning.
+    const theirs = (await api.list().catch(() => [])).find((each) => each.id === editor.saved.id);
+    const asNew = editor.rename && button("Save mine as a new dashboard", () => duplicate().then(() => save({ check: attempt.check })));
+    const again = attempt.over === editor.saved ? refused.message : "They have saved again since the last warning.";
+    if (!theirs) return ask(refused.message, asNew);
+    ask(
+      again,
+      h("a.button", { href: `?dashboard=${encodeURIComponent(theirs.id)}`, target: "_blank" }, "See theirs in a new tab"),
+      asNew,
+      button("Discard mine and load theirs", singleClick(() => leave(() => location.reload()))),
+      button("Replace theirs with mine", singleClick(() => save({ ...attempt, over: theirs }))),
+    );
+  }
+
+  function ask(text, ...choices) {
+    question.isAbout = null;
+    question.replaceChildren(h("div.stack.tight", { role: "alert" }, notice("warn", text), h("div.tools", {}, choices)));
+  }
+
+  /** Makes the draft a new dashboard under a free name. The saved one stays as it is. */
+  async function duplicate() {
+    if (isSaving) return;
+    const taken = new Set((await api.list().catch(() => [])).map(({ name }) => name.toLowerCase()));
+    const base = editor.name().trim();
+    let name = base;
+    for (let number = 1; taken.has(name.toLowerCase()); number++) name = `${base.slice(0, 185)} (copy${number > 1 ? ` ${number}` : ""})`;
+    editor.rename(name);
+    editor.saved = lastSaved = lastTry = undefined;
+    question.replaceChildren();
+    history.replaceState(null, "", "?new");
+    editor.repaint();
   }
 
   async function remove() {
@@ -63,6 +95,24 @@ export function saveBar(editor) {
     go();
   }
 
+  /** The one thing that the reader most needs to know. */
+  function status(content) {
+    const isUnsaved = content !== lastSaved;
+    if (isSaving) return "Saving…";
+    if (server.outage) return `${isUnsaved ? "Not saved. " : ""}${server.outage}`;
+    if (lastTry?.hasFailed && lastTry.content === content) return "Not saved";
+    if (isUnsaved) return "Unsaved changes";
+    if (!lastTry || lastTry.hasFailed) return "";
+    return document.getElementById("builder").dataset.publishes ? "Saved. The next run publishes it." : "Saved.";
+  }
+
+  /** Picks up the published page, which a run may have made since. */
+  async function refresh() {
+    const { saved } = editor;
+    if (saved && !saved.page && !server.outage) saved.page = (await api.list().catch(() => [])).find(({ id }) => id === saved.id)?.page;
+    element.update();
+  }
+
   addEventListener("beforeunload", (event) => written() === lastSaved || event.preventDefault());
   addEventListener("keydown", (event) => {
     if (event.key !== "s" || !(event.ctrlKey || event.metaKey)) return;
@@ -70,17 +120,23 @@ export function saveBar(editor) {
     save();
   });
 
-  const deleting = button("Delete", remove);
-  const tools = h("div.tools", {}, state, page, deleting, button("Save", () => save(), ".button.primary"));
+  const copying = button("Duplicate", duplicate);
+  const deleting = button("Delete", singleClick(remove));
+  const saving = button("Save", () => save(), ".button.primary");
+  const tools = h("div.tools", {}, state, page, copying, deleting, saving);
   const title = h("div", {}, h("a.small", { href: location.pathname }, "← All dashboards"), heading);
-  return live(h("header.save-bar", { "data-field": "" }, h("div.spread", {}, title, tools), clash), () => {
-    heading.textContent = draft.name.trim() || "New dashboard";
+  const element = live(h("header.save-bar", { "data-field": "" }, h("div.spread", {}, title, tools), question), () => {
+    const content = written();
+    heading.textContent = editor.name().trim() || "New dashboard";
     document.title = `${heading.textContent} · Builder`;
-    const saved = editor.saved?.page ? "Saved. The next run publishes it." : "Saved.";
-    const now = written() !== lastSaved ? "Unsaved changes" : wasSaved ? saved : "";
-    if (state.textContent !== now) state.textContent = now;
+    if (state.textContent !== status(content)) state.textContent = status(content);
+    state.classList.toggle("broken", Boolean(server.outage) || state.textContent === "Not saved");
+    if (question.isAbout && question.isAbout !== content) question.replaceChildren();
+    saving.ariaDisabled = isSaving || null;
+    copying.hidden = !editor.saved || !editor.rename;
     deleting.hidden = !editor.saved;
     page.hidden = !editor.saved?.page;
     page.href = editor.saved?.page ?? "";
   });
+  return { element, duplicate, refresh };
 }
