@@ -58,7 +58,10 @@ def basis(result: QueryResult) -> str:
     """Counts the groups, runs and observations behind an answer."""
     counts = {"group": result.group_count, "run": result.run_count, "observation": result.observation_count}
     each = {"run": "", "round": ", one per round", "agent": ", one per agent", "keyed": ", one per keyed number"}
-    return " · ".join(formats.count(count, noun) for noun, count in counts.items()) + each[result.grain]
+    text = " · ".join(formats.count(count, noun) for noun, count in counts.items()) + each[result.grain]
+    if share := result.estimated_cost_share:
+        text += f" · {formats.number(share, 'share')} of the cost is estimated from tokens and prices"
+    return text
 
 
 def _in_full(value: float | None) -> str:

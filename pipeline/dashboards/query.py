@@ -48,6 +48,7 @@ def answer(selection: Selection, query: Query, shared_filters: Sequence[str] = (
             "group_count": len(groups),
             "truncated": len(groups) > MAX_ROWS,
             "missing_run_ids": selection.missing_run_ids,
+            "estimated_cost_share": _estimated_cost_share(keys.runs, observations["run"], query),
             "warnings": _warnings(keys.runs, observations["run"], query),
         }
     )
@@ -60,7 +61,7 @@ def _warnings(runs: Runs, observed: pl.Series, query: Query) -> list[str]:
     if errored is not None and (total := int(errored.gather(observed.unique()).sum())):
         samples = "1 sample" if total == 1 else f"{total:,} samples"
         warnings.append(f"{samples} of these runs ended in an error, and the scores leave such samples out.")
-    if any(measure[:2] == ("run_column", "total_cost_usd") for measure in query.parsed_measures):
+    if _measures_cost(query):
         ambiguous = observed.filter(runs.has_ambiguous_usage().gather(observed))
         if len(ambiguous):
             warnings.append(
@@ -68,6 +69,17 @@ def _warnings(runs: Runs, observed: pl.Series, query: Query) -> list[str]:
                 "usage rows cannot be told apart. Give each run an id of its own."
             )
     return warnings
+
+
+def _measures_cost(query: Query) -> bool:
+    return any(measure[:2] == ("run_column", "total_cost_usd") for measure in query.parsed_measures)
+
+
+def _estimated_cost_share(runs: Runs, observed: pl.Series, query: Query) -> float:
+    if not _measures_cost(query):
+        return 0
+    total, estimated = runs.costs()[observed].drop_nulls("total_cost_usd").sum().row(0)
+    return float(estimated / total) if total else 0
 
 
 def _errored_samples(runs: Runs, query: Query) -> pl.Series | None:

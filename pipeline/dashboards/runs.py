@@ -74,7 +74,7 @@ class Runs:
         if name == "day":
             return self.cached(name, lambda: self._days().alias(name))
         if name == "total_cost_usd":
-            return self.cached(name, self._costs)
+            return self.costs()["total_cost_usd"]
         if name in self._own:
             return self._own[name]
         return pl.Series(name, dtype=schema_of(TABLES["runs"])[name]).clear(len(self))
@@ -107,6 +107,10 @@ class Runs:
             return by_row(named(self.cells(prefix), name), "text", len(self))
 
         return self.cached(("dimension", key), make)
+
+    def costs(self) -> pl.DataFrame:
+        """Each run's `total_cost_usd`, and `estimated_usd`, the part of it that comes from tokens and prices."""
+        return self.cached("costs", self._costs)
 
     def distinct_ids(self) -> pl.Series:
         """Each run's id. A shared id also gets the run's experiment, or its time if that is not enough."""
@@ -147,18 +151,20 @@ class Runs:
     def _days(self) -> pl.Series:
         return self.column("time").dt.convert_time_zone(self.project.timezone).dt.date()
 
-    def _costs(self) -> pl.Series:
+    def _costs(self) -> pl.DataFrame:
         # Each run's place stands in for its id, which may not be its own alone.
-        runs = pl.DataFrame([self.column(name) for name in ("time", "model", "cost_usd", *TOKENS)])
+        runs = pl.DataFrame([self.column(name) for name in ("time", "model", "provider", "cost_usd", *TOKENS)])
         runs = runs.with_row_index("run_id")
         places = self.ids.to_frame().with_row_index("row").filter(~self.shares_id())
         usage = self.read_usage().join(places, on="run_id", maintain_order="left")
         usage = usage.select("model", "cost_usd", *TOKENS, run_id="row")
         logged = self._entries("model_usage").cast({"model": pl.String}).rename({"row": "run_id"})
         usage = pl.concat([usage, logged.join(usage, on="run_id", how="anti")], how="diagonal")
-        totals = usage_per_run(self.project, runs, usage).select(row="run_id", total_cost_usd="cost_usd").collect()
+        totals = (
+            usage_per_run(self.project, runs, usage).rename({"run_id": "row", "cost_usd": "total_cost_usd"}).collect()
+        )
         known = totals.filter(~self.has_ambiguous_usage().gather(totals["row"]))
-        return by_row(known, "total_cost_usd", len(self))
+        return pl.DataFrame([by_row(known, name, len(self)) for name in ("total_cost_usd", "estimated_usd")])
 
     def _label_cells(self, flags: bool) -> pl.DataFrame:
         labels = self.entries("labels")

@@ -56,6 +56,7 @@ class QueryResult(Model):
     group_count: int  # more than there are rows when they were truncated
     truncated: bool
     missing_run_ids: list[str]
+    estimated_cost_share: float = 0  # of the runs' cost, if that is measured: what comes from tokens and prices
     warnings: list[str] = []  # what could make the figures mislead
 
     @property

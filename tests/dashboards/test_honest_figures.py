@@ -5,6 +5,7 @@ import polars as pl
 import pytest
 import statsmodels.api as sm
 
+from pipeline.config.project import Project
 from pipeline.dashboards.refusals import Refusal
 from pipeline.store.dtypes import schema_of
 from pipeline.tables import TABLES
@@ -108,3 +109,11 @@ def test_days_and_times_are_filtered_by_a_range_that_includes_its_ends(filters, 
 def test_a_day_is_compared_only_with_a_date(bound):
     with pytest.raises(Refusal, match="2026-09-01"):
         ask(runs_of({}), "run_column:total_cost_usd:count", filters=[f"day:gte:{bound}"])
+
+
+def test_the_share_of_a_cost_that_comes_from_prices_is_said():
+    project = Project.model_validate({"prices": {"m": {"input": 1, "output": 1}}})
+    runs = runs_of({"cost_usd": 3}, {"model": "m", "input_tokens": 1_000_000, "output_tokens": 0}, project=project)
+    result = ask(runs, "run_column:total_cost_usd:sum")
+    assert result.estimated_cost_share == 0.25
+    assert "of the cost is estimated" in dashboard_table.basis(result)

@@ -1,40 +1,13 @@
 import json
 import re
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.support.browser import PHONE, scrolls_sideways, serious_violations
+from tests.support.builder import CHART, ROOT, chart, forgive, labelled, opened, save, settled
 
-ROOT = "/api/g/default/dashboards"
-CHART = {"title": "First", "kind": "bar", "group_by": ["knob.noise"], "measures": ["success:mean"]}
-
-expect.set_options(timeout=20_000)
-
-
-def settled(tab):
-    tab.wait_for_selector("#builder[data-settled=true]")
-
-
-def opened(tab, client, query=""):
-    tab.goto(str(client.base_url.join(f"/g/default/analysis{query}")))
-    settled(tab)
-
-
-def chart(tab, number):
-    return tab.get_by_role("region", name=f"Chart {number}")
-
-
-def labelled(within, label):
-    return within.get_by_label(label, exact=True)
-
-
-def save(tab):
-    tab.get_by_role("button", name="Save", exact=True).click()
-
-
-def forgive(tab, *statuses):
-    """The browser logs each refusal as an error."""
-    tab.errors[:] = [error for error in tab.errors if not any(f"status of {status}" in error for status in statuses)]
+pytestmark = pytest.mark.slow
 
 
 def test_a_dashboard_is_built_saved_published_reopened_edited_and_deleted(tab, serve, stored_project, publish):
@@ -45,7 +18,7 @@ def test_a_dashboard_is_built_saved_published_reopened_edited_and_deleted(tab, s
     labelled(tab, "Name").fill("Noise <b> sweep")
     tab.get_by_role("button", name="Add chart").click()
     labelled(tab, "Group by").select_option("knob.noise")
-    labelled(tab, "Error bars from").select_option("success:sem")
+    labelled(tab, "Error bars").select_option("success:sem")
     expect(chart(tab, 1)).to_contain_text("3 groups · 12 runs")
 
     tab.locator("summary[aria-label=Scenario]").click()
@@ -74,7 +47,7 @@ def test_a_dashboard_is_built_saved_published_reopened_edited_and_deleted(tab, s
     tab.get_by_role("link", name="Builder").click()
     tab.get_by_role("link", name="Noise <b> sweep", exact=True).click()
     labelled(tab, "Title of chart 1").fill("Old")
-    labelled(tab, "Copy chart 1").click()
+    labelled(tab, "Duplicate chart 1").click()
     labelled(tab, "Title of chart 2").fill("Doomed")
     tab.get_by_role("button", name="Add chart").click()
     labelled(tab, "Title of chart 3").fill("New")
@@ -105,7 +78,7 @@ def test_each_kind_of_chart_has_a_live_preview_and_the_fields_can_be_browsed(tab
         settled(tab)
         assert tab.locator(f".preview {mark} path").count()
     labelled(tab, "Kind").select_option("table")
-    labelled(tab, "One row per").select_option("keyed")
+    labelled(tab, "Grain").select_option("keyed")
     labelled(tab, "Then by").select_option("key.topic")
     expect(tab.locator(".preview table")).to_contain_text("slots")
     tab.get_by_role("heading", name="Fields").click()

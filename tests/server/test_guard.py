@@ -71,8 +71,15 @@ def test_a_browser_trades_its_token_for_a_cookie(serve, project_with):
     assert "HttpOnly" in cookie
     assert TOKENS["red"] not in cookie
     assert client.get("/builder").headers["Location"] == "/g/red/analysis"
+    first = dict(client.cookies)
+    client.cookies.clear()
+    client.post("/api/session", json={"token": TOKENS["red"]})
+    second = dict(client.cookies)
     client.delete("/api/session")
     assert client.get("/builder").status_code == 401
+    for cookies, status in ((second, 401), (first, 307)):  # Signing out ends that session, and no other.
+        client.cookies = cookies
+        assert client.get("/builder").status_code == status
 
 
 def test_nothing_that_is_published_gives_away_another_groups_dashboards(serve, project_with, publish):

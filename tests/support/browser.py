@@ -13,6 +13,15 @@ from tests.support.machine import need
 # No eval, no inline scripts, no inline styles, no other host.
 STRICT_POLICY = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'"
 PHONE, DESKTOP = {"width": 375, "height": 740}, {"width": 1280, "height": 900}
+_OFFLINE = [
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-breakpad",
+    "--metrics-recording-only",
+    "--no-pings",
+    "--no-proxy-server",
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost",
+]
 
 
 @contextmanager
@@ -21,7 +30,7 @@ def launched():
 
     program = need(shutil.which("chromium") or shutil.which("chromium-browser"), "Chromium")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program, args=["--disable-gpu"])
+        yield playwright.chromium.launch(executable_path=program, args=["--disable-gpu", *_OFFLINE])
 
 
 # Playwright holds the thread's event loop while it is open, so it must close before other packages' tests run.
