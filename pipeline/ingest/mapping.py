@@ -95,9 +95,13 @@ class Mapping:
             ] or self.table.one_required[:1]
         messages = [self._missing(name, unused) for name in required if name not in {*found, *self.renamed}]
         has_variant = "variant" in (*found, *self.renamed, *self.constants, *required)
-        if self.table.name == "requests" and not has_variant and (near := same_columns(self.table, "variant", unused)):
+        if (
+            self.table.name == "requests"
+            and not has_variant
+            and (likely := same_columns(self.table, "variant", unused))
+        ):
             messages.append(
-                f"there is no column `variant`. If {near[0]!r} is it, add {self._advice('variant', near[0])} to the "
+                f"there is no column `variant`. If {likely[0]!r} is it, add {self._advice('variant', likely[0])} to the "
                 "source. If requests have no variant, add `constants: {variant: null}`."
             )
         named = [(ours, theirs, "columns") for ours, theirs in self.renamed.items()]
