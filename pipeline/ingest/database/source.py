@@ -19,7 +19,7 @@ from pipeline.ingest.conform import Conformer
 from pipeline.ingest.database.bounds import bound_like, covering_days
 from pipeline.ingest.database.connection import read_only
 from pipeline.ingest.database.relation import Relation
-from pipeline.ingest.mapping import Mapping, find, spelling, unpivoted
+from pipeline.ingest.mapping import Mapping, find, paths_of, spelling, unpivoted
 from pipeline.ingest.records import text_of
 from pipeline.ingest.tools import litellm
 from pipeline.ingest.tools.fields import reading_only
@@ -81,7 +81,7 @@ class DatabaseSource:
         for chunk in self.chunks(span, limit):
             batch = conformer.conform(chunk, rows_before)
             yield Fetched(batch, self._rejected_times(chunk, batch, rows_before, conformer.notation))
-            rows_before += batch.rows_read
+            rows_before += chunk.rows_read
 
     def chunks(self, span: Span | None = None, limit: int | None = None) -> Iterator[Chunk]:
         if span and self._time and (bound := bound_like(*self._extremes)):
@@ -119,6 +119,9 @@ def _check_columns(mapping: Mapping, header: list[str]) -> None:
     spelled = set(map(spelling, header))
     named = mapping.origins(header) | {unpivoted(name): name for name in mapping.source.unpivot}
     found = {
-        ours for ours, theirs in named.items() if {spelling(theirs), spelling(re.split(r"[.\[]", theirs)[0])} & spelled
+        ours
+        for ours, theirs in named.items()
+        for path in paths_of(theirs)
+        if {spelling(path), spelling(re.split(r"[.\[]", path)[0])} & spelled
     }
     mapping.check_found(found, header, fixed_header=True)

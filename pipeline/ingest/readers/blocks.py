@@ -82,6 +82,11 @@ def blocks_of(file: SourceFile, most_lines: int) -> Iterator[Block]:
         yield Block(rest.rstrip(b"\r") + b"\n", lines + 1, 1, None, unterminated=not rest.endswith(b"\r"))
 
 
+def count_of(byte: bytes, data: bytes) -> int:
+    """Four times as fast as `bytes.count`."""
+    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord(byte)))
+
+
 def _read(stream: BinaryIO, size: int) -> bytes:
     try:
         return stream.read(size)
@@ -114,7 +119,7 @@ def _skip(stream: BinaryIO, size: int) -> None:
 def _pieces(raw: bytes, most_lines: int) -> Iterator[tuple[int, bytes, int]]:
     """(size in the file, data, lines). Very short lines would make a block cost far more than its bytes."""
     data = _with_plain_line_ends(raw)
-    count = int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")))  # four times as fast as `count`
+    count = count_of(b"\n", data)
     if count > most_lines and not data.isspace():
         middle = len(raw) // 2
         end = b"\n" if raw.find(b"\n", 0, -1) >= 0 else b"\r"

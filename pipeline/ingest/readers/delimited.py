@@ -3,6 +3,7 @@
 import csv
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import islice
 
@@ -13,7 +14,7 @@ from pipeline.ingest import limits
 from pipeline.ingest.ahead import ahead
 from pipeline.ingest.batch import Chunk, SourceFile, rejections
 from pipeline.ingest.mapping import spelling
-from pipeline.ingest.readers.blocks import Block, blocks_of, head_of
+from pipeline.ingest.readers.blocks import Block, blocks_of, count_of, head_of
 from pipeline.ingest.readers.headers import ROWS_SEARCHED, best_header, distinct_names, is_data
 
 _SEPARATORS = (",", ";", "\t", "|")
@@ -156,17 +157,14 @@ def _one_row_a_line(block: Block, rows: _Rows) -> pl.DataFrame | None:
         return None
     if b'"' in block.data and not _has_tidy_quotes(block.data, layout.separator):
         return None
-    frame = pl.read_csv(
-        block.data.replace(b"\n", separator + _MARK.encode() + b"\n"),
-        has_header=False,
-        separator=layout.separator,
-        schema=dict.fromkeys([*layout.names, _MARK], pl.String),
-        null_values=_NULLS,
-        encoding="utf8-lossy",
-        truncate_ragged_lines=True,
-        extra_columns="ignore",
-        missing_columns="insert",
-    )
+    # With the right number of separators in all, a short row would need a long one, which Polars refuses.
+    if b'"' not in block.data and count_of(separator, block.data) == block.line_count * (len(layout.names) - 1):
+        with suppress(pl.exceptions.PolarsError):
+            frame = _parsed(block.data, layout.names, layout.separator, is_ragged=False)
+            if frame.height == block.line_count:
+                return frame.with_columns(block.numbers.alias(_MARK))
+    marked = block.data.replace(b"\n", separator + _MARK.encode() + b"\n")
+    frame = _parsed(marked, [*layout.names, _MARK], layout.separator, is_ragged=True)
     regular = frame[_MARK].eq_missing(_MARK)
     if not regular.all():
         marks = [pl.nth(n).eq_missing(_MARK) for n in range(layout.fewest_cells, frame.width)]
@@ -181,6 +179,21 @@ def _one_row_a_line(block: Block, rows: _Rows) -> pl.DataFrame | None:
             row = next(csv.reader([lines[index].decode(errors="replace")], delimiter=layout.separator))
             rows.add(block.first_line + index, row, layout.fewest_cells)
     return pl.concat([frame.filter(regular), rows.frame()]).sort(_MARK)
+
+
+def _parsed(data: bytes, names: list[str], separator: str, *, is_ragged: bool) -> pl.DataFrame:
+    # Looking for nulls and for bad text each double the time, so they are asked for only where they may occur.
+    return pl.read_csv(
+        data,
+        has_header=False,
+        separator=separator,
+        schema=dict.fromkeys(names, pl.String),
+        null_values=_NULLS if b"N" in data or b'"' in data else None,
+        encoding="utf8" if data.isascii() else "utf8-lossy",
+        truncate_ragged_lines=is_ragged,
+        extra_columns="ignore" if is_ragged else "raise",
+        missing_columns="insert" if is_ragged else "raise",
+    )
 
 
 def _has_tidy_quotes(data: bytes, separator: str) -> bool:

@@ -9,6 +9,7 @@ from typing import Any
 import polars as pl
 from pydantic_core import from_json
 
+from pipeline.config.sources import nested_columns
 from pipeline.errors import UserError
 from pipeline.ingest.batch import Chunk, rejections
 from pipeline.ingest.mapping import Mapping, spelling
@@ -37,14 +38,14 @@ def chunk_of(data: bytes, numbers: pl.Series, mapping: Mapping) -> Chunk:
     check_width(len(keys))
     rejected: list[tuple[int, str]] = []
     has_doubtful_knobs = any(map(is_knob, keys)) and texts.str.contains(_DOUBTFUL_KNOB).any()
-    cells = None if has_doubtful_knobs else _parsed(data, keys)
+    cells = None if has_doubtful_knobs else _parsed(data, keys, mapping)
     if cells is None or cells.height != len(numbers):
         texts, numbers, rejected = _repaired(texts, numbers, mapping)
         data = texts.str.join("\n").item().encode()
-        cells = _parsed(data, keys)
+        cells = _parsed(data, keys, mapping)
     if cells is not None and every is None and (respelled := _respelled(cells, texts, mapping)):
         possible += respelled
-        cells = _parsed(data, keys + respelled)
+        cells = _parsed(data, keys + respelled, mapping)
     if cells is None:
         raise UserError("it holds JSON that cannot be read. Export it again.")
     if b"\\" in data:
@@ -84,10 +85,9 @@ def _every_key(data: bytes) -> list[str] | None:
 def _search(texts: pl.Series, mapping: Mapping) -> tuple[list[str], list[str]]:
     """The keys of a sample of lines, and those wanted keys that the sample lacks but a search of every line finds."""
     sampled = keys_of(_records(texts.gather_every(len(texts) // _SAMPLED_LINES + 1)))
-    patterns = [_any_spelling(name) for name in sorted(mapping.headers - set(map(spelling, sampled)))]
-    patterns += [_any_spelling(family) + r'[^"]+' for family in mapping.table.families]
+    sought = [*sorted(mapping.headers - set(map(spelling, sampled))), *mapping.table.families]
     # A log may also change to our own spelling of a key midway.
-    return sampled, [*_keys_like(patterns, texts), *(spelling(key) for key in sampled if mapping.wants(key))]
+    return sampled, [*_keys_like(sought, texts, mapping), *(spelling(key) for key in sampled if mapping.wants(key))]
 
 
 def _respelled(cells: pl.DataFrame, texts: pl.Series, mapping: Mapping) -> list[str]:
@@ -97,18 +97,23 @@ def _respelled(cells: pl.DataFrame, texts: pl.Series, mapping: Mapping) -> list[
     for name, key in first_spellings.items():
         if name in mapping.headers and cells[key].has_nulls():
             lacking = texts.filter(cells[key].is_null())
-            found += _keys_like([_any_spelling(name)], lacking.filter(~lacking.str.contains(f'"{key}":', literal=True)))
+            found += _keys_like([name], lacking.filter(~lacking.str.contains(f'"{key}":', literal=True)), mapping)
     return [key for key in dict.fromkeys(found) if key not in cells.columns and mapping.wants(key)]
 
 
-def _keys_like(patterns: list[str], texts: pl.Series) -> list[str]:
-    key = rf'(?:{"|".join(patterns)})\s*"\s*:'
-    # Without the opening quote, the search can skip ahead to the first letters of a key.
-    if patterns and len(texts):
-        texts = texts.filter(texts.str.contains(rf"(?i)(?-u:\b{{start-half}}){key}"))
-    if not (patterns and len(texts)):
+def _keys_like(names: list[str], texts: pl.Series, mapping: Mapping) -> list[str]:
+    """The keys that spell one of these names. A name that ends with a dot stands for its family."""
+    if names and len(texts):
+        # A search for whole words in their usual cases is several times as fast, and rules out most lines.
+        ours = {*mapping.table.columns, *mapping.table.families, *nested_columns(mapping.table)}
+        words = {re.split("[_.]", name)[0] for name in names if name in ours}
+        starts = [case for word in sorted(words) for case in (word, word.title(), word.upper())]
+        starts += [f"(?i:{_any_spelling(name)})" for name in names if name not in ours]
+        texts = texts.filter(texts.str.contains(rf'(?:{"|".join(starts)})[^"]*"\s*:'))
+    if not (names and len(texts)):
         return []
-    written = texts.str.extract_all(rf'(?i)"\s*{key}')
+    patterns = (_any_spelling(name) + ('[^"]+' if name.endswith(".") else "") for name in names)
+    written = texts.str.extract_all(rf'(?i)"\s*(?:{"|".join(patterns)})\s*"\s*:')
     return keys_of(_records("{" + written.explode().drop_nulls().unique().sort() + "0}"))
 
 
@@ -126,16 +131,25 @@ def _any_spelling(name: str) -> str:
     return "".join(char if char.isascii() else rf"(?:{char}|(?:\\u[0-9a-f]{{4}})+)" for char in pattern)
 
 
-def _parsed(data: bytes, keys: list[str]) -> pl.DataFrame | None:
-    schema = dict.fromkeys(keys, pl.String)
-    try:
-        return pl.read_ndjson(data, schema=schema) if data.strip() else pl.DataFrame(schema=schema)
-    except (pl.exceptions.ComputeError, OSError):
-        return None
+def _parsed(data: bytes, keys: list[str], mapping: Mapping) -> pl.DataFrame | None:
+    """Cells are text, except that a column of ours that holds only plain numbers is quicker to take as numbers."""
+    as_text = dict.fromkeys(keys, pl.String)
+    if not data.strip():
+        return pl.DataFrame(schema=as_text)
+    numeric = [key for key in keys if mapping.table.columns.get(key) in ("amount", "number", "count")]
+    as_numbers = {key: pl.Float64 for key in numeric if key not in mapping.paths}
+    for schema in [as_text | as_numbers, as_text] if as_numbers else [as_text]:
+        with suppress(pl.exceptions.ComputeError, OSError):
+            return pl.read_ndjson(data, schema=schema)
+    return None
 
 
 def _with_escapes_restored(cells: pl.DataFrame, texts: pl.Series) -> pl.DataFrame:
-    nested = [column for column in cells if (column.str.starts_with("{") | column.str.starts_with("[")).any()]
+    nested = [
+        column
+        for column in cells.select(pl.col(pl.String))
+        if (column.str.starts_with("{") | column.str.starts_with("[")).any()
+    ]
     if not nested:
         return cells
     has_quote_in_key = texts.str.contains(_QUOTE_IN_KEY)

@@ -1,9 +1,11 @@
 """Times as programs and spreadsheets write them, to UTC."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
 import polars as pl
+import pyarrow as pa
 
 from pipeline.ingest.values.numbers import NO_VALUE
 from pipeline.ingest.values.texts import as_text
@@ -87,6 +89,11 @@ def _usual_form(text: pl.Series, zone: str) -> pl.Series:
     sample = text.drop_nulls().head(3)
     if sample.str.contains(r"^\d{9,}(\.\d*)?$").any():
         return _from_epoch(text)
+    # Arrow is ten times as fast as Polars, but gives up on a whole column for one cell that is not strict ISO 8601.
+    for strict in (pa.timestamp("ns", "UTC"), pa.timestamp("ns")):
+        with suppress(pa.ArrowInvalid):
+            sample.to_arrow().cast(strict)
+            return _in_utc(pl.Series(text.to_arrow().cast(strict)), zone)
     # Looser than it looks: %Y would take the 03 of 03-11-26.
     for form in _ISO_FORMATS if sample.str.contains(r"^\d{4}-").any() else ():
         if _parsed(sample, form).count():
