@@ -101,8 +101,8 @@ class Mapping:
             and (likely := same_columns(self.table, "variant", unused))
         ):
             messages.append(
-                f"there is no column `variant`. If {likely[0]!r} is it, add {self._advice('variant', likely[0])} to the "
-                "source. If requests have no variant, add `constants: {variant: null}`."
+                f"there is no column `variant`. If {likely[0]!r} is it, add {self._advice('variant', likely[0])}. "
+                "If requests have no variant, add `constants: {variant: null}`."
             )
         named = [(ours, theirs, "columns") for ours, theirs in self.renamed.items()]
         for ours, theirs, option in named + [(unpivoted(name), name, "unpivot") for name in self.source.unpivot]:
