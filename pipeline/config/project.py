@@ -10,6 +10,7 @@ from pydantic import PrivateAttr, model_validator
 
 from pipeline.config.base import Settings
 from pipeline.config.board import Analyst, Board
+from pipeline.config.evaluations import Evaluation
 from pipeline.config.features import Feature, Metric
 from pipeline.config.keyed_files import KeyedFile
 from pipeline.config.operations import Freshness, Notify, Schedule, SiteUrl
@@ -55,6 +56,8 @@ class Project(Settings):
     """Definitions that any feature can take by naming them."""
     features: dict[str, Feature] = {}
     """Each feature's success metrics and settings."""
+    evaluations: dict[str, Evaluation] = {}
+    """Each evaluation's settings."""
     keyed_files: dict[str, KeyedFile] = {}
     """Further files of keyed numbers in a `glossogen` run folder, by metric."""
     freshness: Freshness = Freshness()
