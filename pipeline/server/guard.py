@@ -52,8 +52,10 @@ class Guard:
         sign_in: Callable[[], Response],
     ) -> None:
         self._app, self._access, self._sign_in = app, access, sign_in
-        self._proxies = set(filter(None, map(host_name, hosts)))
-        self._hosts = self._proxies | {name.lower() for name in own_names if name}
+        names = set(filter(None, map(host_name, hosts)))
+        # An Origin carries the proxy's port, unless that is the usual one.
+        self._proxies = names | {host.lower().rpartition("//")[2].partition("/")[0] for host in hosts} - {""}
+        self._hosts = names | {name.lower() for name in own_names if name}
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -78,7 +80,11 @@ class Guard:
             return problem(400, "This Host is not the server's. If it should be, list it under `server.hosts`.")
         # A proxy in front of us may have rewritten Host.
         if origin is not None and origin.partition("://")[2] not in (host, *self._proxies):
-            return problem(403, "Requests from another site's pages are refused.")
+            return problem(
+                403,
+                "Requests from another site's pages are refused. If this is the server's own address, "
+                "list it, with its port, under `server.hosts`.",
+            )
         request.state.visitor = self._access.visitor(request)
         if request.state.visitor or path == SESSION or path.startswith(("/static/", "/builder/")):
             return None
