@@ -34,7 +34,8 @@ class Table:
         return "time" in self.columns
 
 
-_USAGE: dict[str, Kind] = {"cost_usd": "amount", **dict.fromkeys(TOKENS, "count")}
+# The last of these is the part of cache_write_tokens that is kept for an hour.
+_USAGE: dict[str, Kind] = {"cost_usd": "amount", **dict.fromkeys((*TOKENS, "cache_write_1h_tokens"), "count")}
 
 TABLES = {
     table.name: table
@@ -60,7 +61,6 @@ TABLES = {
                 "retries": "count",  # earlier attempts and fallbacks that have no row of their own
                 "latency_ms": "amount",
                 **_USAGE,
-                "cache_write_1h_tokens": "count",  # the part of cache_write_tokens that is kept for an hour
             },
             required=("time", "feature"),
             key=("request_id", "attempt"),
