@@ -1,0 +1,117 @@
+"""The changes in one figure of one feature that are both beyond doubt and large enough to matter."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pipeline.spend.series import COST, ERRORS, FigureSpec
+from pipeline.stats.changepoints import Changepoint, Floats, changepoints
+
+Days = NDArray[np.int64]  # since 1 January 1970
+
+FEWEST_DAYS = 14  # each weekday twice
+_EVIDENCE = 6.0  # a log Bayes factor, set by simulation
+_COMPARED_DAYS = 14
+_ROLLOUT_DAYS = 3  # steps the same way that are this close are one change
+_FEWEST_ERRORS = 10
+_UNKNOWN_SHARE_MOVED = 0.05
+
+
+@dataclass(frozen=True)
+class Episode:
+    lasting: bool
+    first: int
+    last: int | None  # None while it goes on
+    before_days: Days
+    after_days: Days
+    before: float
+    after: float
+    undoes: int | None = None  # the first day of the shift that it reverses
+
+
+def usable_days(spec: FigureSpec, days: Days, amounts: Floats) -> tuple[Days, Floats]:
+    """None at all if there are too few to tell a change from a weekday."""
+    enough = spec.requests(amounts) >= spec.fewest_requests
+    enough &= enough.sum() >= FEWEST_DAYS
+    return days[enough], amounts[enough]
+
+
+def find_episodes(spec: FigureSpec, days: Days, amounts: Floats) -> list[Episode]:
+    """Oldest first. `amounts` has a row for each of the usable days."""
+    if not len(days):
+        return []
+    points = changepoints(days, *spec.on_log_scale(amounts))
+    shifts = _runs_of([point for point in points if point.lasting], days, _ROLLOUT_DAYS)
+    outliers = [point for point in points if not point.lasting]
+    ordinary = np.ones(len(days), bool)
+    ordinary[[point.index for point in outliers]] = False
+    # A shift in the middle of a day leaves that day between the two levels.
+    for steps in shifts:
+        size, start = sum(step.size for step in steps), steps[0].index
+        halfway = [each for each in outliers if each.index == start - 1 and 0 < each.size / size < 1.25]
+        steps[:0] = halfway
+        outliers = [each for each in outliers if each not in halfway and not start <= each.index <= steps[-1].index]
+    edges = [0, *(edge for steps in shifts for edge in (steps[0].index, steps[-1].index)), len(days)]
+    levels = [np.flatnonzero(ordinary[start:end]) + start for start, end in zip(edges[::2], edges[1::2], strict=True)]
+
+    def episode(group: list[Changepoint], before: Days, after: Days, lasting: bool) -> Episode | None:
+        if max(point.evidence for point in group) < _EVIDENCE or not len(before) or not len(after):
+            return None
+        before = _like_days(days, before, after)
+        old, new = amounts[before].sum(axis=0), amounts[after].sum(axis=0)
+        was, now = float(spec.value(old)), float(spec.value(new))
+        threshold = spec.shift if lasting and len(after) > 1 else spec.spike
+        if not threshold.is_passed(was, now) or (now > was) != (group[-1].size > 0) or not _is_sound(spec, old, new):
+            return None
+        last = None if lasting or after[-1] == len(days) - 1 else int(days[after[-1]])
+        return Episode(lasting, int(days[group[0].index]), last, days[before], days[after], was, now)
+
+    found = [
+        episode(steps, levels[number], levels[number + 1][:_COMPARED_DAYS], True) for number, steps in enumerate(shifts)
+    ]
+    for spike in _runs_of([each for each in outliers if each.size > 0], days, 1):
+        level = levels[sum(steps[0].index <= spike[0].index for steps in shifts)]
+        earlier = level[level < spike[0].index]
+        usual = earlier if len(earlier) >= 7 else level[:_COMPARED_DAYS]
+        found.append(episode(spike, usual, np.array([each.index for each in spike]), False))
+    return _with_reversals(spec, sorted(filter(None, found), key=lambda each: each.first))
+
+
+def _runs_of(points: list[Changepoint], days: Days, gap: int) -> list[list[Changepoint]]:
+    """Points that go the same way, each within `gap` days of the one before."""
+    runs: list[list[Changepoint]] = []
+    for point in points:
+        last = runs[-1][-1] if runs else None
+        if last and days[point.index] - days[last.index] <= gap and point.size * last.size > 0:
+            runs[-1].append(point)
+        else:
+            runs.append([point])
+    return runs
+
+
+def _like_days(days: Days, before: Days, after: Days) -> Days:
+    """The last days before a change. Less than a week is compared with the same weekdays, where there are any."""
+    same_weekday = before[np.isin(days[before] % 7, days[after] % 7)]
+    return same_weekday[-3 * len(after) :] if len(after) < 7 and len(same_weekday) else before[-_COMPARED_DAYS:]
+
+
+def _is_sound(spec: FigureSpec, old: Floats, new: Floats) -> bool:
+    if spec is ERRORS:
+        return bool(max(old, new, key=lambda each: each[1] / each[0])[1] >= _FEWEST_ERRORS)
+    if spec is COST:  # the mean of the known costs also moves when other costs become known, or stop being known
+        return bool(abs(old[3] / (old[0] + old[3]) - new[3] / (new[0] + new[3])) <= _UNKNOWN_SHARE_MOVED)
+    return True
+
+
+def _with_reversals(spec: FigureSpec, episodes: list[Episode]) -> list[Episode]:
+    """A shift ends when a later one brings the figure most of the way back, or further."""
+    for later, shift in enumerate(episodes):
+        for earlier, other in enumerate(episodes[:later] if shift.lasting else ()):
+            way = other.after - other.before
+            is_back = (shift.after - other.before) / way < 0.25 and (shift.after - shift.before) * way < 0
+            if other.lasting and other.last is None and is_back:
+                episodes[earlier] = replace(other, last=shift.first - 1)
+                if not spec.shift.is_passed(other.before, shift.after) or abs(shift.after - other.before) < abs(way) / 4:
+                    episodes[later] = replace(shift, undoes=other.first)
+    return episodes

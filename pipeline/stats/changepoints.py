@@ -1,0 +1,152 @@
+"""Lasting shifts and one-day outliers in a daily series, allowing for weekdays, a trend and drift.
+
+The series is on a log scale. It is modelled as a local level (a random walk) plus weekday effects, a linear trend,
+noise from day to day, and each day's own sampling error. How large the noise and the drift are is not known, so the
+likelihood is averaged over a grid of sizes. Shifts and outliers are added one at a time by their Bayes factor.
+"""
+
+from dataclasses import dataclass
+from itertools import product
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.linalg.lapack import dpttrf, dpttrs
+from scipy.special import logsumexp
+
+Floats = NDArray[np.float64]
+
+# Requests come in clusters, so the sampling variance may be a multiple of what independent ones would give.
+_DISPERSIONS = (1, 2.5, 6, 15)
+_DAILY_NOISE = (0.01, 0.03, 0.06, 0.12, 0.25, 0.5)
+_DAILY_DRIFT = (0.003, 0.012, 0.03, 0.07)
+# The standard deviations of the priors.
+_WEEKEND, _WEEKDAY, _TREND_PER_DAY, _EVENT = 0.5, 0.25, 0.005, 1.0
+_EVIDENCE_TO_FIT = 3.0
+_FEWEST_DAYS_BEFORE = 3
+
+
+@dataclass(frozen=True)
+class Changepoint:
+    index: int  # of the outlier, or of the first day at the new level
+    lasting: bool
+    size: float  # on the series' scale
+    evidence: float  # the log of its Bayes factor, given the other changepoints
+
+
+def changepoints(days: NDArray[np.int64], values: Floats, variances: Floats) -> list[Changepoint]:
+    """`days` ascend, may have gaps, and count from 1 January 1970. On the last day a shift is given as an outlier.
+
+    Weak changepoints are included, since they keep an odd day from hiding a shift. Choose by `evidence`.
+    """
+    model = LocalLevel.of(days, variances)
+    weekday = (days + 3) % 7
+    usual = [
+        _WEEKEND * (weekday >= 5),
+        *(_WEEKDAY * (weekday == each) for each in range(7)),
+        _TREND_PER_DAY * (days - days.mean()),
+    ]
+    position = np.arange(len(days))
+
+    def fit(events: list[tuple[bool, int]]) -> Regression:
+        shapes = [_EVENT * (position >= index if lasting else position == index) for lasting, index in events]
+        return Regression.of(model, np.column_stack([*usual, *shapes]), values - values.mean())
+
+    events: list[tuple[bool, int]] = []
+    fitted = fit(events)
+    while len(events) < 4 + len(days) // 10:
+        evidence = fitted.evidence_for_more()
+        evidence[1, :_FEWEST_DAYS_BEFORE] = evidence[1, -1] = -np.inf
+        for lasting, index in events:
+            evidence[int(lasting), index] = -np.inf
+        kind, best = np.unravel_index(evidence.argmax(), evidence.shape)
+        if evidence[kind, best] < _EVIDENCE_TO_FIT:
+            break
+        events.append((bool(kind), int(best)))
+        fitted = fit(events)
+    while True:
+        sizes, evidence = (each[len(usual) :] for each in fitted.effects())
+        if not events or evidence.min() >= _EVIDENCE_TO_FIT:
+            break
+        del events[evidence.argmin()]
+        fitted = fit(events)
+    found = zip(events, sizes.tolist(), evidence.tolist(), strict=True)
+    points = [Changepoint(index, lasting, _EVENT * size, weight) for (lasting, index), size, weight in found]
+    return sorted(points, key=lambda point: (point.index, not point.lasting))
+
+
+@dataclass(frozen=True)
+class LocalLevel:
+    """A random walk seen through noise, at each point of the grid. Arrays are by grid point, then by day.
+
+    With W the noise's precision and Q the walk's, the series has precision P = W - W (W + Q)^-1 W. W + Q is
+    tridiagonal, so the work is linear in the days, and the whole grid is solved as one long system.
+    """
+
+    weights: Floats
+    factors: tuple[Floats, Floats]  # of W + Q
+    log_scale: Floats  # the log of the density's constant
+    information: Floats  # x' P x for an outlier on each day, and for a shift
+
+    @classmethod
+    def of(cls, days: NDArray[np.int64], variances: Floats) -> Self:
+        dispersion, noise, drift = np.array(list(product(_DISPERSIONS, _DAILY_NOISE, _DAILY_DRIFT))).T[:, :, None]
+        weights = 1 / (dispersion * variances + noise**2)
+        links = 1 / (drift**2 * np.diff(days))
+        to_previous, to_next = np.pad(links, ((0, 0), (1, 0))), np.pad(links, ((0, 0), (0, 1)))
+        diagonal, beside = weights + to_previous + to_next, -to_next.ravel()[:-1]
+        pivots, multipliers, _ = dpttrf(diagonal.ravel(), beside)
+        forward = pivots.reshape(weights.shape)
+        backward = dpttrf(diagonal.ravel()[::-1], beside[::-1])[0][::-1].reshape(weights.shape)
+        outlier = weights - weights**2 / (forward + backward - diagonal)
+        # A shift is the level after it less the level before it, each known from the days on its side alone.
+        shift = 1 / (1 / links + 1 / (forward[:, :-1] - links) + 1 / (backward[:, 1:] - links))
+        log_scale = (np.log(weights / forward).sum(1) + np.log(links).sum(1)) / 2
+        return cls(weights, (pivots, multipliers), log_scale, np.stack([outlier, np.pad(shift, ((0, 0), (1, 0)))]))
+
+    def precision_times(self, columns: Floats) -> Floats:
+        weighted = self.weights[:, :, None] * columns
+        level: Floats = dpttrs(*self.factors, weighted.reshape(-1, columns.shape[1]))[0]
+        return weighted - self.weights[:, :, None] * level.reshape(weighted.shape)
+
+
+@dataclass(frozen=True)
+class Regression:
+    """The series on regressors whose coefficients have standard normal priors, with `LocalLevel` errors."""
+
+    model: LocalLevel
+    weighted: Floats  # P X
+    residuals: Floats  # P (y - X b)
+    coefficients: Floats
+    covariance: Floats
+    log_weights: Floats  # the posterior of each grid point
+
+    @classmethod
+    def of(cls, model: LocalLevel, regressors: Floats, values: Floats) -> Self:
+        both = model.precision_times(np.column_stack([regressors, values]))
+        weighted, weighted_values = both[:, :, :-1], both[:, :, -1]
+        information = regressors.T @ weighted + np.eye(regressors.shape[1])
+        covariance = np.linalg.inv(information).astype(np.float64)
+        coefficients = np.matvec(covariance, weighted_values @ regressors)
+        residuals = weighted_values - np.matvec(weighted, coefficients)
+        likelihood = model.log_scale - (np.linalg.slogdet(information)[1] + residuals @ values) / 2
+        return cls(model, weighted, residuals, coefficients, covariance, likelihood - logsumexp(likelihood))
+
+    def evidence_for_more(self) -> Floats:
+        """The log Bayes factor of one more outlier on each day, and of one more shift."""
+        scores, shared = (np.stack([each, _from_here_on(each)]) for each in (self.residuals, self.weighted))
+        information = self.model.information - np.vecdot(shared @ self.covariance, shared)
+        precision = 1 + _EVENT**2 * information.clip(0)
+        factors = ((_EVENT * scores) ** 2 / precision - np.log(precision)) / 2
+        return np.asarray(logsumexp(factors + self.log_weights[:, None], axis=1))
+
+    def effects(self) -> tuple[Floats, Floats]:
+        """Each coefficient, and the log Bayes factor for having it (the Savage-Dickey ratio)."""
+        variances = np.diagonal(self.covariance, axis1=1, axis2=2)
+        factors = (self.coefficients**2 / variances + np.log(variances)) / 2
+        evidence = -np.asarray(logsumexp(self.log_weights[:, None] - factors, axis=0))
+        return np.exp(self.log_weights) @ self.coefficients, evidence
+
+
+def _from_here_on(by_day: Floats) -> Floats:
+    return by_day[:, ::-1].cumsum(axis=1)[:, ::-1]
