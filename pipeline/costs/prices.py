@@ -18,7 +18,6 @@ from pipeline.tables import TOKENS
 _NAMES = ("model", "provider", "service_tier")
 _COUNTS = (*TOKENS, "cache_write_1h_tokens")
 PRICE_COLUMNS = (*_NAMES, *_COUNTS)
-ADDED_COLUMNS = ("estimated_usd",)
 
 _BEGINNING = datetime(1, 1, 2, tzinfo=UTC)
 
@@ -59,12 +58,6 @@ class PriceList:
         own = (self.own.get((model, tier)) for tier in dict.fromkeys((service_tier, None)))
         return [each for each in (*own, listed_model(model, provider, service_tier)) if each]
 
-    def is_empty(self) -> bool:
-        return False
-
-    def rows(self) -> str:
-        return repr(self)
-
 
 def price_list(project: Project) -> PriceList:
     own = {}
@@ -89,7 +82,7 @@ def with_prices(rows: pl.DataFrame, prices: PriceList, *, one_call_each: bool = 
     has_tokens = pl.any_horizontal(pl.col(counted).is_not_null())
     if one_call_each and "status" in rows.columns:
         # A call that succeeded used some tokens. Zeros stand for usage that was not logged, as often with streams.
-        has_tokens &= (pl.sum_horizontal(counted) > 0) | pl.col("status").ne_missing("ok")
+        has_tokens &= (pl.sum_horizontal(counted) > 0) | (pl.col("status") != "ok").fill_null(False)
     is_wanted = rows.select(pl.col("cost_usd").is_null() & pl.col("time").is_not_null() & has_tokens).to_series()
     wanted = rows.select("time", pl.selectors.by_name(PRICE_COLUMNS, require_all=False)).filter(is_wanted)
     estimates = np.full(len(rows), np.nan)

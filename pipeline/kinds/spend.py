@@ -1,7 +1,20 @@
-"""The tasks that make the reports under spend/."""
+"""The task that makes the Spend report."""
 
-from pipeline.kinds import AnalysisInputs, Tasks
+from collections.abc import Sequence
+
+from pipeline.kinds import AnalysisInputs, TaskResult, Tasks
+from pipeline.spend.report import spend_report
+from pipeline.store.cache import digest
+from pipeline.traffic.aggregate import aggregate_days, aggregates_key
+from reports.kinds import KINDS
 
 
 def tasks(inputs: AnalysisInputs) -> Tasks:
-    return Tasks([], lambda keys: {})
+    project, store = inputs.project, inputs.store
+    key = digest(inputs.fingerprint, aggregates_key(project, store))
+
+    def run(_: Sequence[str]) -> dict[str, TaskResult]:
+        report = spend_report(project, store, aggregate_days(project, store).spend_tables())
+        return {key: TaskResult({KINDS["spend"].folder: report} if report else {})}
+
+    return Tasks([key], run)

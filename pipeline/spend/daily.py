@@ -10,6 +10,8 @@ from pipeline.tables import TOKENS
 SPEND_COLUMNS = ("time", "feature", "node", "status", "purpose", "latency_ms", "cost_usd", "run_key", *PRICE_COLUMNS)
 TOKEN_SUMS = (*TOKENS, "cache_write_1h_tokens")
 LATENCY_BINS_PER_E = 20  # a bin is 5% wide
+SUCCEEDED = pl.col("status").fill_null("ok") == "ok"  # a request with no status was answered
+FROM_USERS = pl.col("purpose").is_null()
 
 _NAMES = ("feature", "node", "model", "provider", "service_tier", "purpose", "status")
 _HOUR = 3_600_000_000
@@ -100,7 +102,7 @@ def _totals(rows: pl.DataFrame, group: Indices, groups: pl.DataFrame) -> pl.Data
 
     totals = groups.with_columns(map(total, ("estimated_usd", "failed_usd", *TOKEN_SUMS)))
     # `failed_usd` comes only with requests of several attempts. All that a failed request cost was spent on failures.
-    failed = pl.when(pl.col("status") == "ok").then(pl.col("failed_usd").fill_null(0)).otherwise("usd")
+    failed = pl.when(SUCCEEDED).then(pl.col("failed_usd").fill_null(0)).otherwise("usd")
     known = pl.col("has_cost")
     return totals.with_columns(
         estimated_usd=pl.col("estimated_usd").fill_null(0) * known, failed_usd=failed * known
@@ -116,7 +118,7 @@ def _latencies(latency: pl.Series, group: Indices, groups: pl.DataFrame) -> pl.D
     cell, cells = without_gaps(group * _LATENCY_BINS + bins, len(groups) * _LATENCY_BINS)
     counted = groups[cells // _LATENCY_BINS].with_columns(bins=cells % _LATENCY_BINS, counts=np.bincount(cell))
     by = ["feature", "node", "model"]
-    served = counted.filter(pl.col("purpose").is_null(), status="ok")
+    served = counted.filter(FROM_USERS, SUCCEEDED)
     merged = served.group_by(*by, "bins").agg(pl.sum("counts")).sort(*by, "bins")
     return merged.group_by(by, maintain_order=True).agg("bins", "counts")
 

@@ -112,6 +112,9 @@ def _with_reversals(spec: FigureSpec, episodes: list[Episode]) -> list[Episode]:
             is_back = (shift.after - other.before) / way < 0.25 and (shift.after - shift.before) * way < 0
             if other.lasting and other.last is None and is_back:
                 episodes[earlier] = replace(other, last=shift.first - 1)
-                if not spec.shift.is_passed(other.before, shift.after) or abs(shift.after - other.before) < abs(way) / 4:
+                if (
+                    not spec.shift.is_passed(other.before, shift.after)
+                    or abs(shift.after - other.before) < abs(way) / 4
+                ):
                     episodes[later] = replace(shift, undoes=other.first)
     return episodes

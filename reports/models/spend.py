@@ -13,6 +13,13 @@ FIGURE_LABELS: dict[WatchedFigure, str] = {
 }
 FIGURE_UNITS: dict[WatchedFigure, Unit] = {"cost_per_request": "usd", "error_rate": "share", "p95_latency_ms": "ms"}
 RECENT_DAYS = 14
+# What stands in for a missing name.
+AGENT_RUNS, NO_MODEL, NO_NODE = "(agent runs)", "(no model)", "(no node)"
+
+
+def printed_day(day: date) -> str:
+    """5 Oct 2026"""
+    return f"{day.day} {day:%b %Y}"
 
 
 class SpendTotals(Model):

@@ -1,0 +1,87 @@
+"""Requests and runs as one table of daily sums, in which no call counts twice."""
+
+from zoneinfo import ZoneInfo
+
+import polars as pl
+
+from pipeline.config.project import Project
+from pipeline.costs.prices import PriceList, token_costs
+from pipeline.costs.usage import usage_per_model
+from pipeline.spend.daily import SUCCEEDED
+from pipeline.store.dtypes import TIME
+from pipeline.store.keys import key_of
+from pipeline.tables import TOKENS
+from reports.models.spend import AGENT_RUNS, NO_MODEL
+
+RUN_COLUMNS = ("run_id", "time", "started", "experiment", "scenario_name", "model", "provider", "cost_usd", *TOKENS)
+PROMPT = pl.sum_horizontal("input_tokens", "cache_read_tokens", "cache_write_tokens")
+
+_HALF_A_DAY = 12 * 3_600_000_000
+
+
+def dated(table: pl.DataFrame, zone: ZoneInfo) -> pl.DataFrame:
+    """A daily table with its `day` as a date, and `time` as that day's middle."""
+    noon = (pl.col("day") + _HALF_A_DAY).cast(TIME)
+    return table.with_columns(time=noon, day=noon.dt.convert_time_zone(zone.key).dt.date())
+
+
+def run_rows(project: Project, runs: pl.DataFrame, usage: pl.DataFrame, logged: pl.DataFrame) -> pl.DataFrame:
+    """A row for each model of each run whose calls are not already among the requests, which `logged` lists."""
+    spent = usage_per_model(project, runs, usage).drop("time")
+    rows = runs.select("run_id", "time", "started", "experiment", "scenario_name", own_model="model").join(
+        spent.with_columns(has_usage=True), on="run_id", how="left", maintain_order="left_right"
+    )
+    rows = rows.filter(pl.col("has_usage") | pl.col("started").fill_null(True))
+    logged = logged.group_by("run_key").agg(requests_have_cost=pl.col("has_cost").any())
+    rows = rows.with_columns(run_key=key_of(pl.col("run_id"))).join(
+        logged, on="run_key", how="left", maintain_order="left"
+    )
+    has_cost = pl.col("cost_usd").is_not_null()
+    # A run still counts if it alone knows what its requests cost.
+    only_run_knows = ~pl.col("requests_have_cost") & has_cost.any().over("run_id")
+    local = pl.col("time").dt.convert_time_zone(project.timezone)
+    return rows.filter(pl.col("requests_have_cost").is_null() | only_run_knows).select(
+        "time",
+        "provider",
+        pl.col(TOKENS).cast(pl.Float64),
+        day=local.dt.date(),
+        hour=local.dt.hour().cast(pl.Int64),
+        feature=pl.coalesce("experiment", "scenario_name", pl.lit(AGENT_RUNS)),
+        model=pl.coalesce("model", "own_model"),
+        has_cost=has_cost,
+        has_tokens=pl.any_horizontal(pl.col(TOKENS) > 0).fill_null(False),
+        runs=pl.col("run_id").is_first_distinct().cast(pl.Int64),
+        unknown_runs=(pl.col("run_id").is_first_distinct() & ~has_cost.all().over("run_id")).cast(pl.Int64),
+        priced_run_usd=pl.col("cost_usd").fill_null(0) * has_cost.all().over("run_id"),
+        usd=pl.col("cost_usd").fill_null(0),
+        estimated_usd=pl.col("estimated_usd").fill_null(0),
+    )
+
+
+def all_calls(requests: pl.DataFrame, runs: pl.DataFrame, prices: PriceList) -> pl.DataFrame:
+    """Both in one table. `calls` counts requests, or for runs each model that a run used."""
+    is_billed = SUCCEEDED | pl.col("has_tokens")
+    requests = requests.with_columns(
+        source=pl.lit("requests"),
+        calls="requests",
+        unknown_requests=pl.col("requests") * (is_billed & ~pl.col("has_cost")),
+    )
+    runs = runs.drop("hour").with_columns(source=pl.lit("runs"), calls=pl.lit(1, pl.Int64))
+    calls = pl.concat([requests, runs], how="diagonal")
+    counts = pl.col("requests", "unknown_requests", "runs", "unknown_runs", "priced_run_usd", "failed_usd")
+    calls = _with_token_values(calls.with_columns(counts.fill_null(0)), prices)
+    # A log that never gives a feature's cached tokens does not show that there were none.
+    reports_cache = pl.col("cache_read_tokens").is_not_null().any().over("source", "feature")
+    return calls.with_columns(pl.col("model").fill_null(NO_MODEL), reports_cache=reports_cache)
+
+
+def _with_token_values(calls: pl.DataFrame, prices: PriceList) -> pl.DataFrame:
+    """What the prompts and the output are worth at known prices, and what the prompts would be with no cache."""
+    no_cache = dict.fromkeys(("cache_read_tokens", "cache_write_tokens", "cache_write_1h_tokens"), 0)
+    tokens = calls.with_columns(pl.col(TOKENS).fill_null(0))
+    views = {
+        "prompt_value": tokens.with_columns(output_tokens=0),
+        "uncached_value": tokens.with_columns(output_tokens=0, input_tokens=PROMPT, **no_cache),
+        "output_value": tokens.with_columns(input_tokens=0, **no_cache),
+    }
+    return calls.with_columns(**{name: token_costs(rows, prices, one_call_each=False) for name, rows in views.items()})

@@ -1,0 +1,63 @@
+"""Why spend moved between two windows: volume, the mix of models, tokens per call, and price.
+
+The four are changed in that order, each at the values that the earlier ones have reached, so they add up exactly.
+"""
+
+import polars as pl
+
+from pipeline.spend.calls import PROMPT
+from pipeline.spend.daily import SUCCEEDED
+from reports.models.spend import SpendDrivers
+
+_OUTPUT_PRICE_RATIO = 4  # an output token against a prompt token, for a model whose prices are not known
+_ENOUGH_TOKENS = 0.9  # the share of a model's calls that must have tokens
+
+
+def drivers_by_feature(before: pl.DataFrame, after: pl.DataFrame) -> dict[str, SpendDrivers]:
+    feature = ["source", "feature"]
+    models = _by_model(before).join(_by_model(after), on=[*feature, "model"], how="full", coalesce=True, suffix="_now")
+    models = models.sort(*feature, "model").with_columns(pl.col("calls", "usd", "calls_now", "usd_now").fill_null(0))
+    calls, usd, calls_now, usd_now = map(pl.col, ("calls", "usd", "calls_now", "usd_now"))
+    all_before, all_now = calls.sum().over(feature), calls_now.sum().over(feature)
+    # A new feature is all volume, and a new model in an old feature is all mix.
+    at_new_volume = pl.when(all_before > 0).then(usd * all_now / all_before).otherwise(usd_now)
+    at_new_mix = pl.when(calls > 0).then(usd * calls_now / calls).otherwise(usd_now)
+
+    def growth(tokens: str) -> pl.Expr:
+        old, new = pl.col(tokens), pl.col(f"{tokens}_now")
+        return pl.when(old > 0).then(new / old).when(new == 0).then(1.0)
+
+    output_share = pl.col("output_share")
+    at_new_tokens = at_new_mix * ((1 - output_share) * growth("prompt") + output_share * growth("output"))
+    parts = models.select(
+        "feature",
+        volume=at_new_volume - usd,
+        model_mix=at_new_mix - at_new_volume,
+        tokens_per_call=at_new_tokens - at_new_mix,
+        price=usd_now - at_new_tokens,
+        not_split=pl.when(at_new_tokens.is_null()).then(usd_now - at_new_mix),
+    )
+    sums = parts.group_by("feature", maintain_order=True).agg(pl.all().sum().round(9))
+    return {row.pop("feature"): SpendDrivers(**row) for row in sums.to_dicts()}
+
+
+def _by_model(calls: pl.DataFrame) -> pl.DataFrame:
+    """Of calls with a known cost. `prompt` and `output` are tokens per call, and null if too many calls lack them."""
+    metered = (pl.col("calls") * pl.col("has_tokens")).sum()
+    enough = metered >= _ENOUGH_TOKENS * pl.sum("calls")
+    prompt, output = PROMPT.sum(), pl.sum("output_tokens")
+    value = (pl.col("prompt_value") + pl.col("output_value")).sum()
+    is_valued = pl.col("prompt_value").is_not_null().all() & pl.col("output_value").is_not_null().all() & (value > 0)
+    guessed = _OUTPUT_PRICE_RATIO * output / (_OUTPUT_PRICE_RATIO * output + prompt)
+    # A failed call that is logged with a cost of 0 did no work, and would pass for a cheap call.
+    worked = pl.col("has_tokens") | (pl.col("usd") > 0) | SUCCEEDED
+    return (
+        calls.filter("has_cost", worked)
+        .group_by("source", "feature", "model")
+        .agg(
+            pl.sum("calls", "usd"),
+            prompt=pl.when(enough).then(prompt / metered),
+            output=pl.when(enough).then(output / metered),
+            output_share=pl.when(is_valued).then(pl.sum("output_value") / value).when(enough).then(guessed),
+        )
+    )

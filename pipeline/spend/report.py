@@ -1,0 +1,99 @@
+"""The Spend report, from the daily aggregates of requests and from the runs."""
+
+from collections.abc import Iterator
+from datetime import date
+
+import polars as pl
+
+from pipeline.config.project import Project
+from pipeline.costs.prices import price_list
+from pipeline.spend.calls import RUN_COLUMNS, all_calls, dated, run_rows
+from pipeline.spend.changes import HISTORY_DAYS, find_changes
+from pipeline.spend.coverage import DAY, Coverage, coverage_of, days_from
+from pipeline.spend.month import month_of
+from pipeline.spend.totals import USD, totals_by, totals_of
+from pipeline.spend.windows import window_of
+from pipeline.store.dtypes import TIME
+from pipeline.store.store import Store
+from reports.models.spend import SpendDay, SpendReport, SpendTotals
+
+_WINDOWS = (7, 30, 90)
+
+
+def spend_report(project: Project, store: Store, daily: dict[str, pl.DataFrame]) -> SpendReport | None:
+    """`daily` holds the tables of `daily_spend` for all days. None if there is no request and no run."""
+    runs = store.read("runs", RUN_COLUMNS)
+    return report_from(project, daily, runs, store.read("usage"), store.read("routing"))
+
+
+def report_from(
+    project: Project, daily: dict[str, pl.DataFrame], runs: pl.DataFrame, usage: pl.DataFrame, routing: pl.DataFrame
+) -> SpendReport | None:
+    tables = {name: dated(table, project.zone) for name, table in daily.items() if name != "spend_runs"}
+    own_runs = run_rows(project, runs, usage, daily["spend_runs"])
+    if tables["spend_totals"].is_empty() and own_runs.is_empty():
+        return None
+    calls = all_calls(tables["spend_totals"], own_runs, price_list(project))
+    covered = _coverages(project, tables, own_runs)
+    as_of = max(each.last for each in covered.values())
+    # Days are whole or not by the logs that hold most of the recent spend.
+    recent = calls.filter(pl.col("day") > as_of.date() - DAY * 30)
+    spent = dict(recent.group_by("source").agg(pl.sum("usd")).iter_rows())
+    coverage = covered[max(sorted(spent), key=spent.__getitem__)]
+    changes, watched = (
+        find_changes(tables, routing, covered["requests"], project.zone) if "requests" in covered else ([], {})
+    )
+    totals, usd = totals_of(calls), dict(calls.group_by("day").agg(USD).iter_rows())
+    has_whole_day = coverage.first_whole <= coverage.last_whole
+    return SpendReport(
+        as_of=as_of,
+        first_day=min(usd),
+        last_day=as_of.date(),
+        total_usd=totals["usd"],
+        totals=SpendTotals(**totals),
+        features={name: SpendTotals(**row) for (name,), row in totals_by(calls, "feature").items()},
+        models={name: SpendTotals(**row) for (name,), row in totals_by(calls, "model").items()},
+        days=_days(calls, usd, coverage),
+        windows=[window_of(calls, coverage, days) for days in _WINDOWS if has_whole_day],
+        month=month_of(usd, coverage),
+        changes=changes,
+        watched=watched,
+        cautions=list(_cautions(totals["requests"], totals["runs"], len(runs))),
+    )
+
+
+def _coverages(project: Project, tables: dict[str, pl.DataFrame], runs: pl.DataFrame) -> dict[str, Coverage]:
+    found = {}
+    if len(span := tables["spend_span"]):
+        first, last = span.select(pl.min("first").cast(TIME), pl.max("last").cast(TIME)).row(0)
+        found["requests"] = coverage_of(tables["spend_hours"].rename({"requests": "rows"}), first, last, project.zone)
+    if len(runs):
+        first, last = runs.select(first=pl.min("time"), last=pl.max("time")).row(0)
+        found["runs"] = coverage_of(runs.rename({"runs": "rows"}), first, last, project.zone)
+    return found
+
+
+def _days(calls: pl.DataFrame, usd: dict[date, float | None], coverage: Coverage) -> list[SpendDay]:
+    features: dict[date, dict[str, float]] = {}
+    for day, feature, cost in (
+        calls.filter("has_cost").group_by("day", "feature").agg(pl.sum("usd")).sort("feature").rows()
+    ):
+        features.setdefault(day, {})[feature] = cost
+    first = min(day for day in usd if day > max(usd) - DAY * HISTORY_DAYS)
+    return [
+        SpendDay(
+            day=day,
+            usd=usd.get(day, 0 if coverage.holds(day) else None),
+            partial=day in usd and not coverage.holds(day),
+            features=features.get(day, {}),
+        )
+        for day in days_from(first, max(usd))
+    ]
+
+
+def _cautions(requests: int, counted_runs: int, runs: int) -> Iterator[str]:
+    if requests and counted_runs == runs > 0:
+        yield (
+            "Spend adds requests and runs. No request names one of the runs, so if the runs' calls are also among the "
+            "requests, they count twice. To count them once, give those requests the `run_id` of their run."
+        )

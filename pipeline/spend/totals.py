@@ -1,0 +1,38 @@
+"""Sums of the table of calls."""
+
+from typing import Any
+
+import polars as pl
+
+from pipeline.spend.calls import PROMPT
+
+
+def _over(part: pl.Expr, whole: pl.Expr) -> pl.Expr:
+    return pl.when(whole > 0).then(part / whole)
+
+
+_IS_REQUEST = pl.col("source") == "requests"
+# With no calls, or only failures that used no tokens, nothing was spent. Otherwise some cost must be known.
+USD = pl.when(pl.any("has_cost") | (pl.sum("unknown_requests") + pl.sum("unknown_runs") == 0)).then(pl.sum("usd"))
+_TOTALS = {
+    "usd": USD,
+    **{name: pl.sum(name) for name in ("estimated_usd", "requests", "runs", "unknown_requests", "unknown_runs")},
+    "cost_per_request": _over((pl.col("usd") * _IS_REQUEST).sum(), (pl.col("requests") * pl.col("has_cost")).sum()),
+    "cost_per_run": _over(pl.sum("priced_run_usd"), pl.sum("runs") - pl.sum("unknown_runs")),
+    "cache_hit_rate": _over(pl.sum("cache_read_tokens"), (PROMPT * pl.col("reports_cache")).sum()),
+}
+
+
+def totals_of(calls: pl.DataFrame) -> dict[str, Any]:
+    """The fields of `SpendTotals`."""
+    return calls.select(**_TOTALS).row(0, named=True)
+
+
+def totals_by(calls: pl.DataFrame, *keys: str) -> dict[tuple[str, ...], dict[str, Any]]:
+    rows = calls.group_by(keys, maintain_order=True).agg(**_TOTALS).to_dicts()
+    return {tuple(row.pop(key) for key in keys): row for row in rows}
+
+
+def unknown_share(totals: dict[str, Any]) -> float:
+    """Of requests or of runs, whichever lack more of their costs."""
+    return float(max(totals[f"unknown_{name}"] / (totals[name] or 1) for name in ("requests", "runs")))

@@ -1,0 +1,117 @@
+"""The last 7, 30 or 90 whole days, against as many days before."""
+
+from collections.abc import Iterator
+from datetime import date
+from typing import Any
+
+import polars as pl
+
+from pipeline.spend.coverage import DAY, Coverage, days_from
+from pipeline.spend.daily import SUCCEEDED
+from pipeline.spend.drivers import drivers_by_feature
+from pipeline.spend.totals import totals_by, totals_of, unknown_share
+from reports import formats
+from reports.models.spend import NO_NODE, SpendDrivers, SpendRow, SpendWindow, printed_day
+
+_MOST_MISSING = 0.1  # of a window's days
+_UNKNOWN_SHARE_MOVED = 0.05
+
+
+def window_of(calls: pl.DataFrame, coverage: Coverage, days: int) -> SpendWindow:
+    last = coverage.last_whole
+    first, earlier = last - DAY * (days - 1), last - DAY * (2 * days - 1)
+    now = calls.filter(pl.col("day").is_between(first, last))
+    before = calls.filter(pl.col("day").is_between(earlier, first - DAY))
+    totals, previous = totals_of(now), totals_of(before)
+    missing = [
+        sorted(coverage.missing.intersection(days_from(each, each + DAY * (days - 1)))) for each in (earlier, first)
+    ]
+    reason = None
+    if earlier < coverage.first_whole:
+        reason = f"The logs begin on {printed_day(coverage.first.date())}, too late to cover the {days} days before."
+    elif max(map(len, missing)) > _MOST_MISSING * days:
+        reason = "Too many days have no logs."
+    elif totals["usd"] is None or previous["usd"] is None:
+        reason = "No cost is known in one of the two periods."
+
+    nothing = totals_of(now.clear())
+
+    def rows(key: str, *within: str, where: pl.Expr | bool = True) -> dict[tuple[str, ...], SpendRow]:
+        new, old = (totals_by(_named(each.filter(where)), *within, key) for each in (now, before))
+        return {
+            names: SpendRow(**new.get(names, nothing), previous_usd=None if reason else old.get(names, nothing)["usd"])
+            for names in sorted({*new, *(() if reason else old)})
+        }
+
+    nodes: dict[str, dict[str, SpendRow]] = {}
+    with_nodes = pl.col("feature").is_in(pl.concat([now, before]).drop_nulls("node")["feature"].unique().implode())
+    for (feature, node), row in rows("node", "feature", where=with_nodes).items():
+        nodes.setdefault(feature, {})[node] = row
+    by_feature = {} if reason else drivers_by_feature(before, now)
+    drivers = {name: sum(getattr(each, name) for each in by_feature.values()) for name in SpendDrivers.model_fields}
+    return SpendWindow(
+        **totals,
+        days=days,
+        first_day=first,
+        last_day=last,
+        days_with_logs=sum(map(coverage.holds, days_from(first, last))),
+        previous_usd=None if reason else previous["usd"],
+        change=None if reason or not previous["usd"] else totals["usd"] / previous["usd"] - 1,
+        not_compared_because=reason,
+        cautions=[
+            *_gaps(missing[1] if reason else missing[0] + missing[1]),
+            *(() if reason else _unlike(previous, totals, calls, earlier, last)),
+        ],
+        features={name: row for (name,), row in rows("feature").items()},
+        models={name: row for (name,), row in rows("model").items()},
+        nodes=nodes,
+        purposes={name: row for (name,), row in rows("purpose", where=pl.col("purpose").is_not_null()).items()},
+        drivers=None if reason else SpendDrivers(**drivers),
+        drivers_by_feature=by_feature,
+        **_waste(now),
+    )
+
+
+def _named(calls: pl.DataFrame) -> pl.DataFrame:
+    return calls.with_columns(pl.col("node").fill_null(NO_NODE))
+
+
+def _waste(calls: pl.DataFrame) -> dict[str, Any]:
+    cached = pl.sum_horizontal("cache_read_tokens", "cache_write_tokens")
+    saved = pl.col("uncached_value") - pl.col("prompt_value")
+    unpriced = (cached * saved.is_null()).sum() / cached.sum()
+    failed = pl.col("requests") * ~SUCCEEDED
+    is_priced = (failed * pl.col("has_cost")).sum() + pl.sum("failed_usd") > 0
+    return calls.select(
+        cache_saved_usd=pl.when(unpriced < 1).then(saved.filter(cached > 0).sum()),
+        cache_unpriced_share=unpriced.fill_nan(None),
+        failed_requests=failed.sum(),
+        failed_without_cost=(failed * ~pl.col("has_cost")).sum(),
+        failed_usd=pl.when(is_priced | ((failed.sum() == 0) & pl.col("status").is_not_null().any())).then(
+            pl.sum("failed_usd")
+        ),
+    ).row(0, named=True)
+
+
+def _gaps(missing: list[date]) -> Iterator[str]:
+    if missing:
+        yield f"There are no logs for {formats.some(map(printed_day, missing), 3)}, so any spend then is not counted."
+
+
+def _unlike(
+    previous: dict[str, Any], totals: dict[str, Any], calls: pl.DataFrame, first: date, last: date
+) -> Iterator[str]:
+    """What else, besides spending, could make the two windows differ."""
+    was, now = unknown_share(previous), unknown_share(totals)
+    if abs(now - was) > _UNKNOWN_SHARE_MOVED:
+        yield (
+            f"The share of calls with no known cost went from {formats.percent(was)} to {formats.percent(now)}, "
+            "so the change in known spend is not the whole change."
+        )
+    for source, begins, ends in (
+        calls.group_by("source").agg(begins=pl.min("day"), ends=pl.max("day")).sort("source").rows()
+    ):
+        if first + DAY * 2 < begins <= last:
+            yield f"The logs of {source} begin on {printed_day(begins)}. Any earlier {source} are not counted."
+        if first <= ends < last - DAY * 2:
+            yield f"The logs of {source} end on {printed_day(ends)}. Any later {source} are not counted."

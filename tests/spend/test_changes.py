@@ -1,0 +1,152 @@
+from datetime import timedelta
+
+import numpy as np
+import polars as pl
+import pytest
+from pytest import approx
+
+from benchmarks.spend_changes import PLANTED, SHAPES, Shape, false_alarms, power
+from pipeline.stats.changepoints import LocalLevel
+from tests.spend.logs import START, calls, day, report_of
+
+
+def traffic(days=28, cost=lambda rows: 1, errors=lambda rows: 0.005, latency=lambda rows: 1, per_day=600, **columns):
+    """Two nodes and two models. Each function gets the requests' `day`, `node` and `model`."""
+    rng, count = np.random.default_rng(0), round(days * per_day)
+    rows = {
+        "day": np.sort(rng.uniform(0, days, count)),
+        "node": rng.choice(["plan", "answer"], count),
+        "model": rng.choice(["small", "large"], count),
+    }
+    rows |= {name: each(rows) for name, each in columns.items()}
+    failed = rng.random(count) < errors(rows)
+    return calls(
+        rows["day"],
+        node=rows["node"],
+        model=rows["model"],
+        status=np.where(failed, "provider_error", "ok"),
+        cost_usd=0.01 * rng.lognormal(-0.08, 0.4, count) * cost(rows) * ~failed,
+        latency_ms=1000 * rng.lognormal(0, 0.4, count) * latency(rows),
+    )
+
+
+def during(first, last, inside, outside=1, **only):
+    def factor(rows):
+        chosen = [rows["day"] >= first, rows["day"] < last + 1, *(rows[key] == name for key, name in only.items())]
+        return np.where(np.all(chosen, axis=0), inside, outside)
+
+    return factor
+
+
+def found(report):
+    return [(change.figure, change.kind, change.day, change.last_day) for change in report.changes]
+
+
+def test_a_shift_has_its_day_size_place_and_monthly_cost():
+    [change] = report_of(traffic(cost=during(20, 99, 3, node="plan"))).changes
+    assert (change.figure, change.kind, change.day, change.node, change.model) == (
+        "cost_per_request",
+        "shift",
+        day(20),
+        "plan",
+        None,
+    )
+    assert (change.before, change.after, change.usd_per_month, change.usd_so_far) == approx(
+        (0.01, 0.02, 180, 48), rel=0.06
+    )
+
+
+def test_a_change_everywhere_blames_no_node_or_model():
+    [change] = report_of(traffic(latency=during(20, 99, 2))).changes
+    assert (change.figure, change.node, change.model, change.usd_per_month) == ("p95_latency_ms", None, None, None)
+    assert (change.before, change.after) == approx((1931, 3862), rel=0.03)
+
+
+def test_a_move_to_a_dearer_model_names_it_and_the_routing_change():
+    moved = traffic(model=during(20, 99, "large", "small"), cost=lambda rows: np.where(rows["model"] == "large", 4, 1))
+    splits = [(0, "old"), (20, "new"), (20.5, "new"), (25, "newer")]
+    routing = [
+        {"time": START + timedelta(when), "feature": "chat", "variant": name, "weight": 1} for when, name in splits
+    ]
+    [change] = report_of(moved, routing=[routing]).changes
+    assert (change.model, change.node) == ("large", None)
+    assert (change.routing.time, change.routing.before, change.routing.after) == (
+        START + timedelta(20),
+        {"old": 1},
+        {"new": 1},
+    )
+
+
+def test_an_outage_is_one_spike_and_no_saving():
+    report = report_of(traffic(errors=during(17, 17, 0.9, 0.005, model="large")))
+    assert found(report) == [("error_rate", "spike", day(17), day(17))]
+    assert (report.changes[0].model, report.changes[0].errors_so_far) == ("large", approx(270, rel=0.15))
+
+
+def test_a_shift_that_was_undone_costs_nothing_a_month():
+    back, shift = report_of(traffic(35, cost=during(16, 25, 2))).changes
+    assert (shift.day, shift.last_day, shift.usd_per_month, shift.usd_so_far) == (
+        day(16),
+        day(25),
+        None,
+        approx(60, rel=0.1),
+    )
+    assert (back.day, back.undoes, back.worse) == (day(26), day(16), False)
+
+
+def test_a_shift_in_the_middle_of_a_day_or_rolled_out_over_days_is_one_change():
+    assert found(report_of(traffic(cost=during(20.5, 99, 3)))) == [("cost_per_request", "shift", day(20), None)]
+    rollout = traffic(cost=lambda rows: 1 + (rows["day"] - 18).clip(0, 3))
+    assert found(report_of(rollout)) == [("cost_per_request", "shift", day(18), None)]
+
+
+def test_partial_days_that_hold_only_the_dear_hours_are_no_change():
+    def at_night(rows):
+        return np.where((rows["day"] + 0.1) % 1 < 0.3, 8, 1)
+
+    rows = traffic(21.2, cost=at_night, latency=at_night, errors=lambda rows: at_night(rows) ** 2 / 500)
+    assert report_of(rows.filter(pl.col("time") > (START.timestamp() + 0.9 * 86_400) * 1e6)).changes == []
+
+
+def test_an_outage_in_the_day_in_progress_is_found():
+    report = report_of(traffic(21.4, errors=during(21, 21, 0.4, 0.005)))
+    assert found(report) == [("error_rate", "spike", day(21), None)]
+
+
+def test_costs_that_become_unknown_and_calls_that_no_user_made_are_no_change():
+    rows = traffic(cost=lambda rows: np.where(rows["model"] == "large", during(20, 99, np.nan, 10)(rows), 1))
+    checks = calls(np.linspace(22, 27, 3000), purpose="health_check", status="timeout", cost_usd=1.0)
+    assert report_of(rows, checks).changes == []
+
+
+def test_requests_with_no_status_give_no_error_rate_and_few_days_give_nothing():
+    report = report_of(traffic(16).with_columns(status=None), traffic(10).with_columns(feature=pl.lit("new")))
+    assert report.watched == {"chat": ["cost_per_request", "p95_latency_ms"], "new": []}
+
+
+def test_figures_that_never_vary_or_are_zero_are_no_change():
+    flat = calls(np.arange(0, 20, 0.02), cost_usd=0.0, latency_ms=0.0)
+    assert report_of(flat, flat.with_columns(feature=pl.lit("down"), status=pl.lit("timeout"))).changes == []
+
+
+def test_the_banded_algebra_agrees_with_the_full_covariance_matrix():
+    rng = np.random.default_rng(0)
+    days, variances = np.cumsum(rng.integers(1, 4, 12)), rng.uniform(0.001, 0.1, 12)
+    model = LocalLevel.of(days, variances)
+    # The grid's first point, with a level that is all but unknown.
+    precision = np.linalg.inv(np.diag(variances + 0.01**2) + 0.003**2 * np.minimum.outer(days, days) + 1e5)
+    steps = np.tril(np.ones((12, 12)))
+    assert model.precision_times(np.eye(12))[0] == approx(precision, abs=1e-3)
+    assert model.information[0, 0] == approx(np.diag(precision), abs=1e-3)
+    assert model.information[1, 0] == approx(np.diag(steps.T @ precision @ steps), abs=1e-3)
+
+
+@pytest.mark.slow
+def test_ordinary_traffic_of_every_shape_raises_few_alarms():
+    rng = np.random.default_rng(0)
+    assert sum(false_alarms(rng, shape, 10).total() for shape in SHAPES.values()) <= len(SHAPES) * 10 / 20
+
+
+@pytest.mark.parametrize("name", ["Cost doubles", "Cost triples for a day", "Errors 1% to 10%", "Latency +50%"])
+def test_large_changes_are_found(name):
+    assert power(np.random.default_rng(0), Shape(), PLANTED[name], 10) >= 0.9
