@@ -147,7 +147,7 @@ def consequence(change: DetectedChange) -> str | None:
 
 def duration(change: DetectedChange) -> str | None:
     if change.kind == "shift":
-        return change.last_day and f"It lasted until {printed_day(change.last_day)}."
+        return f"It lasted until {printed_day(change.last_day)}." if change.last_day else None
     return None if change.last_day else "It is too early to tell whether it will last."
 
 
@@ -164,12 +164,13 @@ def cause(routing: RoutingChange | None, zone: tzinfo) -> str | None:
         return formats.some((f"{name} {formats.percent(share)}" for name, share in shares.items()), 4)
 
     before = f" from {split(routing.before)}" if routing.before else ""
-    return f"The likely cause is the routing change of {formats.minute(routing.time, zone)},{before} to {split(routing.after)}."
+    when = formats.minute(routing.time, zone)
+    return f"The likely cause is the routing change of {when},{before} to {split(routing.after)}."
 
 
 def in_brief(change: DetectedChange) -> str:
     """For Home and the webhook. It starts in lower case, to follow the feature's name."""
-    routed = change.routing and "A routing change is the likely cause."
+    routed = "A routing change is the likely cause." if change.routing else None
     return " ".join(
         filter(None, [f"{what_happened(change)}.", location(change), routed, consequence(change), duration(change)])
     )

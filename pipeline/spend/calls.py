@@ -7,13 +7,13 @@ import polars as pl
 from pipeline.config.project import Project
 from pipeline.costs.prices import PriceList, token_costs
 from pipeline.costs.usage import usage_per_model
-from pipeline.spend.daily import SUCCEEDED
+from pipeline.spend.daily import SUCCEEDED, TOKEN_SUMS
 from pipeline.store.dtypes import TIME
 from pipeline.store.keys import key_of
 from pipeline.tables import TOKENS
 from reports.models.spend import AGENT_RUNS, NO_MODEL
 
-RUN_COLUMNS = ("run_id", "time", "started", "experiment", "scenario_name", "model", "provider", "cost_usd", *TOKENS)
+RUN_COLUMNS = ("run_id", "time", "started", "experiment", "scenario_name", "model", "provider", "cost_usd", *TOKEN_SUMS)
 PROMPT = pl.sum_horizontal("input_tokens", "cache_read_tokens", "cache_write_tokens")
 
 _HALF_A_DAY = 12 * 3_600_000_000
@@ -43,7 +43,7 @@ def run_rows(project: Project, runs: pl.DataFrame, usage: pl.DataFrame, logged: 
     return rows.filter(pl.col("requests_have_cost").is_null() | only_run_knows).select(
         "time",
         "provider",
-        pl.col(TOKENS).cast(pl.Float64),
+        pl.col(TOKEN_SUMS).cast(pl.Float64),
         day=local.dt.date(),
         hour=local.dt.hour().cast(pl.Int64),
         feature=pl.coalesce("experiment", "scenario_name", pl.lit(AGENT_RUNS)),

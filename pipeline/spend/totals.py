@@ -13,7 +13,7 @@ def _over(part: pl.Expr, whole: pl.Expr) -> pl.Expr:
 
 _IS_REQUEST = pl.col("source") == "requests"
 # With no calls, or only failures that used no tokens, nothing was spent. Otherwise some cost must be known.
-USD = pl.when(pl.any("has_cost") | (pl.sum("unknown_requests") + pl.sum("unknown_runs") == 0)).then(pl.sum("usd"))
+USD = pl.when(pl.col("has_cost").any() | (pl.sum("unknown_requests") + pl.sum("unknown_runs") == 0)).then(pl.sum("usd"))
 _TOTALS = {
     "usd": USD,
     **{name: pl.sum(name) for name in ("estimated_usd", "requests", "runs", "unknown_requests", "unknown_runs")},

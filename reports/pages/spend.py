@@ -83,7 +83,7 @@ def _highlights(report: SpendReport) -> list[Highlight]:
     totals = window or report.totals
     if totals.usd is None:
         return []
-    notes = [window and spend_wording.against_before(window)]
+    notes = [spend_wording.against_before(window)] if window else []
     if totals.estimated_usd:
         notes.append(f"{formats.percent(totals.estimated_usd / totals.usd)} estimated from prices")
     label = f"Spend {spend_wording.span_of(window, report)}" if window else "Spend so far"
