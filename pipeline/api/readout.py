@@ -11,7 +11,7 @@ from typing import Literal, TypeVar
 
 import pandas as pd
 
-from pipeline.api import frames
+from pipeline.api import evaluation_frames, frames
 from pipeline.config.load import load_project
 from pipeline.config.project import Project
 from pipeline.dashboards.cohort import select
@@ -28,6 +28,7 @@ from pipeline.traffic.user_values import user_values
 from reports import paths
 from reports.models.base import Model
 from reports.models.dashboard import DashboardReport, Grain
+from reports.models.evaluation import EvaluationReport
 from reports.models.experiment import ExperimentReport
 from reports.models.feature import FeatureReport, PeriodReport
 
@@ -71,6 +72,11 @@ class Readout:
         return {report.name: report for report in self._published("experiments", ExperimentReport)}
 
     @property
+    def evaluations(self) -> dict[str, EvaluationReport]:
+        """The published reports of evaluations, by name."""
+        return {report.name: report for report in self._published("evaluations", EvaluationReport)}
+
+    @property
     def dashboards(self) -> dict[str, DashboardReport]:
         """The published dashboards, by name; outside the default group, by `group/name`."""
         reports = self._published("dashboards", DashboardReport)
@@ -94,6 +100,18 @@ class Readout:
     def cards(self, experiment: str) -> pd.DataFrame:
         """A row per card, left-out ones too."""
         return frames.cards(_one("published experiment", experiment, self.experiments))
+
+    def leaderboard(self, evaluation: str) -> pd.DataFrame:
+        """A row per variant, best first, with its score, ranks and cost."""
+        return evaluation_frames.leaderboard(_one("published evaluation", evaluation, self.evaluations))
+
+    def pairs(self, evaluation: str) -> pd.DataFrame:
+        """A row per pair of variants, compared on the tasks that both ran."""
+        return evaluation_frames.pairs(_one("published evaluation", evaluation, self.evaluations))
+
+    def task_scores(self, evaluation: str) -> pd.DataFrame:
+        """A row per task and a column per variant, with the mean of its attempts."""
+        return evaluation_frames.task_scores(_one("published evaluation", evaluation, self.evaluations))
 
     def chart(self, dashboard: str, title: str) -> pd.DataFrame:
         """The table behind one chart of a saved dashboard."""

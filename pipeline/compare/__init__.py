@@ -1,1 +1,1 @@
-"""A report from one file with a row per user, and no project file."""
+"""A report from one file with a row per user or trial, and no project file."""

@@ -1,4 +1,4 @@
-"""Reading a file with a row per user: who got which variant, and which columns are figures."""
+"""Reading a file with a row per user or trial: each row's variant, and which columns are figures."""
 
 import re
 from dataclasses import dataclass, field, replace
@@ -18,10 +18,11 @@ from pipeline.ingest.mapping import Mapping, find, spelling
 from pipeline.ingest.read import chunks_of
 from pipeline.ingest.values.columns import METRIC, type_scores
 from pipeline.ingest.values.numbers import note_decimals
+from pipeline.ingest.values.texts import as_text
 from pipeline.ingest.values.times import EARLIEST
 from pipeline.ingest.values.typed import AmbiguousCellError, Notation
 from pipeline.tables import SEGMENT, TABLES
-from reports.formats import count
+from reports.formats import count, some
 
 MOST_METRICS = 100
 _USER_HEADERS = ("user_id", "userid", "user", "customer_id", "visitor_id")
@@ -31,26 +32,33 @@ _LABEL = re.compile(r"|unnamed.*|#|index|row|id|uid|userid|user|timestamp|date|.
 
 @dataclass
 class Sheet:
-    requests: pl.DataFrame  # a row per row of the file
-    figures: dict[str, pl.Series] = field(default_factory=dict)  # by header, row for row
+    rows: pl.DataFrame  # `line`, `time`, `variant`, `unit` (the user or the task) and any segments
+    cells: pl.DataFrame  # the file's other columns, row for row
+    is_dated: bool  # if not, every row has the time at which the file was saved
+    figures: dict[str, pl.Series] = field(default_factory=dict)  # those of `cells` that hold numbers
     notes: list[str] = field(default_factory=list)
 
+    def text(self, header: str) -> pl.Series:
+        return as_text(self.cells[header]).str.strip_chars().replace("", None)
 
-def read_sheet(source: Source, variant: str, user: str | None, time: str | None) -> Sheet:
+
+def read_sheet(source: Source, variant: str, *, user: str | None, task: str | None, time: str | None) -> Sheet:
+    """With `task`, a row is a trial. Otherwise it is a user, or one of a user's rows."""
     path = Path(source.path or "")
     if not path.is_file():
         raise UserError(f"There is no file {path}.")
-    chunk = _whole_file(path, source, [name for name in (variant, user, time) if name])
+    chunk = _whole_file(path, source, [name for name in (variant, user, task, time) if name])
     header = chunk.cells.columns
     named_user = next((name for usual in _USER_HEADERS for name in header if spelling(name) == usual), None)
-    roles = {"variant": variant, "user_id": user or named_user, "time": time}
+    roles = {"variant": variant, "user_id": task or user or named_user, "time": time}
     columns = {ours: header_named(theirs, header) for ours, theirs in roles.items() if theirs}
     columns |= {spelling(name): name for name in header if spelling(name).startswith(SEGMENT)}
-    sheet = _exposures(path, source, chunk, columns)
-    if not user:
+    sheet = _read_roles(path, source, chunk, columns, "task" if task else "user")
+    others = _add_figures(sheet, Notation(decimal=source.decimal, points_may_group=chunk.points_may_group))
+    if not task and not user:
         sheet.notes.append(f"Users are told apart by {named_user}." if named_user else "Each row counts as one user.")
-    cells = chunk.cells.filter(chunk.numbered().is_in(sheet.requests["line"].implode())).drop(set(columns.values()))
-    _add_figures(sheet, cells, Notation(decimal=source.decimal, points_may_group=chunk.points_may_group))
+    if not task and others:
+        sheet.notes.append(f"Not compared, since they hold text, ids, times or nothing: {some(others, 20)}.")
     return sheet
 
 
@@ -72,7 +80,7 @@ def _whole_file(path: Path, source: Source, named: list[str]) -> Chunk:
     if any(set(part.header) - set(part.cells.columns) for part in parts):
         parts = chunks(header)
     if not sum(part.rows_read for part in parts):
-        raise UserError(f"{path.name} has no rows. It needs a header, and then a row per user.")
+        raise UserError(f"{path.name} has no rows. It needs a header, and then a row per user or trial.")
     cells = pl.concat([part.cells for part in parts], how="diagonal_relaxed")
     starts = accumulate((part.rows_read for part in parts), initial=0)
     return Chunk(
@@ -83,7 +91,8 @@ def _whole_file(path: Path, source: Source, named: list[str]) -> Chunk:
     )
 
 
-def _exposures(path: Path, source: Source, chunk: Chunk, columns: dict[str, str]) -> Sheet:
+def _read_roles(path: Path, source: Source, chunk: Chunk, columns: dict[str, str], unit: str) -> Sheet:
+    """Reads the variant, unit, time and segments as those of requests are read, and sets bad rows aside."""
     saved = min(max(datetime.fromtimestamp(int(path.stat().st_mtime), UTC), EARLIEST), datetime.now(UTC))
     mapped = {
         "columns": {} if "user_id" in columns else {"user_id": ROW_NUMBER},
@@ -92,36 +101,38 @@ def _exposures(path: Path, source: Source, chunk: Chunk, columns: dict[str, str]
     # Only these columns, since the file's own `status` or `cost_usd` is a figure like any other.
     cells = pl.DataFrame({ours: find(chunk.cells, theirs) for ours, theirs in columns.items()})
     batch = conform(replace(chunk, cells=cells), TABLES["requests"], source.model_copy(update=mapped), Project())
-    nameless = batch.rows.filter(pl.col("user_id").is_null()).select("line", reason=pl.lit("the user is empty"))
+    nameless = batch.rows.filter(pl.col("user_id").is_null()).select("line", reason=pl.lit(f"the {unit} is empty"))
     rejected = pl.concat([batch.rejected, nameless]).sort("line")
     check_share_set_aside(path.name, batch.rows_read, len(rejected), rejected)
-    sheet = Sheet(batch.rows.drop_nulls("user_id"))
+    rows = batch.rows.drop_nulls("user_id").select("line", "time", "variant", r"^segment\..*$", unit="user_id")
+    others = chunk.cells.filter(chunk.numbered().is_in(rows["line"].implode())).drop(set(columns.values()))
+    sheet = Sheet(rows, others, is_dated="time" in columns)
     for line, reason in rejected.head(1).iter_rows():
         sheet.notes.append(f"Set aside {count(len(rejected), 'row')}, the first on line {line}: {reason}.")
     return sheet
 
 
-def _add_figures(sheet: Sheet, cells: pl.DataFrame, notation: Notation) -> None:
-    others = []
+def _add_figures(sheet: Sheet, notation: Notation) -> list[str]:
+    """Returns the names of the other columns."""
+    cells, others = sheet.cells, []
     for column in cells.iter_columns():
         note_decimals(column, notation)
     for name in dict.fromkeys(header_named(name, cells.columns) for name in cells.columns):
-        values = None if _LABEL.fullmatch(spelling(name)) else _figures(sheet, cells, name, notation)
+        values = None if _LABEL.fullmatch(spelling(name)) else _figures(sheet, name, notation)
         if values is not None:
             sheet.figures[name.strip()] = values
         elif name.strip():
             others.append(name.strip())
-    if others:
-        sheet.notes.append(f"Not compared, being text, ids, times or empty: {', '.join(others)}.")
     if not sheet.figures:
         raise UserError("No column holds numbers, or true and false, so there is nothing to compare.")
     if len(sheet.figures) > MOST_METRICS:
         raise UserError(f"The file has {len(sheet.figures)} columns of figures, and the limit is {MOST_METRICS}.")
+    return others
 
 
-def _figures(sheet: Sheet, cells: pl.DataFrame, name: str, notation: Notation) -> pl.Series | None:
+def _figures(sheet: Sheet, name: str, notation: Notation) -> pl.Series | None:
     """A column as numbers, unless it holds something else."""
-    column, lines = find(cells, name), sheet.requests["line"]
+    column, lines = find(sheet.cells, name), sheet.rows["line"]
     if column is None or column.dtype.is_temporal() or column.dtype.is_nested():
         return None
     try:

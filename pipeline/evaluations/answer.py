@@ -9,7 +9,7 @@ from pipeline.evaluations.ranking import Ranking
 from reports import formats
 from reports.formats import count, some
 from reports.models.base import Unit
-from reports.models.evaluation import EvaluationAnswer, PairedDifference, VariantScore
+from reports.models.evaluation import EvaluationAnswer, PairedDifference, VariantScore, gap_unit
 
 _NAMES_SHOWN = 4
 _ALTERNATIVES_SHOWN = 3
@@ -39,6 +39,7 @@ class AnswerWriter:
             best=[names[row] for row in ranking.best],
             best_value=None if ranking.best_value is None else names[ranking.best_value],
             regressions=regressions,
+            settled=ranking.is_settled,
             headline=" ".join(filter(None, headline)),
             reasons=reasons,
         )
@@ -69,11 +70,16 @@ class AnswerWriter:
         if row is None or np.isnan(np.delete(ranking.costs, row)).all():
             return ""
         if row != ranking.leader:
-            return f"{self._names[row]} is the best value, at {self._cost_against_leader(row)}."
-        if not ranking.cheaper:
-            is_all_known = not np.isnan(ranking.costs).any() and ranking.is_complete.all()
-            return f"Choose {self._leader}, which {'also ' * (len(ranking.best) == 1)}costs least." * bool(is_all_known)
-        return f"No cheaper variant is shown to be within {self._margin} of {self._leader}."
+            return f"{self._names[row]} is the best value, with {self._saving(row, ranking.leader)}."
+        if any(ranking.smallest_losses[other] <= ranking.margin for other in ranking.cheaper):
+            return f"No cheaper variant is shown to be within {self._margin} of {self._leader}."
+        if not ranking.is_settled:
+            return f"So far, {self._leader} is the best value."
+        if len(ranking.best) > 1:
+            return f"{self._leader} is the best value."
+        if ranking.cheaper:
+            return f"Every cheaper variant is more than {self._margin} behind it."
+        return "It is also the best value."
 
     def _score_reasons(self) -> list[str]:
         ranking = self.ranking
@@ -83,7 +89,9 @@ class AnswerWriter:
         rival = next((row for row in others if ranking.is_complete[row]), others[0])
         pair = self._pair(ranking.leader, rival)
         reason = f"{self._leader} scores {self._gap(ranking.leader, rival)}, on {count(pair.tasks, 'shared task')}."
-        if pair.more_tasks:
+        if pair.is_clear_only_alone:
+            reason += f" That can still be chance, since {count(len(self.pairs), 'pair')} are compared."
+        if pair.more_tasks and not ranking.is_settled:
             reason += f" About {count(pair.more_tasks, 'more task')} would settle it."
         return [reason]
 
@@ -100,35 +108,53 @@ class AnswerWriter:
         if chosen is not None and chosen != ranking.leader:
             loss = self._size(max(ranking.largest_losses[chosen], 0))
             reasons.append(f"{self._names[chosen]} is at most {loss} behind {self._leader}. You allow {self._margin}.")
+        elif chosen is not None and (
+            dearer := [row for row in ranking.best if ranking.costs[row] > ranking.costs[chosen]]
+        ):
+            reasons.append(f"Beside {self._names[dearer[0]]}, {self._leader} has {self._saving(chosen, dearer[0])}.")
         cheaper = ranking.cheaper[: ranking.cheaper.index(chosen)] if chosen in ranking.cheaper else ranking.cheaper
         alternatives = [
             row for row in reversed(cheaper) if ranking.on_frontier[row] and self._pair(row, ranking.leader).tasks
         ]
         for row in alternatives[:_ALTERNATIVES_SHOWN]:
-            reason = f"{self._names[row]} has {self._cost_against_leader(row)}, and scores "
+            reason = f"{self._names[row]} has {self._saving(row, ranking.leader)}, and scores "
             reason += f"{self._gap(row, ranking.leader)}."
             if more := ranking.tasks_to_show_within_margin(row):
                 reason += f" About {count(more, 'more task')} would show whether it is within {self._margin}."
+            elif price := self._cost_per_extra_task(row):
+                reason += f" Paying for {self._leader} comes to {formats.number(price, 'usd')} per extra task solved."
             reasons.append(reason)
         return reasons
 
-    def _cost_against_leader(self, row: int) -> str:
-        own, leaders = (float(self.ranking.costs[each]) for each in (row, self.ranking.leader))
-        if np.isnan(leaders):
+    def _cost_per_extra_task(self, row: int) -> float | None:
+        """What the leader's confirmed lead over this variant costs."""
+        ranking = self.ranking
+        if not (ranking.scores.is_pass_or_fail and ranking.pairs.beats[ranking.leader, row]):
+            return None
+        price = (ranking.costs[ranking.leader] - ranking.costs[row]) / ranking.pairs.gaps[ranking.leader, row]
+        return None if np.isnan(price) else float(price)
+
+    def _saving(self, row: int, other: int) -> str:
+        own, others = (float(self.ranking.costs[each]) for each in (row, other))
+        if np.isnan(others):
             return f"a cost per task of {formats.number(own, 'usd')}"
-        both = (formats.number(cost, "usd") for cost in (own, leaders))
-        saving = formats.percent(min(round(1 - own / leaders, 2), 0.99) or 1 - own / leaders)
-        return f"a {saving} lower cost per task ({' against '.join(both)})"
+        both = (formats.number(cost, formats.alike((own, others), "usd")) for cost in (own, others))
+        saving = formats.percent(min(round(1 - own / others, 2), 0.99) or 1 - own / others)
+        return f"a cost per task that is {saving} lower ({' against '.join(both)})"
 
     def _gap(self, row: int, other: int) -> str:
         gap, low, high = self._pair(row, other).seen_from(self._names[row])
-        unit = formats.alike((low, high), self.unit)
+        unit = self._gap_unit
         way = "better" if self.ranking.pairs.gaps[row, other] > 0 else "worse"
         size = f"{formats.difference(abs(gap), unit).removeprefix('+')} {way} than" if gap else "the same as"
         return f"{size} {self._names[other]} (likely range {formats.difference_range(low, high, unit)})"
 
     def _pair(self, row: int, other: int) -> PairedDifference:
         return self.pairs[int(self.ranking.pairs.places[row, other])]
+
+    @cached_property
+    def _gap_unit(self) -> formats.Alike:
+        return gap_unit(self.pairs, self.unit)
 
     @cached_property
     def _margin(self) -> str:

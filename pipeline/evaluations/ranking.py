@@ -98,11 +98,23 @@ class Ranking:
         return -self.pairs.lowest_gaps(self.value_alpha)[:, self.leader]
 
     @cached_property
+    def smallest_losses(self) -> Floats:
+        """How far behind the leader each is, at the least."""
+        return self.pairs.lowest_gaps(self.value_alpha)[self.leader]
+
+    @cached_property
     def best_value(self) -> int | None:
         if not self.pairs.shared_tasks[self.leader].any():
             return None
         shown = [row for row in self.cheaper if self.largest_losses[row] <= self.margin]
         return next((row for row in (*shown, self.leader) if not np.isnan(self.costs[row])), None)
+
+    @cached_property
+    def is_settled(self) -> bool:
+        """Whether the best value, or else the leader, is shown to be within the margin of all that may be best."""
+        chosen = self.leader if self.best_value is None else self.best_value
+        is_close = self.pairs.lowest_gaps(ALPHA)[chosen, self.best] >= -self.margin
+        return len(self.order) > 1 and bool(is_close.all())
 
     def tasks_to_show_within_margin(self, row: int) -> int | None:
         room = self.margin + self.pairs.gaps[row, [self.leader]]

@@ -7,6 +7,8 @@ import numpy as np
 import polars as pl
 
 from pipeline.config.evaluations import Evaluation
+from pipeline.config.project import Project
+from pipeline.costs.prices import price_list, with_prices
 from pipeline.errors import UserError, did_you_mean
 from pipeline.evaluations.answer import AnswerWriter
 from pipeline.evaluations.pairs import PairMatrix
@@ -21,16 +23,18 @@ from reports.models.evaluation import EvaluationReport, GroupScores, PairedDiffe
 
 
 def evaluation_reports(
-    trials: pl.DataFrame,
-    settings: Mapping[str, Evaluation],
-    on_error: Callable[[str, Exception], None] | None = None,
+    project: Project, trials: pl.DataFrame, on_error: Callable[[str, Exception], None] | None = None
 ) -> list[EvaluationReport]:
     """In name order. With `on_error`, an evaluation that fails is passed to it, and the others go on."""
+    # A variant is often named for its model, and then needs no `model` to be priced.
+    named = trials.with_columns(pl.col(pl.Categorical).cast(pl.String))
+    priced = with_prices(
+        named.with_columns(model=pl.coalesce("model", "variant")), price_list(project), one_call_each=False
+    )
     reports = []
-    by_name = trials.with_columns(pl.col(pl.Categorical).cast(pl.String)).partition_by("evaluation", as_dict=True)
-    for (name,), own in sorted(by_name.items()):
+    for (name,), own in sorted(priced.partition_by("evaluation", as_dict=True).items()):
         try:
-            reports.append(evaluation_report(name, own, settings.get(name, Evaluation())))
+            reports.append(_report(name, own, project.evaluations.get(name, Evaluation())))
         except Exception as error:
             if on_error is None:
                 raise
@@ -38,8 +42,7 @@ def evaluation_reports(
     return reports
 
 
-def evaluation_report(name: str, trials: pl.DataFrame, settings: Evaluation) -> EvaluationReport:
-    """`trials` has the table's columns, with names as text and costs filled in."""
+def _report(name: str, trials: pl.DataFrame, settings: Evaluation) -> EvaluationReport:
     scores = ScoreMatrix.of(trials, settings)
     if settings.baseline is not None and settings.baseline not in scores.variants:
         near = did_you_mean(settings.baseline, scores.variants)
@@ -82,6 +85,7 @@ def _variants(ranking: Ranking, sample: TaskSample) -> list[VariantScore]:
         "position": np.argsort(ranking.order),
         "tasks": ranking.task_counts,
         "partial": ranking.task_counts < len(scores.tasks),
+        "incomplete": ~ranking.is_complete,
         "value": scale.score(sample.mean),
         "low": low,
         "high": high,

@@ -37,6 +37,9 @@ def notes_of(scores: ScoreMatrix, *, clustered: bool, scale_was_set: bool) -> li
     estimated = np.isnan(scores.costs) & (scores.attempts > 0) & ~np.isnan(scores.costs).all(axis=1, keepdims=True)
     if names := [name for name, row in zip(scores.variants, estimated, strict=True) if row.any()]:
         notes.append(f"A few tasks of {some(names, _NAMES_SHOWN)} have no cost, and are taken to cost the average.")
+    if from_prices := scores.trials["estimated_usd"].sum():
+        share = percent(float(from_prices) / float(scores.trials["cost_usd"].sum()))
+        notes.append(f"{share} of the cost is estimated from tokens and prices.")
     return notes
 
 

@@ -1,8 +1,10 @@
 """An evaluation: several variants scored on the same tasks. Every `low` and `high` is a plain 95% range."""
 
+from collections.abc import Iterable
 from datetime import datetime
 from typing import Literal
 
+from reports.formats import Alike, alike
 from reports.models.base import Model, Unit
 
 
@@ -14,11 +16,12 @@ class PassRate(Model):
 
 class VariantScore(Model):
     position: int  # on the leaderboard, from 0
-    model: str | None  # if all its trials name the same one
+    model: str | None  # if all its trials have the same one; the variant's name stands in for a missing one
     tasks: int
     trials: int
     errors: int  # trials that errored or have no score
     partial: bool  # it did not run every task
+    incomplete: bool  # it ran too few of the reference's tasks to be on the frontier or the best value
     value: float  # on its own tasks, with each error counted as the worst score
     low: float
     high: float
@@ -50,11 +53,21 @@ class PairedDifference(Model):
     second_wins: int
     more_tasks: int | None  # would confirm the difference seen, four times in five; null if confirmed or out of reach
 
+    @property
+    def is_clear_only_alone(self) -> bool:
+        """Whether its plain range leaves out zero, though it is not confirmed among all the pairs."""
+        return self.better is None and (self.low or 0) * (self.high or 0) > 0
+
     def seen_from(self, name: str) -> tuple[float | None, float | None, float | None]:
         """This variant's score minus the other's, and the ends of its range."""
         if name == self.second or self.difference is None or self.low is None or self.high is None:
             return self.difference, self.low, self.high
         return -self.difference, -self.high, -self.low
+
+
+def gap_unit(pairs: Iterable[PairedDifference], unit: Unit) -> Alike:
+    """Every gap is printed with the decimals that the largest deserves."""
+    return alike([max((max(abs(pair.low or 0), abs(pair.high or 0)) for pair in pairs), default=0)], unit)
 
 
 class EvaluationAnswer(Model):
@@ -63,6 +76,7 @@ class EvaluationAnswer(Model):
     best: list[str]  # all that no other is confirmed to beat, in leaderboard order
     best_value: str | None  # the cheapest that is shown to be within the margin of the leader
     regressions: list[str]  # confirmed worse than the baseline
+    settled: bool  # the best value, or else the leader, is shown to be within the margin of all of `best`
     headline: str
     reasons: list[str]
 

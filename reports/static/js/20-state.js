@@ -103,7 +103,7 @@ async function follow() {
 
 readout.refresh = () => {
   refreshing = refreshing.then(follow, follow);
-  return refreshing.then(drawCharts);
+  return refreshing.then(() => Promise.all([drawCharts(), fillTables()]));
 };
 
 document.addEventListener("click", (event) => {

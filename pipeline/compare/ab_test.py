@@ -1,0 +1,141 @@
+"""An A/B test's report from a file with a row per user."""
+
+import math
+import re
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import polars as pl
+
+from pipeline.compare.directions import Directions
+from pipeline.compare.options import CompareOptions, CompareOutcome
+from pipeline.compare.sheet import Sheet, header_named
+from pipeline.compare.variants import baseline_of, variant_named, variants_of
+from pipeline.config.features import FileFeature, Metric
+from pipeline.config.project import Project
+from pipeline.config.spelling import snake_case
+from pipeline.errors import UserError
+from pipeline.ingest.sync import sync_table
+from pipeline.store.store import Store
+from pipeline.traffic.limits import LIMITS
+from pipeline.traffic.report import feature_reports
+from reports.formats import count
+from reports.models.feature import FeatureReport
+from reports.models.results import Comparison
+
+
+def compare_users(name: str, sheet: Sheet, options: CompareOptions) -> CompareOutcome:
+    variants, notes = variants_of(sheet, LIMITS["variant"]), list(sheet.notes)
+    baseline = baseline_of(variants, options, notes)
+    if baseline is None:
+        baseline = variants[0]
+        notes.append(f"The baseline is {baseline}, the first by name. If it is not, add `--baseline VARIANT`.")
+    figures = {header: v.fill_null(0) if options.empty_is_zero else v for header, v in sheet.figures.items()}
+    directions = Directions.of(list(figures), options.higher, options.lower)
+    primary = options.primary and header_named(options.primary, list(figures), "column of figures")
+    weights = _weights(options.weights, variants) if options.weights else {}
+    has_primary = bool(primary) or len(figures) == 1
+    notes += directions.notes(list(figures))
+    notes += [
+        f"{header} has {count(values.null_count(), 'empty cell')}, so it is averaged over the others. "
+        "If empty means none, add `--empty-is-zero`."
+        for header, values in figures.items()
+        if values.has_nulls()
+    ]
+    if not weights:
+        notes.append("If users were split at random, add `--weights` to check the split and get a recommendation.")
+    if not has_primary:
+        notes.append("Add `--primary COLUMN` to say which metric a recommendation should rest on.")
+    metrics = {
+        header: Metric.model_validate(
+            _definition(header, values) | {"better": directions[header] or "higher", "primary": header == primary}
+        )
+        for header, values in figures.items()
+    }
+    feature = FileFeature(
+        file=options.file,
+        metrics=metrics,
+        baseline=baseline,
+        variance_reduction=False,
+        final=options.final,
+        undirected=frozenset(header for header in figures if directions[header] is None),
+        has_primary=has_primary,
+        notes=notes,
+    )
+    report = _run_engine(name, feature, _tables(name, sheet, figures, weights, baseline))
+    return CompareOutcome(report, _regressions(report), notes)
+
+
+def _event_name(header: str) -> str:
+    return header.replace('"', "'")
+
+
+def _definition(header: str, values: pl.Series) -> dict[str, object]:
+    event = f'"{_event_name(header)}"'
+    if values.has_nulls():
+        return {"value": f"avg({event})"}
+    return {"conversion": event} if values.is_in([0.0, 1.0]).all() else {"value": f"sum({event})"}
+
+
+def _tables(
+    name: str, sheet: Sheet, figures: dict[str, pl.Series], weights: dict[str, float], baseline: str
+) -> dict[str, pl.DataFrame]:
+    """The file as the logs that would have given it: a request per row, and an event per cell."""
+    rows = sheet.rows.drop("line").rename({"unit": "user_id"})
+    events = []
+    for header, values in figures.items():
+        cells = rows.select("time", "user_id", name=pl.lit(_event_name(header)), value=values)
+        # A zero is part of an average, but in a sum or a conversion it is no event.
+        events.append(cells.drop_nulls("value") if values.has_nulls() else cells.filter(pl.col("value") != 0))
+    tables = {"requests": rows.with_columns(feature=pl.lit(name)), "events": pl.concat(events)}
+    if weights:
+        split = pl.DataFrame({"variant": list(weights), "weight": list(weights.values()), "feature": name})
+        start = rows.select(pl.min("time"))
+        tables["routing"] = split.with_columns(origin=pl.col("variant") == baseline).join(start, how="cross")
+    return tables
+
+
+def _run_engine(name: str, feature: FileFeature, tables: dict[str, pl.DataFrame]) -> FeatureReport:
+    with TemporaryDirectory(prefix="readout-") as scratch:
+        sources = {table: str(Path(scratch, f"{table}.parquet")) for table in tables}
+        settings = {"store": str(Path(scratch, "store")), "sources": sources, "features": {name: feature}}
+        project = Project.model_validate(settings)
+        store = Store.open(project)
+        for table, rows in tables.items():
+            rows.write_parquet(sources[table])
+            if failure := sync_table(project, store, table).failure:
+                raise UserError(failure)
+        (report,) = feature_reports(project, store)
+    return report
+
+
+def _regressions(report: FeatureReport) -> list[str]:
+    """In the primary metric, or in any if none is primary."""
+    return [
+        f"{variant} in {key}"
+        for key, metric in report.periods[-1].metrics.items()
+        for variant, found in metric.variants.items()
+        if report.primary in (key, None) and isinstance(found, Comparison) and found.verdict == "decline"
+    ]
+
+
+def _weights(text: str, variants: list[str]) -> dict[str, float]:
+    """From `equal`, `a=90,b=10`, or a number per variant in name order: `90,10`, `90/10`, `90:10`."""
+    if snake_case(text) == "equal":
+        return dict.fromkeys(variants, 1.0)
+    if named := re.findall(r"\s*(.+?)\s*=([^,]*)(?:,|$)", text):
+        pairs = [(variant_named(name, variants), weight) for name, weight in named]
+    else:
+        pairs = list(zip([*variants, ""], re.split(r"[,/:]", text), strict=False))
+    try:
+        weights = {name: float(weight.strip().removesuffix("%")) for name, weight in pairs}
+    except ValueError:
+        weights = {}
+    if (
+        sorted(name for name, _ in pairs) != variants
+        or not weights
+        or not all(0 < w < math.inf for w in weights.values())
+    ):
+        example = ",".join(f"{name}=1" for name in variants)
+        raise UserError(f'--weights needs a positive number for each variant, as in "{example}", or the word equal.')
+    return weights
