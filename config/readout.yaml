@@ -15,6 +15,7 @@ sources:
   cards: data/cards.csv
   card_events: data/card-events.csv
   pins: data/pins.csv
+  trials: data/trials.parquet
 
 # Dollars per million tokens, for rows that bring no cost. The models are made up.
 prices:
@@ -41,3 +42,8 @@ features:
     metrics:
       clicked: {conversion: click, primary: true}
       spend: {value: sum(call.cost_usd), better: lower}
+
+evaluations:
+  sql-questions:
+    hypothesis: birch-2 writes SQL as well as atlas-large, for a third of the cost.
+    owner: Data platform team

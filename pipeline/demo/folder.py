@@ -11,7 +11,9 @@ import polars as pl
 from pipeline.config.project import Project
 from pipeline.demo.board import board_tables
 from pipeline.demo.drills import drill_runs
+from pipeline.demo.flag import flag_tables
 from pipeline.demo.traffic import STORIES, traffic_tables
+from pipeline.demo.trials import trials_table
 from pipeline.errors import UserError
 from pipeline.publish.hold import read_hold
 from pipeline.store.blobs import open_blobs
@@ -84,7 +86,7 @@ def _write_data(data: Path, end: datetime) -> None:
     def write_csv(name: str, rows: pl.DataFrame) -> None:
         rows.write_csv(data / f"{name}.csv", datetime_format="%Y-%m-%dT%H:%M:%S%.3fZ")
 
-    board_rng, drill_rng, *feature_rngs = np.random.default_rng(_SEED).spawn(2 + len(STORIES))
+    board_rng, drill_rng, *feature_rngs, trials_rng, flag_rng = np.random.default_rng(_SEED).spawn(4 + len(STORIES))
     for name, rows in board_tables(board_rng).items():
         write_csv(name, dated(rows))
     for feature, rng in zip(STORIES, feature_rngs, strict=True):
@@ -92,5 +94,8 @@ def _write_data(data: Path, end: datetime) -> None:
         tables["requests"].write_parquet(data / f"requests-{feature}.parquet")
         write_csv(f"events-{feature}", tables["events"].rename({"time": "occurred_at"}))
         write_csv(f"routing-{feature}", tables["routing"])
+    for name, rows in flag_tables(flag_rng).items():
+        write_csv(f"drafts-{name}", dated(rows))
+    dated(trials_table(trials_rng)).write_parquet(data / "trials.parquet")
     runs = [run | {"time": (end + timedelta(days=run["time"])).isoformat()} for run in drill_runs(drill_rng)]
     (data / "drill-runs.jsonl").write_text("".join(json.dumps(run) + "\n" for run in runs), "utf-8")
