@@ -10,8 +10,8 @@ import yaml
 
 from pipeline.errors import UserError
 
-MOST_DEPTH = 100
-MOST_ALIASED_VALUES = 1_000_000
+MAX_DEPTH = 100
+MAX_ALIASED_VALUES = 1_000_000
 
 Place = tuple[str | int, ...]
 
@@ -57,7 +57,7 @@ def parse_yaml(data: bytes | str, name: str) -> Document:
     return documents[0] if documents else Document(name, None, {})
 
 
-def parse_yaml_documents(data: bytes | str, name: str, *, lines_to_depth: int = MOST_DEPTH) -> list[Document]:
+def parse_yaml_documents(data: bytes | str, name: str, *, lines_to_depth: int = MAX_DEPTH) -> list[Document]:
     events = yaml.parse(data, Loader=getattr(yaml, "CSafeLoader", yaml.SafeLoader))
     builder = _Builder(events, name, lines_to_depth)
     try:
@@ -119,14 +119,14 @@ class _Builder:
             raise self._refusal(event, f"this alias has no anchor above it. {_HINTS['*'].rstrip('.')}")
         value, size, height = self.anchors[event.anchor]
         self.aliased += size
-        if self.aliased > MOST_ALIASED_VALUES:
-            raise self._refusal(event, f"aliases repeat more than {MOST_ALIASED_VALUES:,} values. Use fewer aliases")
+        if self.aliased > MAX_ALIASED_VALUES:
+            raise self._refusal(event, f"aliases repeat more than {MAX_ALIASED_VALUES:,} values. Use fewer aliases")
         self._grow(event, size, len(place) + height)
         return value
 
     def _grow(self, event: Any, size: int, depth: int) -> None:
-        if depth > MOST_DEPTH:
-            raise self._refusal(event, f"values are nested more than {MOST_DEPTH} deep. Flatten them")
+        if depth > MAX_DEPTH:
+            raise self._refusal(event, f"values are nested more than {MAX_DEPTH} deep. Flatten them")
         self.size += size
         self.deepest = max(self.deepest, depth)
 

@@ -156,6 +156,7 @@ def _passes(condition: Filter, of_numbers: bool) -> pl.Expr:
         case "contains":
             return cell.str.to_lowercase().str.contains_any([value.lower() for value in values if value] or [""])
         case "gte" | "lte":
+            value: pl.Expr
             bound: str | float | None
             if bound := condition.date_bound:
                 # ISO dates sort as text. Cut to the bound's length, the whole of its day or minute is in range.

@@ -11,7 +11,8 @@ from collections.abc import Iterator
 from itertools import product
 from typing import Any
 
-from ruamel.yaml import YAML, YAMLError
+from ruamel.yaml import YAML
+from ruamel.yaml.error import YAMLError
 from ruamel.yaml.nodes import CollectionNode, MappingNode, Node, ScalarNode, SequenceNode
 
 from pipeline.config.yaml_text import parse_yaml

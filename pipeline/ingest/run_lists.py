@@ -33,7 +33,7 @@ SCHEMA = pl.Schema({family: pl.List(pl.Struct(fields)) for family, fields in FIE
 _KNOB_TYPES = {str: "text", int: "number", float: "number", bool: "flag", type(None): "null"}
 _NUMERIC = (float, int)
 _LARGEST = 1e300
-_MOST_OBJECTS = 80_000  # cells that are held as Python objects, which take ten times the room
+_MAX_OBJECTS = 80_000  # cells that are held as Python objects, which take ten times the room
 
 
 def number(value: object) -> float | None:
@@ -63,7 +63,7 @@ class RunLists:
         """Each entry is a row number, then the family's fields."""
         cells = self._cells[family]
         cells += chain.from_iterable(entries)
-        if len(cells) > _MOST_OBJECTS:
+        if len(cells) > _MAX_OBJECTS:
             self._frames[family].append(_frame(family, self._cells.pop(family)))
 
     def add_knobs(self, row: int, knobs: dict[str, Any]) -> None:

@@ -7,10 +7,11 @@ from html.parser import HTMLParser
 from pipeline.server.access import Visitor
 from pipeline.store.blobs import Blobs
 from reports import paths
+from reports.kinds import KINDS
 
 # What has nothing of any dashboard, and the pages that mark what they have with `data-group`.
-_OPEN_FOLDERS = ("experiments/", "features/", "guide/", "static/")
-_SHARED = (paths.HOME, paths.DASHBOARDS, paths.HEALTH, paths.CHANGES, paths.STATUS_SCRIPT)
+_OPEN_FOLDERS = ("guide/", "static/", *(f"{kind.folder}/" for kind in KINDS.values() if kind.name != "dashboard"))
+_SHARED = (paths.HOME, KINDS["dashboard"].page, paths.HEALTH, paths.CHANGES, paths.STATUS_SCRIPT)
 
 _STEP = r"[A-Za-z0-9_-][A-Za-z0-9_.-]{0,250}"  # so never hidden, and never `..`
 _PATH = re.compile(rf"{_STEP}(/{_STEP}){{0,8}}")

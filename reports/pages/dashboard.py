@@ -26,7 +26,7 @@ _SUBJECTS: dict[Aggregate, str] = {
     "stddev": "The standard deviation of {}",
     "sem": "The standard error of {}",
 }
-MOST_MISSES = 3
+MAX_MISSES = 3
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ def render(report: DashboardReport, page: Page) -> dict[str, bytes]:
     for chart in report.charts:
         section: tuple[ChartReport, Markup | None, bool] = (chart, None, False)
         # A small chart may fit where a large one did not, but each try costs a drawing.
-        if misses < MOST_MISSES or chart.error:
+        if misses < MAX_MISSES or chart.error:
             view = chart_view(chart, light=True)
             html = _html(page, view)
             size = len(zlib.compress(html.encode(errors="replace")))

@@ -7,6 +7,8 @@ from pipeline.cli import main
 from tests.support.projects import write_files
 from tests.support.runs import sweep
 
+pytestmark = pytest.mark.slow
+
 ROOT = "/api/g/default/runs/analysis"
 CHART = {"title": "T", "kind": "bar", "grain": "round", "group_by": ["knob.noise"], "measures": ["success:mean"]}
 

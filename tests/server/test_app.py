@@ -1,9 +1,12 @@
 import re
 
+import pytest
 import schemathesis
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from schemathesis.checks import not_a_server_error
+
+pytestmark = pytest.mark.slow
 
 
 def test_generated_requests_meet_no_server_error(serve, stored_project):

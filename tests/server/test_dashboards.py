@@ -6,6 +6,8 @@ from pipeline.config.project import Project
 from tests.support.projects import write_files
 from tests.support.runs import report, write_run
 
+pytestmark = pytest.mark.slow
+
 ROOT = "/api/g/default/dashboards"
 CHART = {"title": "T", "kind": "bar", "group_by": ["knob.noise"], "measures": ["success:mean"]}
 

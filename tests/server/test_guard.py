@@ -7,6 +7,8 @@ from pipeline.server.app import LARGEST_BODY
 from tests.support.projects import write_files
 from tests.support.runs import sweep
 
+pytestmark = pytest.mark.slow
+
 ROOT = "/api/g/default/dashboards"
 TOKENS = {group: f"a-long-token-for-{group}" for group in ("red", "blue", "*")}
 SERVER = {"tokens": [{"token": token, "groups": [group]} for group, token in TOKENS.items()]}

@@ -112,7 +112,7 @@ export function chartList(editor) {
     view.mistakes = refused?.mistakes.map((each) => ({ ...each, field: each.field || "chart" }));
     box.style.minHeight = `${box.offsetHeight}px`;
     if (refused) {
-      box.replaceChildren(h("p.muted.small", {}, "No preview until the mistake that is marked is mended."));
+      box.replaceChildren(h("p.muted.small", {}, "No preview. Correct what is marked in red."));
     } else {
       // The server's own escaped markup: the same that the published page has.
       box.innerHTML = html;

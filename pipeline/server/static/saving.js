@@ -123,7 +123,7 @@ export function saveBar(editor) {
   const copying = button("Duplicate", duplicate);
   const deleting = button("Delete", singleClick(remove));
   const saving = button("Save", () => save(), ".button.primary");
-  const tools = h("div.tools", {}, state, page, copying, deleting, saving);
+  const tools = h("div.tools", {}, h("div.tools.save-state", {}, state, page), copying, deleting, saving);
   const title = h("div", {}, h("a.small", { href: location.pathname }, "← All dashboards"), heading);
   const element = live(h("header.save-bar", { "data-field": "" }, h("div.spread", {}, title, tools), question), () => {
     const content = written();

@@ -9,8 +9,8 @@ from reports.charts.dashboard.drawing import Drawing, Mark, as_number, axis_titl
 from reports.charts.theme import Spec
 from reports.models.dashboard import ChartReport, QueryResult, ResultRow
 
-MOST_BARS = 400
-MOST_BAR_GROUPS = 100
+MAX_BARS = 400
+MAX_BAR_GROUPS = 100
 
 _DAY = 86_400_000
 
@@ -26,7 +26,7 @@ def bars_or_lines(drawing: Drawing, chart: ChartReport, result: QueryResult) -> 
     key, groups, series_count = result.group_by[0], first_groups(result), len(drawing.legend) or 1
     scale, positions = _positions(groups) if chart.kind == "line" else ("places", {})
     if scale == "places":
-        most = min(MOST_BAR_GROUPS, MOST_BARS // series_count) if chart.kind == "bar" else len(groups)
+        most = min(MAX_BAR_GROUPS, MAX_BARS // series_count) if chart.kind == "bar" else len(groups)
         positions = dict(drawing.places(groups, most, key))
     points = [point for point in points if point.row.group_values[0] in positions]
     if all(point.row.cells[point.measure].value is None for point in points):

@@ -12,7 +12,7 @@ from reports.dashboard_table import alike
 from reports.formats import count, number
 from reports.models.dashboard import EMPTY, QueryResult, ResultMeasure, ResultRow
 
-MOST_SERIES = {"bar": 8, "line": 8, "scatter": 3}
+MAX_SERIES = {"bar": 8, "line": 8, "scatter": 3}
 LIGHT_MARKS = 400
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e]")
@@ -50,7 +50,7 @@ class Drawing:
         return {value: place for place, value in enumerate(kept)}
 
     def series_shown(self, total: int, which: str) -> int:
-        most = MOST_SERIES[self.kind]
+        most = MAX_SERIES[self.kind]
         if total > most:
             self.notes.append(f"{total - most:,} of {total:,} series left out: the chart has the {most} {which}.")
         return min(total, most)

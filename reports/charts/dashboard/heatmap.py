@@ -6,15 +6,15 @@ from reports.dashboard_table import alike
 from reports.formats import number
 from reports.models.dashboard import ChartReport, QueryResult
 
-MOST_COLUMNS, MOST_LINES = 60, 50
+MAX_COLUMNS, MAX_LINES = 60, 50
 FAINTEST, STRONGEST = 0.08, 0.62  # light enough for figures to be read on it
 
 
 def heatmap(drawing: Drawing, _: ChartReport, result: QueryResult) -> None:
     measure, (x_key, y_key) = result.measures[0], result.group_by
-    columns = drawing.places(first_groups(result), MOST_COLUMNS, x_key)
+    columns = drawing.places(first_groups(result), MAX_COLUMNS, x_key)
     rows = [row for row in result.rows if row.group_values[0] in columns]
-    lines = drawing.places(in_group_order(row.group_values[1] for row in rows), MOST_LINES, y_key)
+    lines = drawing.places(in_group_order(row.group_values[1] for row in rows), MAX_LINES, y_key)
     rows = [row for row in rows if row.group_values[1] in lines]
     values = [value for row in rows if (value := row.cells[0].value) is not None]
     if not values:

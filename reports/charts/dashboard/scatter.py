@@ -4,7 +4,7 @@ from reports.charts.dashboard import specs
 from reports.charts.dashboard.drawing import Drawing, Mark, axis_title, short, tips
 from reports.models.dashboard import ChartReport, QueryResult
 
-MOST_NAMED = 30
+MAX_NAMED = 30
 
 
 def scatter(drawing: Drawing, _: ChartReport, result: QueryResult) -> None:
@@ -22,7 +22,7 @@ def scatter(drawing: Drawing, _: ChartReport, result: QueryResult) -> None:
         | ({} if drawing.is_plain else {"tip": tip(row, [0, 1])})
         for row in whole
     ]
-    if len(marks) <= MOST_NAMED:
+    if len(marks) <= MAX_NAMED:
         _name_where_there_is_room(marks, [short(row.group_values[0], 20) for row in whole])
     titles = axis_title(result.measures[:1]), axis_title(result.measures[1:2])
     spec = specs.scatter(tips=not drawing.is_plain, names=any("name" in mark for mark in marks))

@@ -11,6 +11,8 @@ from reports.site import SiteInfo, render_site
 from tests.reports.made import even_test, troubled_health, write_site
 from tests.support.browser import PHONE, settle
 
+pytestmark = pytest.mark.slow
+
 FEATURE, EXPERIMENT = "features/support-chat/index.html", "experiments/bug-fixes/index.html"
 
 

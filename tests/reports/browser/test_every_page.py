@@ -10,6 +10,8 @@ import pytest
 from tests.reports.made import HOSTILE, START, published, split, traffic, traffic_project
 from tests.support.browser import DESKTOP, PHONE, scrolls_sideways, serious_violations, served, settle
 
+pytestmark = pytest.mark.slow
+
 _OPEN_FOLDS = """async () => {
   for (const fold of document.querySelectorAll("details[data-param]:not([open])")) {
     if (fold.checkVisibility()) fold.firstElementChild.click();
