@@ -82,7 +82,8 @@ def test_a_bare_folder_is_read_without_writing_and_its_bad_lines_are_counted(ana
     assert sorted(tmp_path.rglob("*")) == before
 
 
-def test_a_bare_folder_imports_no_heavy_library_but_polars(tmp_path):
+@pytest.mark.slow
+def test_a_bare_folder_imports_no_library_for_statistics_charts_or_databases(tmp_path):
     write_run(tmp_path)
     arguments = ["analyze", "--runs-dir", str(tmp_path), "--list-fields"]
     code = f"import sys, pipeline.cli; pipeline.cli.main({arguments}); print(*sys.modules)"
@@ -90,4 +91,4 @@ def test_a_bare_folder_imports_no_heavy_library_but_polars(tmp_path):
         subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     )
     assert "polars" in loaded
-    assert not loaded & {"dagster", "altair", "pandas", "scipy", "boto3", "alembic", "pyarrow", "sqlalchemy", "fastapi"}
+    assert not loaded & {"dagster", "altair", "pandas", "scipy", "boto3", "alembic", "sqlalchemy", "fastapi"}

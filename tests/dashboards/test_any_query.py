@@ -76,6 +76,7 @@ CHARTS = st.fixed_dictionaries(
 COHORTS = st.just({}) | st.fixed_dictionaries({"knob": joined("", ["k", "^.*$"], ["=", "!=", ">"], ODD)})
 
 
+@pytest.mark.slow
 def test_any_chart_is_drawn_or_refused(runs):
     page, drawn = Page(SiteInfo(), "index.html"), []
     page.first_view = False

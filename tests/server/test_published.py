@@ -1,6 +1,8 @@
 from pipeline.server.access import Visitor
 from pipeline.server.published import published_file
 from pipeline.store.blobs import open_blobs
+from reports.kinds import KINDS
+from tests.support.projects import write_files
 
 
 def test_a_group_does_not_see_another_whose_name_begins_with_its_own(tmp_path):

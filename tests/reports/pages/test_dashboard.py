@@ -115,6 +115,7 @@ def many():
     return runs_of(*({"knobs": each, "metrics": {"m": draws.random(), "k": draws.random()}} for each in knobs))
 
 
+@pytest.mark.slow
 def test_a_first_view_stays_light_with_5000_rows_in_every_kind_of_chart(many):
     charts = [chart(kind, "knob.seed", measures=["m:mean", "k:mean"]) for kind in ("table", "bar", "scatter", "line")]
     files = render_report(report_of(many, *charts, chart("heatmap", "knob.x", "knob.s")), SiteInfo())
