@@ -28,6 +28,10 @@ def dollars(value: float | None) -> str:
     return formats.number(value, "usd")
 
 
+def roughly(value: float | None) -> str:
+    return formats.trimmed(formats.rough(value, "usd"))
+
+
 def main_window(report: SpendReport) -> SpendWindow | None:
     """The 30 days, unless only the 7 can be compared with the days before."""
     if not report.windows:
@@ -138,7 +142,7 @@ def consequence(change: DetectedChange) -> str | None:
         errors, usd, period = change.errors_per_month, change.usd_per_month, "a month at today's traffic"
     else:
         errors, usd, period = change.errors_so_far, change.usd_so_far, "in all" if change.last_day else "so far"
-    money = None if usd is None else formats.rough(abs(usd), "usd")
+    money = None if usd is None else roughly(abs(usd))
     if errors is not None:
         worth = f", worth {money}," if usd else ""
         return f"That is about {formats.rough(round(abs(errors)))} {more} failed requests{worth} {period}."

@@ -41,6 +41,7 @@ def run_rows(project: Project, runs: pl.DataFrame, usage: pl.DataFrame, logged: 
     only_run_knows = ~pl.col("requests_have_cost") & has_cost.any().over("run_id")
     local = pl.col("time").dt.convert_time_zone(project.timezone)
     return rows.filter(pl.col("requests_have_cost").is_null() | only_run_knows).select(
+        "run_key",
         "time",
         "provider",
         pl.col(TOKEN_SUMS).cast(pl.Float64),
@@ -50,9 +51,7 @@ def run_rows(project: Project, runs: pl.DataFrame, usage: pl.DataFrame, logged: 
         model=pl.coalesce("model", "own_model"),
         has_cost=has_cost,
         has_tokens=pl.any_horizontal(pl.col(TOKENS) > 0).fill_null(False),
-        runs=pl.col("run_id").is_first_distinct().cast(pl.Int64),
-        unknown_runs=(pl.col("run_id").is_first_distinct() & ~has_cost.all().over("run_id")).cast(pl.Int64),
-        priced_run_usd=pl.col("cost_usd").fill_null(0) * has_cost.all().over("run_id"),
+        run_has_cost=has_cost.all().over("run_id"),
         usd=pl.col("cost_usd").fill_null(0),
         estimated_usd=pl.col("estimated_usd").fill_null(0),
     )
@@ -68,7 +67,7 @@ def all_calls(requests: pl.DataFrame, runs: pl.DataFrame, prices: PriceList) -> 
     )
     runs = runs.drop("hour").with_columns(source=pl.lit("runs"), calls=pl.lit(1, pl.Int64))
     calls = pl.concat([requests, runs], how="diagonal")
-    counts = pl.col("requests", "unknown_requests", "runs", "unknown_runs", "priced_run_usd", "failed_usd")
+    counts = pl.col("requests", "unknown_requests", "failed_usd")
     calls = _with_token_values(calls.with_columns(counts.fill_null(0)), prices)
     # A log that never gives a feature's cached tokens does not show that there were none.
     reports_cache = pl.col("cache_read_tokens").is_not_null().any().over("source", "feature")

@@ -15,6 +15,7 @@ _BUSY = 10  # rows on a usual day, which therefore does not come out empty by ch
 
 @dataclass(frozen=True)
 class Coverage:
+    table: str  # requests or runs
     first: datetime  # the oldest row, in the project's zone
     last: datetime
     first_whole: date
@@ -29,14 +30,14 @@ def days_from(first: date, last: date) -> list[date]:
     return [first + DAY * number for number in range((last - first).days + 1)]
 
 
-def coverage_of(hours: pl.DataFrame, first: datetime, last: datetime, zone: ZoneInfo) -> Coverage:
+def coverage_of(table: str, hours: pl.DataFrame, first: datetime, last: datetime, zone: ZoneInfo) -> Coverage:
     """`hours` has `day`, `hour`, `rows` and `usd`."""
     first, last = first.astimezone(zone), last.astimezone(zone)
     between = hours.filter(pl.col("day").is_between(first.date(), last.date(), closed="none"))
     begins_late = _shares_before(between, first).max() > _NEGLIGIBLE
     ends_early = 1 - _shares_before(between, last).min() > _NEGLIGIBLE
     whole = (first.date() + DAY * int(begins_late), last.date() - DAY * int(ends_early))
-    return Coverage(first, last, *whole, _missing(hours, first.date(), last.date()))
+    return Coverage(table, first, last, *whole, _missing(hours, first.date(), last.date()))
 
 
 def _shares_before(hours: pl.DataFrame, moment: datetime) -> np.ndarray:

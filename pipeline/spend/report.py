@@ -14,6 +14,7 @@ from pipeline.spend.month import month_of
 from pipeline.spend.totals import USD, totals_by, totals_of
 from pipeline.spend.windows import window_of
 from pipeline.store.dtypes import TIME
+from pipeline.store.keys import key_of
 from pipeline.store.store import Store
 from reports.models.spend import SpendDay, SpendReport, SpendTotals
 
@@ -58,7 +59,7 @@ def report_from(
         month=month_of(usd, coverage),
         changes=changes,
         watched=watched,
-        cautions=list(_cautions(totals["requests"], totals["runs"], len(runs))),
+        cautions=list(_cautions(calls, daily["spend_runs"], runs)),
     )
 
 
@@ -66,10 +67,10 @@ def _coverages(project: Project, tables: dict[str, pl.DataFrame], runs: pl.DataF
     found = {}
     if len(span := tables["spend_span"]):
         first, last = span.select(pl.min("first").cast(TIME), pl.max("last").cast(TIME)).row(0)
-        found["requests"] = coverage_of(tables["spend_hours"].rename({"requests": "rows"}), first, last, project.zone)
+        found["requests"] = coverage_of("requests", tables["spend_hours"].rename({"requests": "rows"}), first, last, project.zone)
     if len(runs):
         first, last = runs.select(first=pl.min("time"), last=pl.max("time")).row(0)
-        found["runs"] = coverage_of(runs.rename({"runs": "rows"}), first, last, project.zone)
+        found["runs"] = coverage_of("runs", runs.with_columns(rows=pl.col("run_key").is_first_distinct()), first, last, project.zone)
     return found
 
 
@@ -91,8 +92,10 @@ def _days(calls: pl.DataFrame, usd: dict[date, float | None], coverage: Coverage
     ]
 
 
-def _cautions(requests: int, counted_runs: int, runs: int) -> Iterator[str]:
-    if requests and counted_runs == runs > 0:
+def _cautions(calls: pl.DataFrame, logged_runs: pl.DataFrame, runs: pl.DataFrame) -> Iterator[str]:
+    shares_model = (calls.group_by("day", "model").agg(pl.n_unique("source"))["source"] > 1).any()
+    shares_id = runs.select(key_of(pl.col("run_id")).is_in(logged_runs["run_key"].implode()).any()).item()
+    if shares_model and not shares_id:
         yield (
             "Spend adds requests and runs. No request names one of the runs, so if the runs' calls are also among the "
             "requests, they count twice. To count them once, give those requests the `run_id` of their run."

@@ -11,14 +11,22 @@ def _over(part: pl.Expr, whole: pl.Expr) -> pl.Expr:
     return pl.when(whole > 0).then(part / whole)
 
 
+def _runs(where: pl.Expr) -> pl.Expr:
+    """A run has a row for each of its models."""
+    return pl.col("run_key").filter(where).drop_nulls().n_unique()
+
+
 _IS_REQUEST = pl.col("source") == "requests"
+_UNKNOWN_RUNS = _runs(~pl.col("has_cost"))
 # With no calls, or only failures that used no tokens, nothing was spent. Otherwise some cost must be known.
-USD = pl.when(pl.col("has_cost").any() | (pl.sum("unknown_requests") + pl.sum("unknown_runs") == 0)).then(pl.sum("usd"))
+USD = pl.when(pl.col("has_cost").any() | (pl.sum("unknown_requests") + _UNKNOWN_RUNS == 0)).then(pl.sum("usd"))
 _TOTALS = {
     "usd": USD,
-    **{name: pl.sum(name) for name in ("estimated_usd", "requests", "runs", "unknown_requests", "unknown_runs")},
+    **{name: pl.sum(name) for name in ("estimated_usd", "requests", "unknown_requests")},
+    "runs": _runs(~_IS_REQUEST),
+    "unknown_runs": _UNKNOWN_RUNS,
     "cost_per_request": _over((pl.col("usd") * _IS_REQUEST).sum(), (pl.col("requests") * pl.col("has_cost")).sum()),
-    "cost_per_run": _over(pl.sum("priced_run_usd"), pl.sum("runs") - pl.sum("unknown_runs")),
+    "cost_per_run": _over((pl.col("usd") * pl.col("run_has_cost")).sum(), _runs(pl.col("run_has_cost"))),
     "cache_hit_rate": _over(pl.sum("cache_read_tokens"), (PROMPT * pl.col("reports_cache")).sum()),
 }
 

@@ -28,7 +28,8 @@ def window_of(calls: pl.DataFrame, coverage: Coverage, days: int) -> SpendWindow
     ]
     reason = None
     if earlier < coverage.first_whole:
-        reason = f"The logs begin on {printed_day(coverage.first.date())}, too late to cover the {days} days before."
+        begin = printed_day(coverage.first.date())
+        reason = f"The logs of {coverage.table} begin on {begin}, too late to cover the {days} days before."
     elif max(map(len, missing)) > _MOST_MISSING * days:
         reason = "Too many days have no logs."
     elif totals["usd"] is None or previous["usd"] is None:

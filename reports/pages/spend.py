@@ -33,7 +33,7 @@ _PURPOSES = {
 
 def summarise(report: SpendReport) -> Summary:
     recent = report.recent_changes
-    unresolved = [change for change in recent if change.worse and change.last_day is None]
+    unresolved = _unresolved(report)
     news = [f"{change.feature}: {spend_wording.in_brief(change)}" for change in sorted(recent, key=_urgency)]
     if len(news) > _MOST_NEWS + 1:
         news[_MOST_NEWS:] = [f"Spend lists {len(news) - _MOST_NEWS:,} more recent changes."]
@@ -62,6 +62,7 @@ def render(report: SpendReport, page: Page) -> dict[str, bytes]:
         daily=daily_figure(report.days[-_CHARTED_DAYS:])
         if any(day.usd for day in report.days[-_CHARTED_DAYS:])
         else None,
+        unresolved=_unresolved(report),
         current=sorted(current, key=_urgency),
         earlier=[change for change in report.changes if change not in current],
         unwatched=[feature for feature, figures in report.watched.items() if not figures],
@@ -90,10 +91,14 @@ def _highlights(report: SpendReport) -> list[Highlight]:
     highlights = [Highlight(label=label, value=spend_wording.at_least(totals), note="; ".join(filter(None, notes)))]
     if month.projected_usd is not None and report.last_day < month.last_day:
         since = f", from {printed_day(month.first_day)}" if month.first_day.day > 1 else ""
-        projected = formats.rough(month.projected_usd, "usd")
+        projected = spend_wording.roughly(month.projected_usd)
         note = f"{spend_wording.dollars(month.usd)} so far"
         highlights.append(Highlight(label=f"Projected for {month.last_day:%B %Y}{since}", value=projected, note=note))
     return highlights
+
+
+def _unresolved(report: SpendReport) -> list[DetectedChange]:
+    return [change for change in report.recent_changes if _still_worse(change, report)]
 
 
 def _still_worse(change: DetectedChange, report: SpendReport) -> bool:

@@ -46,6 +46,7 @@ def test_a_call_that_is_both_a_request_and_part_of_a_run_counts_once():
     report = report_of(*requests, runs=[runs], usage=[usage])
     assert (report.total_usd, report.totals.runs, report.totals.unknown_runs) == (334, 3, 1)
     assert (report.models["large"].usd, report.totals.cost_per_run, report.cautions) == (200, 165, [])
+    assert (report.models["large"].runs, report.models["large"].cost_per_run) == (1, 200)
 
 
 def test_requests_and_runs_that_share_no_id_may_overlap_and_the_report_says_so():
