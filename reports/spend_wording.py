@@ -117,7 +117,7 @@ def estimated_part(totals: SpendTotals) -> str | None:
         return None
     share = totals.estimated_usd / totals.usd
     part = "All" if share > 1 - 1e-9 else formats.percent(share)
-    return f"{part} of it is estimated from tokens and prices, and may differ from the bill."
+    return f"{part} of the spend is estimated from tokens and prices, and may differ from the bill."
 
 
 def what_happened(change: DetectedChange) -> str:

@@ -14,6 +14,7 @@ FEWEST_DAYS = 14  # each weekday twice
 _EVIDENCE = 6.0  # a log Bayes factor, set by simulation
 _COMPARED_DAYS = 14
 _ROLLOUT_DAYS = 3  # steps the same way that are this close are one change
+_UNDONE = 0.25  # a shift is over once less than this share of it is left
 _FEWEST_ERRORS = 10
 _UNKNOWN_SHARE_MOVED = 0.05
 
@@ -75,7 +76,8 @@ def find_episodes(spec: FigureSpec, days: Days, amounts: Floats) -> list[Episode
         earlier = level[level < spike[0].index]
         usual = earlier if len(earlier) >= 7 else level[:_COMPARED_DAYS]
         found.append(episode(spike, usual, np.array([each.index for each in spike]), False))
-    return _with_reversals(spec, sorted(filter(None, found), key=lambda each: each.first))
+    episodes = _with_reversals(spec, sorted(filter(None, found), key=lambda each: each.first))
+    return [_ended_if_faded(spec, each, days[ordinary], amounts[ordinary]) for each in episodes]
 
 
 def _runs_of(points: list[Changepoint], days: Days, gap: int) -> list[list[Changepoint]]:
@@ -104,12 +106,23 @@ def _is_sound(spec: FigureSpec, old: Floats, new: Floats) -> bool:
     return True
 
 
+def _ended_if_faded(spec: FigureSpec, shift: Episode, days: Days, amounts: Floats) -> Episode:
+    """A shift can also wear off too slowly to be a change of its own. It must not go on costing money then."""
+    if not shift.lasting or shift.last is not None or shift.undoes or len(days[days >= shift.first]) < 14:
+        return shift
+    weeks = np.lib.stride_tricks.sliding_window_view(amounts, 7, axis=0).sum(axis=-1)
+    left = (spec.value(weeks) - shift.before) / (shift.after - shift.before)
+    if left[-1] >= _UNDONE:
+        return shift
+    return replace(shift, last=int(days[3:-3][left >= 0.5].max(initial=shift.first)))
+
+
 def _with_reversals(spec: FigureSpec, episodes: list[Episode]) -> list[Episode]:
     """A shift ends when a later one brings the figure most of the way back, or further."""
     for later, shift in enumerate(episodes):
         for earlier, other in enumerate(episodes[:later] if shift.lasting else ()):
             way = other.after - other.before
-            is_back = (shift.after - other.before) / way < 0.25 and (shift.after - shift.before) * way < 0
+            is_back = (shift.after - other.before) / way < _UNDONE and (shift.after - shift.before) * way < 0
             if other.lasting and other.last is None and is_back:
                 episodes[earlier] = replace(other, last=shift.first - 1)
                 if (

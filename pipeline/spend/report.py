@@ -67,10 +67,14 @@ def _coverages(project: Project, tables: dict[str, pl.DataFrame], runs: pl.DataF
     found = {}
     if len(span := tables["spend_span"]):
         first, last = span.select(pl.min("first").cast(TIME), pl.max("last").cast(TIME)).row(0)
-        found["requests"] = coverage_of("requests", tables["spend_hours"].rename({"requests": "rows"}), first, last, project.zone)
+        found["requests"] = coverage_of(
+            "requests", tables["spend_hours"].rename({"requests": "rows"}), first, last, project.zone
+        )
     if len(runs):
         first, last = runs.select(first=pl.min("time"), last=pl.max("time")).row(0)
-        found["runs"] = coverage_of("runs", runs.with_columns(rows=pl.col("run_key").is_first_distinct()), first, last, project.zone)
+        found["runs"] = coverage_of(
+            "runs", runs.with_columns(rows=pl.col("run_key").is_first_distinct()), first, last, project.zone
+        )
     return found
 
 

@@ -94,6 +94,15 @@ def test_a_shift_that_was_undone_costs_nothing_a_month():
     assert (back.day, back.undoes, back.worse) == (day(26), day(16), False)
 
 
+def test_a_shift_that_wore_off_slowly_is_over():
+    fading = traffic(
+        70, per_day=200, cost=lambda rows: 2.5 ** np.interp(rows["day"], [14.999, 15, 25, 60], [0, 1, 1, 0])
+    )
+    [shift] = report_of(fading).changes
+    assert (shift.day, shift.usd_per_month) == (day(15), None)
+    assert day(30) < shift.last_day < day(50)
+
+
 def test_a_shift_in_the_middle_of_a_day_or_rolled_out_over_days_is_one_change():
     assert found(report_of(traffic(cost=during(20.5, 99, 3)))) == [("cost_per_request", "shift", day(20), None)]
     rollout = traffic(cost=lambda rows: 1 + (rows["day"] - 18).clip(0, 3))

@@ -73,7 +73,11 @@ def test_names_stay_text(regressed):
         ([steady(20, 100, cost_usd=0.0)], [], "Spend was $0"),
         ([steady(7, 100, cost_usd=0.0), steady(7, 100, start=7, cost_usd=1.0)], [], "against $0 in the 7 days before"),
         ([steady(2, cost_usd=1.0), steady(40, start=2, model="ours")], [], "is unknown: none of those calls"),
-        ([], [calls([0, 3, 9], run_id=list("abc"), input_tokens=10**6, output_tokens=0)], "All of it is estimated"),
+        (
+            [],
+            [calls([0, 3, 9], run_id=list("abc"), input_tokens=10**6, output_tokens=0)],
+            "All of the spend is estimated",
+        ),
     ],
 )
 def test_the_page_is_plain_about_thin_logs(requests, runs, says):
