@@ -68,6 +68,7 @@ class Planted:
     factor: float
     days: int  # how long it lasts
     start: int = 0
+    ramp: int = 1  # the days over which it comes in
 
 
 def simulate(rng: np.random.Generator, shape: Shape, spec: FigureSpec, planted: Planted | None) -> list[Episode]:
@@ -83,7 +84,8 @@ def simulate(rng: np.random.Generator, shape: Shape, spec: FigureSpec, planted: 
     level = np.exp(wander * (2 if spec is ERRORS else 1))
     level *= np.where(weekday >= 5, shape.weekend, 1) * np.where(weekday == 0, shape.monday, 1)
     if planted:
-        level[planted.start : planted.start + planted.days] *= planted.factor
+        progress = ((number - planted.start + 1) / planted.ramp).clip(0, 1) * (number < planted.start + planted.days)
+        level *= planted.factor**progress
 
     def total(values: Floats | None = None) -> Floats:
         return np.bincount(day, values, DAYS) * float(shape.session)
@@ -108,12 +110,12 @@ def false_alarms(rng: np.random.Generator, shape: Shape, features: int) -> Count
 
 
 def power(rng: np.random.Generator, shape: Shape, planted: Planted, features: int) -> float:
-    """The share of features in which the change is reported, within a day of its start."""
+    """The share of features in which the change is reported, within a day of its start, or a ramp's length."""
     found = 0
     for _ in range(features):
-        start = planted.start or int(rng.integers(21, DAYS - 7))
+        start = planted.start or int(rng.integers(21, DAYS - 6 - planted.ramp))
         episodes = simulate(rng, shape, planted.spec, replace(planted, start=start))
-        found += any(abs(episode.first - start) <= 1 for episode in episodes)
+        found += any(abs(episode.first - start) <= planted.ramp for episode in episodes)
     return found / features
 
 
@@ -121,6 +123,7 @@ PLANTED = {
     "Cost +25%": Planted(COST, 1.25, DAYS),
     "Cost +50%": Planted(COST, 1.5, DAYS),
     "Cost doubles": Planted(COST, 2, DAYS),
+    "Cost triples over two weeks": Planted(COST, 3, DAYS, ramp=14),
     "Cost halves": Planted(COST, 0.5, DAYS),
     "Cost doubled 3 days ago": Planted(COST, 2, DAYS, start=DAYS - 3),
     "Cost doubles for 5 days": Planted(COST, 2, 5),

@@ -130,7 +130,8 @@ def what_happened(change: DetectedChange) -> str:
         return f"{figure} was {now} on {day}{until}, against a usual {was}"
     size = "" if change.figure == "error_rate" or not change.before else f" ({change.after / change.before - 1:+.0%})"
     way = ("rose" if change.worse else "fell") + (" back" if change.undoes else "")
-    return f"{figure} {way} from {was} to {now}{size.replace('-', formats.MINUS)} on {day}"
+    when = f"between {day} and {printed_day(change.gradual_until)}" if change.gradual_until else f"on {day}"
+    return f"{figure} {way} from {was} to {now}{size.replace('-', formats.MINUS)} {when}"
 
 
 def consequence(change: DetectedChange) -> str | None:

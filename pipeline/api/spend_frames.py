@@ -41,4 +41,5 @@ def changes(report: SpendReport) -> pd.DataFrame:
     columns = [name for name in DetectedChange.model_fields if name not in ("routing", "series")]
     rows = [dict(change) | {"routing_changed": change.routing is not None} for change in report.changes]
     frame = pd.DataFrame(rows, columns=[*columns, "routing_changed"])
-    return frame.astype(dict.fromkeys(_SIZES, float) | dict.fromkeys(("day", "last_day", "undoes"), "datetime64[s]"))
+    dates = ("day", "gradual_until", "last_day", "undoes")
+    return frame.astype(dict.fromkeys(_SIZES, float) | dict.fromkeys(dates, "datetime64[s]"))

@@ -17,8 +17,7 @@ from pipeline.stats.changepoints import Floats
 from pipeline.tables import ERROR_STATUSES
 from reports.models.spend import DetectedChange, FigureDay, WatchedFigure
 
-HISTORY_DAYS = 365
-
+_HISTORY_DAYS = 182
 _EPOCH = date(1970, 1, 1)
 _MONTH = 30  # days
 _SHOWN_DAYS = 28  # on either side of a change
@@ -49,7 +48,7 @@ def find_changes(
     tables: dict[str, pl.DataFrame], routing: pl.DataFrame, coverage: Coverage, zone: ZoneInfo
 ) -> tuple[list[DetectedChange], dict[str, list[WatchedFigure]]]:
     """The changes, newest first, and the figures of each feature that have enough data to show one."""
-    recent = pl.col("day") > coverage.last.date() - DAY * HISTORY_DAYS
+    recent = pl.col("day") > coverage.last.date() - DAY * _HISTORY_DAYS
     totals, hours, latencies = (
         tables[name].filter(recent).cast({"day": pl.Int64})
         for name in ("spend_totals", "spend_hours", "spend_latencies")
@@ -76,7 +75,9 @@ def find_changes(
                 episodes += _spike_today(spec, so_far, _number(coverage.last.date()))
             for episode in episodes:
                 change = _described(feature, spec, episode, rows, _number(coverage.last_whole))
-                change.routing = likely_cause(routed.get(feature, []), change.day, zone)
+                change.routing = likely_cause(
+                    routed.get(feature, []), change.day, change.gradual_until or change.day, zone
+                )
                 changes.append(change)
     return sorted(changes, key=lambda each: (-each.day.toordinal(), each.feature, each.figure)), watched
 
@@ -125,14 +126,17 @@ def _described(feature: str, spec: FigureSpec, episode: Episode, rows: AmountRow
     pace = float(requests[(days > last_whole - 7) & (days <= last_whole)].sum()) * _MONTH / 7
     if episode.last is None and not pace:  # the feature has stopped
         episode = replace(episode, last=int(days[-1]))
-    affected = float(requests[(days >= episode.first) & (days <= (episode.last or days[-1]))].sum())
+    is_gradual = episode.reached - episode.first > 1
+    progress = ((days - episode.first + 1) / (episode.reached - episode.first + 1 if is_gradual else 1)).clip(0, 1)
+    affected = float((requests * progress)[days <= (episode.last or days[-1])].sum())
     goes_on = episode.lasting and episode.last is None
     step = episode.after - episode.before
     dollars, errors = (step if spec is COST else None), (step if spec is ERRORS else None)
     if spec is ERRORS:
         old, new = (amounts[np.isin(days, each)].sum(axis=0) for each in (episode.before_days, episode.after_days))
         dollars = float(new[2] / new[0] - old[2] / old[0]) if old[2] or new[2] else None
-    shown = (abs(days - episode.first) <= _SHOWN_DAYS) & (requests >= spec.fewest_requests)
+    shown = (days >= episode.first - _SHOWN_DAYS) & (days <= episode.reached + _SHOWN_DAYS)
+    shown &= requests >= spec.fewest_requests
     shown &= (days <= last_whole) | (days == episode.first)
     values = dict(zip(days[shown].tolist(), spec.value(amounts[shown]).tolist(), strict=True))
     return DetectedChange(
@@ -140,6 +144,7 @@ def _described(feature: str, spec: FigureSpec, episode: Episode, rows: AmountRow
         figure=spec.name,
         kind="shift" if episode.lasting else "spike",
         day=_date(episode.first),
+        gradual_until=_date(episode.reached) if is_gradual else None,
         last_day=None if episode.last is None else _date(episode.last),
         before=episode.before,
         after=episode.after,

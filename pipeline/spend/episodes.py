@@ -11,7 +11,7 @@ from pipeline.stats.changepoints import Changepoint, Floats, changepoints
 Days = NDArray[np.int64]  # since 1 January 1970
 
 FEWEST_DAYS = 14  # each weekday twice
-_EVIDENCE = 6.0  # a log Bayes factor, set by simulation
+_EVIDENCE, _STRONG_EVIDENCE = 6.0, 25.0  # log Bayes factors, set by simulation
 _COMPARED_DAYS = 14
 _ROLLOUT_DAYS = 3  # steps the same way that are this close are one change
 _UNDONE = 0.25  # a shift is over once less than this share of it is left
@@ -23,6 +23,7 @@ _UNKNOWN_SHARE_MOVED = 0.05
 class Episode:
     lasting: bool
     first: int
+    reached: int  # the first day that was wholly at the new level
     last: int | None  # None while it goes on
     before_days: Days
     after_days: Days
@@ -43,7 +44,7 @@ def find_episodes(spec: FigureSpec, days: Days, amounts: Floats) -> list[Episode
     if not len(days):
         return []
     points = changepoints(days, *spec.on_log_scale(amounts))
-    shifts = _runs_of([point for point in points if point.lasting], days, _ROLLOUT_DAYS)
+    shifts = _runs_of(_without_corrections([point for point in points if point.lasting]), days, _ROLLOUT_DAYS)
     outliers = [point for point in points if not point.lasting]
     ordinary = np.ones(len(days), bool)
     ordinary[[point.index for point in outliers]] = False
@@ -52,21 +53,30 @@ def find_episodes(spec: FigureSpec, days: Days, amounts: Floats) -> list[Episode
         size, start = sum(step.size for step in steps), steps[0].index
         halfway = [each for each in outliers if each.index == start - 1 and 0 < each.size / size < 1.25]
         steps[:0] = halfway
-        outliers = [each for each in outliers if each not in halfway and not start <= each.index <= steps[-1].index]
-    edges = [0, *(edge for steps in shifts for edge in (steps[0].index, steps[-1].index)), len(days)]
+        outliers = [each for each in outliers if each not in halfway and not start <= each.index <= _end(steps)]
+    edges = [0, *(edge for steps in shifts for edge in (steps[0].index, _end(steps))), len(days)]
     levels = [np.flatnonzero(ordinary[start:end]) + start for start, end in zip(edges[::2], edges[1::2], strict=True)]
 
     def episode(group: list[Changepoint], before: Days, after: Days, lasting: bool) -> Episode | None:
-        if max(point.evidence for point in group) < _EVIDENCE or not len(before) or not len(after):
+        evidence = max(point.evidence for point in group)
+        if evidence < _EVIDENCE or not len(before) or not len(after):
             return None
         before = _like_days(days, before, after)
         old, new = amounts[before].sum(axis=0), amounts[after].sum(axis=0)
         was, now = float(spec.value(old)), float(spec.value(new))
-        threshold = spec.shift if lasting and len(after) > 1 else spec.spike
-        if not threshold.is_passed(was, now) or (now > was) != (group[-1].size > 0) or not _is_sound(spec, old, new):
+        first, reached = (int(days[index]) for index in (group[0].index, _end(group) if lasting else group[0].index))
+        # Drift adds up over days, so a slow change has to be as large as a spike.
+        threshold = spec.shift if lasting and len(after) > 1 and reached - first <= _ROLLOUT_DAYS else spec.spike
+        if evidence > _STRONG_EVIDENCE:  # or a change of just the threshold's size would be missed half the time
+            threshold = replace(threshold, ratio=threshold.ratio**0.8)
+        if (
+            not threshold.is_passed(was, now)
+            or (now > was) != (sum(point.size for point in group) > 0)
+            or not _is_sound(spec, old, new)
+        ):
             return None
         last = None if lasting or after[-1] == len(days) - 1 else int(days[after[-1]])
-        return Episode(lasting, int(days[group[0].index]), last, days[before], days[after], was, now)
+        return Episode(lasting, first, reached, last, days[before], days[after], was, now)
 
     found = [
         episode(steps, levels[number], levels[number + 1][:_COMPARED_DAYS], True) for number, steps in enumerate(shifts)
@@ -80,16 +90,29 @@ def find_episodes(spec: FigureSpec, days: Days, amounts: Floats) -> list[Episode
     return [_ended_if_faded(spec, each, days[ordinary], amounts[ordinary]) for each in episodes]
 
 
+def _without_corrections(shifts: list[Changepoint]) -> list[Changepoint]:
+    """A small shift during or right beside a large one only adjusts its shape."""
+
+    def adjusts(small: Changepoint, large: Changepoint) -> bool:
+        return 3 * abs(small.size) < abs(large.size) and large.index - 2 <= small.end and small.index <= large.end + 2
+
+    return [shift for shift in shifts if not any(adjusts(shift, other) for other in shifts)]
+
+
 def _runs_of(points: list[Changepoint], days: Days, gap: int) -> list[list[Changepoint]]:
-    """Points that go the same way, each within `gap` days of the one before."""
+    """Points that overlap, or that go the same way within `gap` days of each other."""
     runs: list[list[Changepoint]] = []
     for point in points:
-        last = runs[-1][-1] if runs else None
-        if last and days[point.index] - days[last.index] <= gap and point.size * last.size > 0:
+        apart = days[point.index] - days[_end(runs[-1])] if runs else gap + 1
+        if apart <= 0 or (apart <= gap and point.size * runs[-1][-1].size > 0):
             runs[-1].append(point)
         else:
             runs.append([point])
     return runs
+
+
+def _end(points: list[Changepoint]) -> int:
+    return max(point.end for point in points)
 
 
 def _like_days(days: Days, before: Days, after: Days) -> Days:
@@ -124,10 +147,8 @@ def _with_reversals(spec: FigureSpec, episodes: list[Episode]) -> list[Episode]:
             way = other.after - other.before
             is_back = (shift.after - other.before) / way < _UNDONE and (shift.after - shift.before) * way < 0
             if other.lasting and other.last is None and is_back:
-                episodes[earlier] = replace(other, last=shift.first - 1)
-                if (
-                    not spec.shift.is_passed(other.before, shift.after)
-                    or abs(shift.after - other.before) < abs(way) / 4
-                ):
+                episodes[earlier] = replace(other, last=(shift.first + shift.reached) // 2 - 1)
+                is_close = abs((shift.after - other.before) / way) < _UNDONE
+                if is_close or not spec.shift.is_passed(other.before, shift.after):
                     episodes[later] = replace(shift, undoes=other.first)
     return episodes

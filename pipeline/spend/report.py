@@ -8,7 +8,7 @@ import polars as pl
 from pipeline.config.project import Project
 from pipeline.costs.prices import price_list
 from pipeline.spend.calls import RUN_COLUMNS, all_calls, dated, run_rows
-from pipeline.spend.changes import HISTORY_DAYS, find_changes
+from pipeline.spend.changes import find_changes
 from pipeline.spend.coverage import DAY, Coverage, coverage_of, days_from
 from pipeline.spend.month import month_of
 from pipeline.spend.totals import USD, totals_by, totals_of
@@ -19,6 +19,7 @@ from pipeline.store.store import Store
 from reports.models.spend import SpendDay, SpendReport, SpendTotals
 
 _WINDOWS = (7, 30, 90)
+_LISTED_DAYS = 365
 
 
 def spend_report(project: Project, store: Store, daily: dict[str, pl.DataFrame]) -> SpendReport | None:
@@ -84,7 +85,7 @@ def _days(calls: pl.DataFrame, usd: dict[date, float | None], coverage: Coverage
         calls.filter("has_cost").group_by("day", "feature").agg(pl.sum("usd")).sort("feature").rows()
     ):
         features.setdefault(day, {})[feature] = cost
-    first = min(day for day in usd if day > max(usd) - DAY * HISTORY_DAYS)
+    first = min(day for day in usd if day > max(usd) - DAY * _LISTED_DAYS)
     return [
         SpendDay(
             day=day,

@@ -24,12 +24,12 @@ def routing_changes(routing: pl.DataFrame) -> dict[str, list[RoutingChange]]:
     return changes
 
 
-def likely_cause(changes: list[RoutingChange], day: date, zone: ZoneInfo) -> RoutingChange | None:
-    """The changes of that day as one. Those of the afternoon before count too, since they barely move their own day."""
-    start = datetime.combine(day, time(), zone)
-    near = [each for each in changes if start - timedelta(hours=12) <= each.time < start + timedelta(days=1)]
+def likely_cause(changes: list[RoutingChange], first: date, last: date, zone: ZoneInfo) -> RoutingChange | None:
+    """The changes of these days as one. The afternoon before counts too, since it barely moves its own day."""
+    start, end = (datetime.combine(day, time(), zone) for day in (first, last + timedelta(days=1)))
+    near = [each for each in changes if start - timedelta(hours=12) <= each.time < end]
     if not near:
         return None
-    # A change that was taken back the same day is named for what it put in place.
+    # A change that was taken back so soon is named for what it put in place.
     after = near[0].after if near[-1].after == near[0].before else near[-1].after
     return RoutingChange(time=near[0].time, before=near[0].before, after=after)

@@ -104,7 +104,7 @@ def _slower_than(histograms: Floats, milliseconds: float) -> Floats:
     return np.asarray(histograms[..., int(np.log(milliseconds) * LATENCY_BINS_PER_E) + 1 :].sum(axis=-1))
 
 
-COST = FigureSpec("cost_per_request", _first, _ratio, _log_cost, _second, 5, Threshold(1.15), Threshold(1.8))
+COST = FigureSpec("cost_per_request", _first, _ratio, _log_cost, _second, 5, Threshold(1.15), Threshold(2))
 ERRORS = FigureSpec("error_rate", _first, _ratio, _log_errors, _second, 5, Threshold(1.5, 0.005), Threshold(3, 0.02))
 LATENCY = FigureSpec(
     "p95_latency_ms",

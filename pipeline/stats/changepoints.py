@@ -1,4 +1,4 @@
-"""Lasting shifts and one-day outliers in a daily series, allowing for weekdays, a trend and drift.
+"""Lasting shifts, sudden or gradual, and one-day outliers in a daily series.
 
 The series is on a log scale. It is modelled as a local level (a random walk) plus weekday effects, a linear trend,
 noise from day to day, and each day's own sampling error. How large the noise and the drift are is not known, so the
@@ -7,7 +7,7 @@ likelihood is averaged over a grid of sizes. Shifts and outliers are added one a
 
 from dataclasses import dataclass
 from itertools import product
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,16 +19,29 @@ Floats = NDArray[np.float64]
 # Requests come in clusters, so the sampling variance may be a multiple of what independent ones would give.
 _DISPERSIONS = (1, 2.5, 6, 15)
 _DAILY_NOISE = (0.01, 0.03, 0.06, 0.12, 0.25, 0.5)
-_DAILY_DRIFT = (0.003, 0.012, 0.03, 0.07)
+_DAILY_DRIFT = (0.003, 0.015, 0.04, 0.09)
 # The standard deviations of the priors.
 _WEEKEND, _WEEKDAY, _TREND_PER_DAY, _EVENT = 0.5, 0.25, 0.005, 1.0
 _EVIDENCE_TO_FIT = 3.0
 _FEWEST_DAYS_BEFORE = 3
+_RAMP_DAYS = (3, 5, 7, 10, 14, 21, 28)
+_RAMP_PENALTY = 2.0
+_SMALLEST_RAMP = 0.3
+
+
+class Event(NamedTuple):
+    start: int  # a position in the series
+    steps: int  # 0 for an outlier, 1 for a sudden shift, and more for one that is spread evenly over so many days
+
+    def shape(self, length: int) -> Floats:
+        since = np.arange(length) - self.start
+        return _EVENT * (((since + 1) / self.steps).clip(0, 1) if self.steps else since == 0)
 
 
 @dataclass(frozen=True)
 class Changepoint:
-    index: int  # of the outlier, or of the first day at the new level
+    index: int  # of the outlier, or of the first day that moved
+    end: int  # the index of the first day that is wholly at the new level
     lasting: bool
     size: float  # on the series' scale
     evidence: float  # the log of its Bayes factor, given the other changepoints
@@ -46,23 +59,21 @@ def changepoints(days: NDArray[np.int64], values: Floats, variances: Floats) -> 
         *(_WEEKDAY * (weekday == each) for each in range(7)),
         _TREND_PER_DAY * (days - days.mean()),
     ]
-    position = np.arange(len(days))
 
-    def fit(events: list[tuple[bool, int]]) -> Regression:
-        shapes = [_EVENT * (position >= index if lasting else position == index) for lasting, index in events]
+    def fit(events: list[Event]) -> Regression:
+        shapes = [event.shape(len(days)) for event in events]
         return Regression.of(model, np.column_stack([*usual, *shapes]), values - values.mean())
 
-    events: list[tuple[bool, int]] = []
+    weekly = np.convolve(values, np.full(7, 1 / 7), "valid")
+    ramps = _RAMP_DAYS if np.ptp(weekly) > _SMALLEST_RAMP else ()
+    events: list[Event] = []
     fitted = fit(events)
     while len(events) < 4 + len(days) // 10:
-        evidence = fitted.evidence_for_more()
-        evidence[1, :_FEWEST_DAYS_BEFORE] = evidence[1, -1] = -np.inf
-        for lasting, index in events:
-            evidence[int(lasting), index] = -np.inf
-        kind, best = np.unravel_index(evidence.argmax(), evidence.shape)
-        if evidence[kind, best] < _EVIDENCE_TO_FIT:
+        candidates = _best_sudden(fitted, events) | _best_gradual(fitted, ramps)
+        best = max(candidates.keys() - events, key=lambda event: (candidates[event], event))
+        if candidates[best] < _EVIDENCE_TO_FIT:
             break
-        events.append((bool(kind), int(best)))
+        events.append(best)
         fitted = fit(events)
     while True:
         sizes, evidence = (each[len(usual) :] for each in fitted.effects())
@@ -70,9 +81,35 @@ def changepoints(days: NDArray[np.int64], values: Floats, variances: Floats) -> 
             break
         del events[evidence.argmin()]
         fitted = fit(events)
-    found = zip(events, sizes.tolist(), evidence.tolist(), strict=True)
-    points = [Changepoint(index, lasting, _EVENT * size, weight) for (lasting, index), size, weight in found]
+    points = [
+        Changepoint(start, start + max(steps - 1, 0), steps > 0, _EVENT * size, weight)
+        for (start, steps), size, weight in zip(events, sizes.tolist(), evidence.tolist(), strict=True)
+    ]
     return sorted(points, key=lambda point: (point.index, not point.lasting))
+
+
+def _best_sudden(fitted: "Regression", taken: list[Event]) -> dict[Event, float]:
+    evidence = fitted.evidence_by_day()
+    evidence[1, :_FEWEST_DAYS_BEFORE] = evidence[1, -1] = -np.inf
+    for start, steps in taken:
+        if steps <= 1:
+            evidence[steps, start] = -np.inf
+    return {Event(int(each.argmax()), steps): float(each.max()) for steps, each in enumerate(evidence)}
+
+
+def _best_gradual(fitted: "Regression", lengths: tuple[int, ...]) -> dict[Event, float]:
+    """For each length, the stretch over which the level moved most. These are less likely than a sudden shift."""
+    moves = np.exp(fitted.log_weights) @ _from_here_on(fitted.residuals)
+    sums = {steps: np.convolve(moves[_FEWEST_DAYS_BEFORE:], np.ones(steps), "valid") for steps in lengths}
+    events = [
+        Event(_FEWEST_DAYS_BEFORE + int(abs(each).argmax()), steps)
+        for steps, each in sums.items()
+        if steps + _FEWEST_DAYS_BEFORE <= len(moves)
+    ]
+    if not events:
+        return {}
+    evidence = fitted.evidence_for(np.column_stack([event.shape(len(moves)) for event in events]))
+    return dict(zip(events, (evidence - _RAMP_PENALTY).tolist(), strict=True))
 
 
 @dataclass(frozen=True)
@@ -132,13 +169,20 @@ class Regression:
         likelihood = model.log_scale - (np.linalg.slogdet(information)[1] + residuals @ values) / 2
         return cls(model, weighted, residuals, coefficients, covariance, likelihood - logsumexp(likelihood))
 
-    def evidence_for_more(self) -> Floats:
-        """The log Bayes factor of one more outlier on each day, and of one more shift."""
+    def evidence_by_day(self) -> Floats:
+        """The log Bayes factor of one more outlier on each day, and of one more sudden shift."""
         scores, shared = (np.stack([each, _from_here_on(each)]) for each in (self.residuals, self.weighted))
-        information = self.model.information - np.vecdot(shared @ self.covariance, shared)
-        precision = 1 + _EVENT**2 * information.clip(0)
-        factors = ((_EVENT * scores) ** 2 / precision - np.log(precision)) / 2
-        return np.asarray(logsumexp(factors + self.log_weights[:, None], axis=1))
+        return self._evidence(_EVENT * scores, _EVENT * shared, _EVENT**2 * self.model.information)
+
+    def evidence_for(self, regressors: Floats) -> Floats:
+        """The log Bayes factor of adding each of these alone."""
+        information = (self.model.precision_times(regressors) * regressors).sum(axis=1)
+        return self._evidence(self.residuals @ regressors, regressors.T @ self.weighted, information)
+
+    def _evidence(self, scores: Floats, shared: Floats, information: Floats) -> Floats:
+        precision = 1 + (information - np.vecdot(shared @ self.covariance, shared)).clip(0)
+        factors = (scores**2 / precision - np.log(precision)) / 2
+        return np.asarray(logsumexp(factors + self.log_weights[:, None], axis=-2))
 
     def effects(self) -> tuple[Floats, Floats]:
         """Each coefficient, and the log Bayes factor for having it (the Savage-Dickey ratio)."""

@@ -109,6 +109,7 @@ class DetectedChange(Model):
     figure: WatchedFigure
     kind: Literal["shift", "spike"]
     day: date  # the first
+    gradual_until: date | None  # when a shift that took several days reached its new level
     last_day: date | None  # of a spike, or of a shift that was undone; None while it goes on
     before: float
     after: float
@@ -122,6 +123,10 @@ class DetectedChange(Model):
     errors_per_month: float | None
     errors_so_far: float | None
     series: list[FigureDay]  # the days around it
+
+    @property
+    def reached(self) -> date:
+        return self.gradual_until or self.day
 
 
 class SpendReport(Model):
@@ -142,5 +147,5 @@ class SpendReport(Model):
 
     @property
     def recent_changes(self) -> list[DetectedChange]:
-        """Those that began in the last two weeks."""
-        return [change for change in self.changes if (self.last_day - change.day).days < RECENT_DAYS]
+        """Those of the last two weeks."""
+        return [change for change in self.changes if (self.last_day - change.reached).days < RECENT_DAYS]

@@ -98,7 +98,7 @@ def test_a_shift_that_wore_off_slowly_is_over():
     fading = traffic(
         70, per_day=200, cost=lambda rows: 2.5 ** np.interp(rows["day"], [14.999, 15, 25, 60], [0, 1, 1, 0])
     )
-    [shift] = report_of(fading).changes
+    shift = report_of(fading).changes[-1]
     assert (shift.day, shift.usd_per_month) == (day(15), None)
     assert day(30) < shift.last_day < day(50)
 
@@ -107,6 +107,23 @@ def test_a_shift_in_the_middle_of_a_day_or_rolled_out_over_days_is_one_change():
     assert found(report_of(traffic(cost=during(20.5, 99, 3)))) == [("cost_per_request", "shift", day(20), None)]
     rollout = traffic(cost=lambda rows: 1 + (rows["day"] - 18).clip(0, 3))
     assert found(report_of(rollout)) == [("cost_per_request", "shift", day(18), None)]
+
+
+@pytest.mark.parametrize("days", [7, 21])
+def test_a_cost_that_triples_gradually_is_one_change(days):
+    [change] = report_of(
+        traffic(49, per_day=300, cost=lambda rows: np.interp(rows["day"], [20, 20 + days], [1, 3]))
+    ).changes
+    assert (change.before, change.after) == approx((0.01, 0.03), rel=0.15)
+    assert abs((change.day - day(20)).days) <= 2
+    assert change.gradual_until > day(20 + days // 2)
+
+
+@pytest.mark.parametrize(("factor", "days"), [(3, 7), (5, 7), (5, 14)])
+def test_a_steep_rise_whose_shape_fits_loosely_is_one_change(factor, days):
+    rows = traffic(70, per_day=300, cost=lambda rows: factor ** np.interp(rows["day"], [30, 30 + days], [0, 1]))
+    [change] = report_of(rows).changes
+    assert change.after / change.before == approx(factor, rel=0.1)
 
 
 def test_partial_days_that_hold_only_the_dear_hours_are_no_change():

@@ -25,7 +25,7 @@ def compare_spend(report: Spot, zone: tzinfo) -> None:
     known = _changes(report.old)
     for change in _changes(report.new):
         if not any(_is_same(change, each) for each in known):
-            age = (date.fromisoformat(as_text(report["last_day"].new)) - change.day).days
+            age = (date.fromisoformat(as_text(report["last_day"].new)) - change.reached).days
             # An old change turns up when old logs are added, which is no reason to wake anyone.
             report.named(change.feature).note(
                 "shift" if age < 2 * RECENT_DAYS else "detail",
@@ -52,4 +52,5 @@ def _changes(report: Any) -> list[DetectedChange]:
 def _is_same(new: DetectedChange, old: DetectedChange) -> bool:
     """A spike that turns out to last is told again, once, as a shift."""
     alike = (new.feature, new.figure, new.worse) == (old.feature, old.figure, old.worse)
-    return alike and abs((new.day - old.day).days) <= _SAME_DAYS and (old.kind, new.kind) != ("spike", "shift")
+    apart = (max(new.day, old.day) - min(new.reached, old.reached)).days
+    return alike and apart <= _SAME_DAYS and (old.kind, new.kind) != ("spike", "shift")
