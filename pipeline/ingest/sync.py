@@ -6,12 +6,16 @@ from datetime import date, timedelta
 
 from pipeline.config.project import Project
 from pipeline.errors import UserError
+from pipeline.ingest.tracking.databases import sync_databases
 from pipeline.ingest.tracking.entries import Origin
 from pipeline.ingest.tracking.files import sync_files
 from pipeline.ingest.tracking.inline import sync_inline
+from pipeline.ingest.tracking.run_folders import sync_run_folders
 from pipeline.store.blobs import Conflict
 from pipeline.store.change import Change
-from pipeline.store.records import Contents, FileKind
+from pipeline.store.outages import is_outage
+from pipeline.store.parts import DamagedPartError
+from pipeline.store.records import Contents, FileKind, Part
 from pipeline.store.status import Intake, TableStatus, status_of
 from pipeline.store.store import Store
 from pipeline.tables import TABLES
@@ -48,11 +52,27 @@ def sync_table(
 
 def _sync(project: Project, change: Change, days: tuple[date, date] | None, progress: Progress) -> TableStatus:
     try:
+        damaged = _distrust_damaged_parts(change)
         intake = _read_sources(project, change, days, progress)
+        for part in damaged:
+            if not change.files.keys().isdisjoint(part.files):
+                raise DamagedPartError(part)
+        after = change.commit()
     except UserError as failure:
-        return status_of(change.table.name, change.commit_failure(str(failure)))
-    after = change.commit()
-    return replace(status_of(change.table.name, after), intake=_counted(intake, change.before, after))
+        status = status_of(change.table.name, change.commit_failure(str(failure)))
+        return replace(status, transient=is_outage(failure))
+    intake = replace(_counted(intake, change.before, after), repaired=list(dict.fromkeys(part.day for part in damaged)))
+    return replace(status_of(change.table.name, after), intake=intake)
+
+
+def _distrust_damaged_parts(change: Change) -> list[Part]:
+    """Makes the files of damaged parts seem to have been read in another way, so that they are read again."""
+    damaged = change.damaged_parts()
+    for id_ in {id_ for part in damaged for id_ in part.files}:
+        record = change.files[id_]
+        # A file keeps its digest, by which its rows give way to the same bytes under any name.
+        change.files[id_] = replace(record, reader="", digest=record.digest if record.kind == "file" else "")
+    return damaged
 
 
 def _read_sources(project: Project, change: Change, days: tuple[date, date] | None, progress: Progress) -> Intake:
@@ -62,27 +82,20 @@ def _read_sources(project: Project, change: Change, days: tuple[date, date] | No
     def of_kind(kind: FileKind) -> list[Origin]:
         return [origin for origin in origins if origin.kind == kind]
 
-    dropped: list[str] = []
-    if of_kind("database") or change.records("database"):
-        from pipeline.ingest.tracking.databases import sync_databases
-
-        dropped = sync_databases(project, change, of_kind("database"), backfill)
+    dropped = sync_databases(project, change, of_kind("database"), backfill)
     sync_inline(project, change, of_kind("inline"))
+    folders = sync_run_folders(project, change, of_kind("folder"), backfill, progress)
     intake = sync_files(project, change, of_kind("file"), backfill, progress)
-    if of_kind("folder") or change.records("folder"):
-        from pipeline.ingest.tracking.run_folders import sync_run_folders
-
-        folders = sync_run_folders(project, change, of_kind("folder"), backfill, progress)
-        intake.vanished.extend(folders.vanished)
-        dropped += folders.dropped
-    return replace(intake, dropped=intake.dropped + dropped)
+    return replace(
+        intake, vanished=intake.vanished + folders.vanished, dropped=intake.dropped + dropped + folders.dropped
+    )
 
 
 def _counted(intake: Intake, before: Contents, after: Contents) -> Intake:
     files = rows = set_aside = 0
     for record in after.files.values():
         old = before.files.get(record.id)
-        if more := record.rows_read - (old.rows_read if old else 0):
+        if not record.gone and (more := record.rows_read - (old.rows_read if old else 0)):
             files, rows = files + 1, rows + more
             set_aside += record.rows_set_aside - (old.rows_set_aside if old else 0)
     return replace(intake, files_read=files, rows_read=rows, rows_set_aside=set_aside)

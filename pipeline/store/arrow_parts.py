@@ -11,11 +11,8 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
+from pipeline.store.arrange import Positions
 from pipeline.store.codes import coded
-
-
-class DamagedPartError(Exception):
-    pass
 
 
 def write_arrow(file: BinaryIO, rows: pl.DataFrame, *, compressed: bool) -> None:
@@ -29,20 +26,17 @@ def write_arrow(file: BinaryIO, rows: pl.DataFrame, *, compressed: bool) -> None
         writer.write(batch)
 
 
-def read_arrow(source: Path | bytes, is_wanted: Callable[[str], bool]) -> pl.DataFrame:
-    """Numbers keep their narrow types, and share the file's memory."""
-    try:
-        with pa.memory_map(str(source)) if isinstance(source, Path) else pa.BufferReader(source) as file:
-            whole = pa.ipc.open_file(file)
-            wanted = [place for place, name in enumerate(whole.schema.names) if is_wanted(name)]
-            if isinstance(source, Path):  # asking for some columns would copy them
-                batch = whole.get_batch(0).select(wanted)
-            else:  # a bucket's parts are compressed, so only the wanted columns are unpacked
-                batch = pa.ipc.open_file(file, options=pa.ipc.IpcReadOptions(included_fields=wanted)).get_batch(0)
-        batch.validate()
-        return pl.DataFrame({name: _column(batch[name]) for name in batch.schema.names})
-    except (pa.ArrowException, pl.exceptions.OutOfBoundsError, OSError, ValueError) as error:
-        raise DamagedPartError from error
+def read_arrow(source: Path | bytes, is_wanted: Callable[[str], bool], only: Positions | None = None) -> pl.DataFrame:
+    """All rows, or `only` some. Numbers keep their narrow types, and share the file's memory."""
+    with pa.memory_map(str(source)) if isinstance(source, Path) else pa.BufferReader(source) as file:
+        whole = pa.ipc.open_file(file)
+        wanted = [place for place, name in enumerate(whole.schema.names) if is_wanted(name)]
+        if isinstance(source, Path):  # asking for some columns would copy them
+            batch = whole.get_batch(0).select(wanted)
+        else:  # a bucket's parts are compressed, so only the wanted columns are unpacked
+            batch = pa.ipc.open_file(file, options=pa.ipc.IpcReadOptions(included_fields=wanted)).get_batch(0)
+    batch.validate()
+    return pl.DataFrame({name: _column(batch[name], only) for name in batch.schema.names})
 
 
 def _array(column: pl.Series) -> pa.Array:
@@ -70,13 +64,15 @@ def _once_each(ids: pl.Series, keys: pl.Series) -> pa.Array:
     return pa.Array.from_buffers(kind, len(keys), [None], children=[ends.to_arrow(), texts])
 
 
-def _column(array: pa.Array) -> pl.Series:
+def _column(array: pa.Array, only: Positions | None) -> pl.Series:
     if pa.types.is_dictionary(array.type):
-        return _texts(array.dictionary).cast(pl.Categorical).gather(pl.Series(array.indices))
+        return _texts(array.dictionary).cast(pl.Categorical).gather(_column(array.indices, only))
     if pa.types.is_run_end_encoded(array.type):
-        lengths = np.diff(pl.Series(array.run_ends).to_numpy(), prepend=0)
-        return _texts(array.values).gather(np.repeat(np.arange(len(lengths), dtype=np.uint32), lengths))
-    return pl.Series(array)
+        ends = pl.Series(array.run_ends).to_numpy()
+        if only is not None:
+            return _texts(array.values).gather(np.searchsorted(ends, only, side="right"))
+        return _texts(array.values).gather(np.repeat(np.arange(len(ends), dtype=np.uint32), np.diff(ends, prepend=0)))
+    return pl.Series(array) if only is None else pl.Series(array).gather(only)
 
 
 def _texts(array: pa.Array) -> pl.Series:

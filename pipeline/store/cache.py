@@ -6,26 +6,49 @@ from dataclasses import dataclass
 import xxhash
 
 from pipeline.store.blobs import Blobs
-from pipeline.version import code_digest
+from pipeline.store.layout import CACHE
+
+# Each block is followed by its checksum, so that a range can be checked without the rest. The last block is always
+# short, which shows that nothing was cut off.
+_BLOCK = 1 << 16
+_CHECKSUM = 8
+_STORED_BLOCK = _BLOCK + _CHECKSUM
 
 
 def digest(*inputs: object) -> str:
-    """A key for whatever our code makes from these inputs. Their repr must say all that matters about them."""
-    return xxhash.xxh3_128_hexdigest(repr((code_digest("pipeline", "reports"), inputs)).encode())
+    """A name for what is made from these inputs. Their repr must say all that matters about them."""
+    return xxhash.xxh3_128_hexdigest(repr(inputs).encode())
 
 
 @dataclass(frozen=True)
 class Cache:
-    """One shelf of the cache, such as `traffic`. Whoever fills a shelf also clears it."""
+    """One namespace of the cache, such as `traffic`. Whoever fills a namespace also clears it."""
 
     blobs: Blobs
-    shelf: str
+    namespace: str
 
     def get(self, name: str, start: int = 0, end: int | None = None) -> bytes:
-        return self.blobs.get(self._key(name), start, end)
+        """An entry, or a range within it. A damaged one is deleted, and is FileNotFoundError as a missing one is."""
+        first = start // _BLOCK
+        stop = None if end is None else (end // _BLOCK + 1) * _STORED_BLOCK
+        stored = memoryview(self.blobs.get(self._key(name), first * _STORED_BLOCK, stop))
+        blocks = []
+        for number in range(first, first + len(stored) // _STORED_BLOCK + 1 if end is None else end // _BLOCK + 1):
+            block = stored[(number - first) * _STORED_BLOCK :][:_STORED_BLOCK]
+            if xxhash.xxh3_64_digest(block[:-_CHECKSUM], number) != block[-_CHECKSUM:]:
+                self.delete([name])
+                raise FileNotFoundError(self._key(name))
+            at = number * _BLOCK
+            blocks.append(block[:-_CHECKSUM][max(start - at, 0) : None if end is None else end - at])
+        return b"".join(blocks)
 
     def put(self, name: str, data: bytes | memoryview) -> None:
-        self.blobs.put(self._key(name), data)
+        whole = memoryview(data).cast("B")
+        stored: list[bytes | memoryview] = []
+        for number in range(len(whole) // _BLOCK + 1):
+            block = whole[number * _BLOCK :][:_BLOCK]
+            stored += block, xxhash.xxh3_64_digest(block, number)
+        self.blobs.put(self._key(name), b"".join(stored))
 
     def names(self) -> set[str]:
         return {key.removeprefix(self._key("")) for key in self.blobs.list(self._key(""))}
@@ -37,4 +60,4 @@ class Cache:
         self.delete(self.names().difference(names))
 
     def _key(self, name: str) -> str:
-        return f"cache/{self.shelf}/{name}"
+        return f"{CACHE}{self.namespace}/{name}"

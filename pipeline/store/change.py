@@ -1,32 +1,36 @@
 """One change to a table. Parts are written first, and a single commit to the catalog makes them visible."""
 
 import threading
+from collections import Counter
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from itertools import count
 from types import TracebackType
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
-import xxhash
+import polars as pl
 
-from pipeline.store.layout import revision_of_part
+from pipeline.store import integrity
+from pipeline.store.cache import digest
+from pipeline.store.erasures import Erasures
+from pipeline.store.keys import key_of
+from pipeline.store.layout import KEYED_TABLES, revision_of_part
 from pipeline.store.marker import note_revision
-from pipeline.store.records import Contents, FileKind, FileRecord, TableHead
+from pipeline.store.parts import scan_each
+from pipeline.store.records import Contents, FileKind, FileRecord, Part, TableHead
+from pipeline.store.repeats import rows_by_file
 from pipeline.store.store import Store
+from pipeline.store.writer import PartWriter
 from pipeline.tables import Table
-
-if TYPE_CHECKING:
-    import polars as pl
-
-    from pipeline.store.writer import PartWriter
 
 # How long a replaced part stays for readers that began before the commit.
 GRACE = timedelta(minutes=15)
 
 
 class Change:
-    """Use it in a `with` block: add rows, put or remove entries in `files`, then commit.
+    """Use it in a `with` block: add or remove rows, put or remove entries in `files`, then commit.
 
     The rows of a file go when its entry does. Rows may be added from several threads.
     """
@@ -36,23 +40,25 @@ class Change:
         self._noted = store.marker.revisions.get(table.name, 0)
         self.before = store.catalog.contents(table.name) if from_nothing else store.contents(table.name)
         self.files: dict[int, FileRecord] = {} if from_nothing else dict(self.before.files)
+        # Read after the contents: `forget` saves these and then commits, so a change that misses them is refused.
+        self.erasures = Erasures.load(store.blobs) if table.name in KEYED_TABLES else Erasures()
+        self._parts = {} if from_nothing else dict(self.before.parts)
         self._store = store
         self._revision = max(self.before.head.revision, self._noted) + 1
         self._ids = count(self.before.head.next_file)
         self._lock = threading.Lock()
-        self._writer: PartWriter | None = None
+        self._writer = PartWriter(store.blobs, table, store.zone, self._revision)
         self._offered = False
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, kind: object, error: object, traceback: TracebackType | None) -> None:
-        if self._writer:
-            self._writer.close()
-            # A commit that seemed to fail may have gone through, so after trying one only a sweep may delete.
-            if not self._offered:
-                with suppress(OSError):
-                    self._store.blobs.delete(self._writer.keys)
+        self._writer.close()
+        # A commit that seemed to fail may have gone through, so after trying one only a sweep may delete.
+        if self._writer.keys and not self._offered:
+            with suppress(OSError):
+                self._store.blobs.delete(self._writer.keys)
 
     def records(self, kind: FileKind) -> list[FileRecord]:
         return [record for record in self.files.values() if record.kind == kind]
@@ -61,30 +67,77 @@ class Change:
         with self._lock:
             return next(self._ids)
 
-    def add_rows(self, rows: "pl.DataFrame", file: "int | pl.Series") -> None:
+    def admitted(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """Without the rows of forgotten users, and those that retention has deleted."""
+        if not (self.erasures.users or self.erasures.before):
+            return rows
+        return rows.filter(~self.erasures.covers(key_of(pl.col("user_id"))))
+
+    def add_rows(self, rows: pl.DataFrame, file: int | pl.Series) -> None:
         """Rows as ingest types them, with `line`. `file` is the id of their entry in `files`, or one for each row."""
-        self._parts().add(rows, file)
+        self._writer.add(rows, file)
 
-    def carry_over(self, old: int, new: int, before: datetime) -> tuple[int, datetime, datetime] | None:
-        """Gives the file `new` the rows of `old` from before a time. Returns their number, first and last, if any."""
-        parts = [part for part in self.before.parts.values() if old in part.files]
-        return self._parts().carry_over(parts, old, new, before)
+    def parts(self) -> list[Part]:
+        """The table's parts as the change stands, once the rows that were added are written."""
+        self._parts = self._writer.finish(self._parts, self.files.keys())
+        return list(self._parts.values())
 
-    def commit(self) -> Contents:
-        """Conflict if another change to the table was committed first."""
+    def scan(self, part: Part, columns: Collection[str] = ("*",)) -> pl.LazyFrame:
+        return scan_each(self._store.blobs, self.table, [part], {*columns, "file"})[0]
+
+    def damaged_parts(self) -> list[Part]:
+        sound = integrity.sound_parts(self._store.blobs, self.table.name, self._parts)
+        self._parts |= sound
+        return [part for key, part in self._parts.items() if key not in sound]
+
+    def give_up(self, parts: Collection[Part]) -> None:
+        """Drops damaged parts, and counts their files' rows anew."""
+        for part in parts:
+            del self._parts[part.key]
+        self._recount({file for part in parts for file in part.files})
+
+    def remove(self, parts: Collection[Part], where: Callable[[Part], pl.Expr]) -> Counter[int]:
+        """Removes some rows from some of `parts()`. Returns how many each file lost, for the caller to account for."""
+        lost = Counter[int]()
+        for part in parts:
+            rows = self.scan(part).with_columns(where(part).fill_null(False).alias("#goes"))
+            if going := rows_by_file(rows.filter("#goes").select("file").collect()):
+                lost += going
+                del self._parts[part.key]
+                if going.total() < part.rows:
+                    rest = self._writer.rewrite(part, rows.filter(~pl.col("#goes")).drop("#goes").collect())
+                    self._parts[rest.key] = rest
+        self._recount(lost.keys())
+        return lost
+
+    def split_off(self, old: FileRecord, new: FileRecord, before: datetime) -> FileRecord:
+        """Gives the file `new` the rows of `old` from before a time, and returns it with them counted."""
+        is_moved = (pl.col("file") == old.id) & (pl.col("time") < before)
+        file = pl.when(is_moved).then(pl.lit(new.id, pl.Int64)).otherwise("file").alias("file")
+        for part in [part for part in self._parts.values() if old.id in part.files]:
+            moved = self._writer.rewrite(part, self.scan(part).with_columns(file).collect())
+            del self._parts[part.key]
+            self._parts[moved.key] = moved
+        self.files[new.id] = replace(new, newest=old.newest)
+        self._recount({new.id})
+        return self.files.pop(new.id)
+
+    def commit(self, *, erase: bool = False) -> Contents:
+        """Conflict if another change to the table was committed first. `erase` deletes replaced parts at once."""
         before = self.before
-        if self.files == before.files and not before.head.failure and not self._heals_catalog():
+        is_unchanged = (self.files, self._parts) == (before.files, before.parts) and not before.head.failure
+        if is_unchanged and not (erase or self._heals_catalog()):
             # If the marker is behind, a run was killed just after its commit, or another has run since we opened.
             self._tidy_up(before, committed=self._noted < before.head.revision)
             return before
-        parts = before.parts
-        if self._writer or any(file not in self.files for part in parts.values() for file in part.files):
-            parts = self._parts().finish(before.parts, self.files.keys())
-        after = Contents(before.head, self.files, parts)
-        after = replace(after, head=TableHead(self._revision, self.new_file_id(), _fingerprint(after)))
+        self.parts()
+        after = Contents(before.head, self.files, self._parts)
+        repeats = self._store.count_repeats(self.table.name, after).to_json()
+        after = replace(after, head=TableHead(self._revision, self.new_file_id(), _fingerprint(after), None, repeats))
+        self._writer.wait_until_durable()
         self._offered = True
         self._store.catalog.commit(self.table.name, before, after)
-        self._tidy_up(after, committed=True)
+        self._tidy_up(after, committed=True, grace=timedelta() if erase else GRACE)
         return after
 
     def commit_failure(self, failure: str) -> Contents:
@@ -100,30 +153,39 @@ class Change:
     def _heals_catalog(self) -> bool:
         return self._noted > self.before.head.revision
 
-    def _parts(self) -> "PartWriter":
-        from pipeline.store.writer import PartWriter
+    def _recount(self, files: Collection[int]) -> None:
+        """Brings the count and the times of some files in line with the parts."""
+        time = pl.col("time") if self.table.timed else pl.lit(None)
+        totals = (pl.col("rows").sum(), pl.col("first").min(), pl.col("last").max())
+        found = []
+        for part in self._parts.values():
+            if any(file in files for file in part.files):
+                rows = self.scan(part, ["time"]).with_columns(rows=1, first=time, last=time)
+                found.append(rows.group_by("file").agg(totals).collect())
+        left = {file: rest for file, *rest in pl.concat(found).group_by("file").agg(totals).rows()} if found else {}
+        for file in self.files.keys() & files:
+            record, (stored, first, last) = self.files[file], left.get(file, (0, None, None))
+            newest = last and record.newest and min(last, record.newest)
+            self.files[file] = replace(record, rows_stored=stored, first=first, last=last, newest=newest)
 
-        with self._lock:
-            self._writer = self._writer or PartWriter(self._store.blobs, self.table, self._store.zone, self._revision)
-            return self._writer
-
-    def _tidy_up(self, contents: Contents, *, committed: bool) -> None:
-        blobs, catalog = self._store.blobs, self._store.catalog
+    def _tidy_up(self, contents: Contents, *, committed: bool, grace: timedelta | None = None) -> None:
+        blobs, catalog, name = self._store.blobs, self._store.catalog, self.table.name
         if committed:
-            note_revision(blobs, self.table.name, contents.head.revision)
-            self._store.marker.revisions[self.table.name] = contents.head.revision
-        retired = catalog.retired_parts(self.table.name)
-        if expired := [key for key, when in retired.items() if when + GRACE <= datetime.now(UTC)]:
+            note_revision(blobs, name, contents.head.revision)
+            self._store.marker.revisions[name] = contents.head.revision
+        retired, oldest = catalog.retired_parts(name), datetime.now(UTC) - (GRACE if grace is None else grace)
+        if expired := [key for key, when in retired.items() if when <= oldest]:
             blobs.delete(expired)
-            catalog.forget_parts(self.table.name, expired)
+            catalog.forget_parts(name, expired)
         if committed:
+            etags = blobs.etags(f"{name}/")
             # A part of a later revision belongs to a change that is under way. Any other can never be committed.
-            unknown = (key for key in blobs.list(f"{self.table.name}/") if key not in contents.parts)
-            ours = ((key, revision_of_part(key)) for key in unknown if key not in retired)
+            ours = ((key, revision_of_part(key)) for key in etags if key not in contents.parts and key not in retired)
             blobs.delete([key for key, revision in ours if revision and revision <= contents.head.revision])
+            integrity.note_written(blobs, name, etags, self._writer.keys)
 
 
 def _fingerprint(contents: Contents) -> str:
     files = (contents.files[id_] for id_ in contents.file_order())
-    gave = [(file.digest, file.reading, file.rows_stored) for file in files if file.rows_stored]
-    return xxhash.xxh3_128_hexdigest(repr(gave).encode()) if gave else ""
+    gave = [(file.digest, file.reader, file.rows_stored, file.copy_group > 0) for file in files if file.rows_stored]
+    return digest(gave) if gave else ""

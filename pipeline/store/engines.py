@@ -1,5 +1,6 @@
 """Connecting to a database that the project file names, without ever showing its password."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -7,8 +8,11 @@ from pathlib import Path
 import sqlalchemy as sa
 
 from pipeline.errors import UserError, missing_extra
+from pipeline.store.outages import OutageError
 
 _CONNECT_SECONDS = 15
+# Drivers give no error code for a failed connection, so the words tell a wrong setting from a server that is down.
+_REFUSAL = re.compile(r"authentication|password|access denied|does not exist|unknown database|pg_hba", re.IGNORECASE)
 
 
 def database_url(text: str, folder: Path) -> sa.URL:
@@ -63,7 +67,8 @@ def connect(engine: sa.Engine) -> Iterator[sa.Connection]:
     try:
         connection = engine.connect()
     except sa.exc.DBAPIError as error:
-        raise UserError(
+        is_lasting = engine.url.get_backend_name() == "sqlite" or _REFUSAL.search(str(error.orig))
+        raise (UserError if is_lasting else OutageError)(
             f"Cannot connect to {describe(engine.url)}: {driver_message(error, engine.url)}. "
             "Check that it is running, and the `database` setting."
         ) from None

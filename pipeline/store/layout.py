@@ -6,6 +6,8 @@ from datetime import date
 
 MARKER = "store.json"
 CATALOG = "catalog.sqlite"
+CACHE = "cache/"
+ERASURES = "erasures.json"
 KEYED_TABLES = ("requests", "events", "exposures")
 
 _PART = re.compile(r"/r(\d+)-[0-9a-f]{16}\.(?:arrow|parquet)$")

@@ -1,6 +1,7 @@
 """`store.json`: the store's format, its identity, and how far its catalog must have come."""
 
 import json
+import re
 import secrets
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
@@ -8,9 +9,13 @@ from dataclasses import asdict, dataclass, field, replace
 from pipeline.errors import UserError
 from pipeline.store.blobs import ABSENT, Blobs, Conflict
 from pipeline.store.layout import MARKER, revision_of_part
-from pipeline.tables import TABLES
 
-FORMAT = 2
+FORMAT = 3
+# What a file manager or Git leaves in a folder that is meant to be empty, and what we write before a store begins.
+_HARMLESS = re.compile(
+    r"(.*/)?(\.DS_Store|Thumbs\.db|desktop\.ini|\.gitkeep|\.keep|\.gitignore|)"
+    r"|\.readout-write\.lock|lock|failed-run|(cache/health|dagster)/.*"
+)
 
 
 @dataclass(frozen=True)
@@ -22,27 +27,38 @@ class Marker:
 
 
 def open_marker(blobs: Blobs) -> Marker:
-    """Starts a store if the place holds none."""
+    """Starts a store if the place is empty. A store deletes what it takes for its own, so it shares no place."""
     with suppress(FileNotFoundError):
         return _parse(blobs, blobs.get(MARKER))
-    if not any(revision_of_part(key) for table in TABLES for key in blobs.list(f"{table}/")):
+    others = [key for key in blobs.list() if not _HARMLESS.fullmatch(key)]
+    if not others:
         with suppress(Conflict):
             _save(blobs, Marker(FORMAT, secrets.token_hex(16)), expect=ABSENT)
     try:
         return _parse(blobs, blobs.get(MARKER))
     except FileNotFoundError:
-        raise _damaged(blobs, "is missing") from None
+        if any(map(revision_of_part, others)):
+            raise _damaged(blobs, "is missing") from None
+        raise UserError(
+            f"{blobs.location} holds other files, such as {others[0]}, and a store needs a place of its own. "
+            "Set `store` to a new or empty folder or prefix."
+        ) from None
+
+
+def is_marked(blobs: Blobs, store_id: str) -> bool:
+    """Whether the place holds this store. FileNotFoundError if it holds none."""
+    return _parse(blobs, blobs.get(MARKER)).id == store_id
 
 
 def note_revision(blobs: Blobs, table: str, revision: int) -> None:
     while True:
-        data, stamp = blobs.get_stamped(MARKER)
+        data, etag = blobs.get_with_etag(MARKER)
         marker = _parse(blobs, data)
         if marker.revisions.get(table, 0) >= revision:
             return
         marker.revisions[table] = revision
         with suppress(Conflict):
-            _save(blobs, replace(marker, format=FORMAT), expect=stamp)
+            _save(blobs, replace(marker, format=FORMAT), expect=etag)
             return
 
 

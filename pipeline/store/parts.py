@@ -1,80 +1,149 @@
 """Writing and reading parts. A part may leave out empty columns and narrow its numbers, and reading undoes both."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+import mmap
+from collections.abc import Collection, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import lru_cache
+from io import RawIOBase
 from pathlib import Path
+from typing import Any, BinaryIO, cast
 
 import polars as pl
+import pyarrow as pa
+import xxhash
 
 from pipeline.errors import UserError
-from pipeline.store.arrow_parts import DamagedPartError, read_arrow, write_arrow
+from pipeline.store.arrange import Positions
+from pipeline.store.arrow_parts import read_arrow, write_arrow
 from pipeline.store.blobs import Blobs, Folder
+from pipeline.store.cache import Cache
 from pipeline.store.keys import stored_schema
 from pipeline.store.records import Part
-from pipeline.tables import Table
+from pipeline.tables import NUMBER, SEGMENT, TEXT, Table
 
 ORIGIN = pl.Schema({"file": pl.Int64(), "line": pl.Int64()})
-_DOWNLOADS_AT_ONCE = 16
+BOOKKEEPING = (*ORIGIN, "order", "position")
+VERIFIED = "verified"  # the cache namespace that says, by table, which parts were found sound
+DOWNLOADS_AT_ONCE = 16
+_FAMILY_TYPES: dict[str, pl.DataType] = {NUMBER: pl.Float64(), TEXT: pl.Categorical(), SEGMENT: pl.Categorical()}
 _LINE_BITS = 40
 
 
-def write_part(blobs: Blobs, key: str, rows: pl.DataFrame) -> None:
+class DamagedPartError(UserError):
+    """A part is missing, or is not as it was written."""
+
+    def __init__(self, part: Part) -> None:
+        super().__init__(part)
+        self.part, self.table = part, part.key.partition("/")[0]
+
+    def __str__(self) -> str:
+        day = self.part.day
+        giving_up = f"--from {day} --to {day}" if day else "--file PATH"
+        return (
+            f"The store's part {self.part.key}, with {self.table}{f' of {day}' if day else ''}, is missing or damaged. "
+            "A run reads it again if its sources still hold its rows. Otherwise restore it from a backup, "
+            f"or give up those rows with `readout forget {giving_up}`."
+        )
+
+
+class _HashingWriter(RawIOBase):
+    def __init__(self, file: BinaryIO) -> None:
+        self.file, self.hasher = file, xxhash.xxh3_64()
+
+    def writable(self) -> bool:
+        return True
+
+    def write(self, data: Any) -> int:
+        self.hasher.update(data)
+        return self.file.write(data)
+
+
+def write_part(blobs: Blobs, key: str, rows: pl.DataFrame) -> str:
+    """Returns the checksum."""
     with blobs.create(key) as file:
+        writer = _HashingWriter(file)
         if key.endswith(".arrow"):
-            write_arrow(file, rows, compressed=not isinstance(blobs, Folder))
+            write_arrow(cast(BinaryIO, writer), rows, compressed=not isinstance(blobs, Folder))
         else:
-            rows.write_parquet(file, compression="zstd")
+            rows.write_parquet(cast(BinaryIO, writer), compression="zstd")
+    return writer.hasher.hexdigest()
 
 
-def read_part(blobs: Blobs, key: str) -> pl.DataFrame:
-    """With the columns that it has."""
-    return _scan(key, blobs.readable(key), None).collect()
+def checksum_of(source: Path | bytes) -> str:
+    if isinstance(source, bytes):
+        return xxhash.xxh3_64_hexdigest(source)
+    with source.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as mapped:
+        return xxhash.xxh3_64_hexdigest(cast(bytes, mapped))
+
+
+@lru_cache(maxsize=10_000)
+def _remembered_checksum(path: Path, etag: str) -> str:
+    """A run reads most parts several times, and checks each once."""
+    return checksum_of(path)
+
+
+def scan_part(
+    blobs: Blobs, part: Part, needed: Collection[str] = ("*",), only: Positions | None = None
+) -> pl.LazyFrame:
+    """With the columns that it has, or at least the `needed` ones or families of them. `only` picks rows."""
+    with damage_noted(blobs, part):
+        source = blobs.readable(part.key)
+        found = checksum_of(source) if isinstance(source, bytes) else _remembered_checksum(source, blobs.etag(part.key))
+        if part.checksum not in ("", found):
+            raise ValueError("The checksum differs.")
+        if part.key.endswith(".arrow"):
+            return read_arrow(source, lambda name: _is_among(name, needed), only).lazy()
+        rows = pl.scan_parquet(source, glob=False, hive_partitioning=False)
+        return rows if only is None else rows.select(pl.all().gather(only))
+
+
+@contextmanager
+def damage_noted(blobs: Blobs, part: Part) -> Iterator[None]:
+    """Damage makes the next run check every part of the table, and so repair this one."""
+    try:
+        yield
+    except (FileNotFoundError, ValueError, pa.ArrowException, pl.exceptions.PolarsError) as error:
+        damage = DamagedPartError(part)
+        with suppress(OSError, UserError):  # this process may have no right to write
+            Cache(blobs, VERIFIED).delete([damage.table])
+        raise damage from error
 
 
 def scan_each(
-    blobs: Blobs, table: Table, parts: Sequence[Part], needed: Collection[str] | None = None
+    blobs: Blobs,
+    table: Table,
+    parts: Sequence[Part],
+    needed: Collection[str] = ("*",),
+    only: Sequence[Positions] | None = None,
 ) -> list[pl.LazyFrame]:
-    """Columns other than the `needed` ones, or families of them, may come back empty."""
-    keys = [part.key for part in parts]
-    with ThreadPoolExecutor(_DOWNLOADS_AT_ONCE) as pool:
-        sources = (map if isinstance(blobs, Folder) else pool.map)(blobs.readable, keys)
-        return [_complete(_scan(key, source, needed), table) for key, source in zip(keys, sources, strict=True)]
+    """Each with all of the table's own columns, of which those that are not `needed` may be empty."""
 
+    def scan(place: int) -> pl.LazyFrame:
+        return _complete(scan_part(blobs, parts[place], needed, only[place] if only else None), table)
 
-def _scan(key: str, source: Path | bytes, needed: Collection[str] | None) -> pl.LazyFrame:
-    if key.endswith(".arrow"):
-        return read_arrow(source, lambda name: needed is None or name in needed or _family(name) in needed).lazy()
-    rows = pl.scan_parquet(source, glob=False, hive_partitioning=False)
-    # Version 1 has the text of an id on the user's first row only.
-    return rows.with_columns(pl.col("user_id").forward_fill()) if "user_key" in rows.collect_schema() else rows
-
-
-def _family(name: str) -> str:
-    return name.partition(".")[0] + "."
+    with ThreadPoolExecutor(DOWNLOADS_AT_ONCE) as pool:
+        return list((map if isinstance(blobs, Folder) else pool.map)(scan, range(len(parts))))
 
 
 def stacked(scans: list[pl.LazyFrame], table: Table) -> pl.LazyFrame:
     return pl.concat(scans, how="diagonal_relaxed") if scans else _complete(pl.LazyFrame(schema=ORIGIN), table)
 
 
-def _complete(rows: pl.LazyFrame, table: Table) -> pl.LazyFrame:
-    present = rows.collect_schema()
-    return rows.with_columns(
-        (pl.col(name) if name in present else pl.lit(None)).cast(dtype).alias(name)
-        for name, dtype in (stored_schema(table) | ORIGIN).items()
-        if present.get(name) != dtype
-    )
+def selected(rows: pl.LazyFrame, table: Table, wanted: Sequence[str]) -> pl.LazyFrame:
+    """The wanted columns, of which one that no row has is null.
 
-
-def chosen_columns(table: Table, present: Iterable[str], wanted: Sequence[str] | None) -> list[str]:
-    """Spells out each family (a name that ends with a dot). By default: the table's own, then the rest by name."""
-    own = stored_schema(table)
-    extra = sorted(name for name in present if name not in own and name not in ORIGIN)
-    if wanted is None:
-        return [*own, *extra]
-    spelled = ([name for name in extra if name.startswith(each)] if each.endswith(".") else [each] for each in wanted)
-    return [name for names in spelled for name in names]
+    A name that ends with a dot stands for each column that begins with it, and `*` for all but our own bookkeeping.
+    """
+    own, present = stored_schema(table), rows.collect_schema()
+    extra = sorted(name for name in present if name not in own and name not in BOOKKEEPING)
+    names: dict[str, None] = {}
+    for each in wanted:
+        family = [name for name in extra if name.startswith(each)] if each.endswith(".") else [each]
+        names |= dict.fromkeys([*own, *extra] if each == "*" else family)
+    absent = (name for name in names if name not in present)
+    nulls = (pl.lit(None, _FAMILY_TYPES.get(_family(name), pl.String)).alias(name) for name in absent)
+    return rows.with_columns(nulls).select(*names)
 
 
 def row_order(files: Sequence[int], present: Sequence[int] = ()) -> pl.Expr:
@@ -91,14 +160,20 @@ def row_order(files: Sequence[int], present: Sequence[int] = ()) -> pl.Expr:
     return order.alias("order")
 
 
-@contextmanager
-def damage_explained(blobs: Blobs, table: Table) -> Iterator[None]:
-    try:
-        yield
-    except (FileNotFoundError, DamagedPartError, pl.exceptions.ComputeError) as error:
-        if isinstance(error, pl.exceptions.ComputeError) and "parquet" not in str(error).lower():
-            raise
-        raise UserError(
-            f"A part of {table.name} in the store at {blobs.location} is missing or damaged. Restore the store from "
-            "a backup; or run `readout run --rebuild`, which forgets the rows of files that no longer exist."
-        ) from error
+def _is_among(name: str, wanted: Collection[str]) -> bool:
+    return "*" in wanted or name in wanted or _family(name) in wanted
+
+
+def _family(name: str) -> str:
+    return name.partition(".")[0] + "."
+
+
+def _complete(rows: pl.LazyFrame, table: Table) -> pl.LazyFrame:
+    present = rows.collect_schema()
+    narrow = {name: dtype for name, dtype in present.items() if dtype == pl.Float32 or dtype.is_signed_integer()}
+    widened = {name: pl.Float64() if dtype.is_float() else pl.Int64() for name, dtype in narrow.items()}
+    return rows.with_columns(
+        (pl.col(name) if name in present else pl.lit(None)).cast(dtype).alias(name)
+        for name, dtype in {**widened, **stored_schema(table), **ORIGIN}.items()
+        if present.get(name) != dtype
+    )

@@ -11,7 +11,7 @@ from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError, NoCredentialsError, ParamValidationError
 
 from pipeline.errors import UserError
-from pipeline.store.blobs import Conflict
+from pipeline.store.blobs.base import Conflict
 
 if TYPE_CHECKING:
     from mypy_boto3_s3 import S3Client
@@ -29,7 +29,14 @@ def s3_client() -> "S3Client":
 @lru_cache(maxsize=1)
 def _client(process: int, settings: frozenset[tuple[str, str]]) -> "S3Client":
     """The arguments only key the cache: a client must not cross a fork, or outlive its settings."""
-    config = Config(retries={"mode": "standard"}, max_pool_connections=CONNECTIONS, connect_timeout=10)
+    config = Config(
+        retries={"mode": "standard"},
+        max_pool_connections=CONNECTIONS,
+        connect_timeout=10,
+        # Google Cloud Storage and other providers reject the checksums that boto3 adds by default.
+        request_checksum_calculation="when_required",
+        response_checksum_validation="when_required",
+    )
     return boto3.Session().client("s3", config=config)
 
 

@@ -1,31 +1,34 @@
-"""A project's store. Polars is loaded only once rows are asked for, which keeps a run with nothing new short."""
+"""A project's store."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Self, cast
+from datetime import date
+from pathlib import Path
+from typing import Self
 from zoneinfo import ZoneInfo
 
+import polars as pl
 import sqlalchemy as sa
-import xxhash
 
 from pipeline.config.project import Project
 from pipeline.errors import UserError
 from pipeline.store.blobs import Blobs, Folder, open_blobs
-from pipeline.store.cache import Cache
+from pipeline.store.cache import Cache, digest
 from pipeline.store.catalog.catalog import Catalog
 from pipeline.store.catalog.databases import Database, Direct, InBucket
+from pipeline.store.days import Day, days_of
 from pipeline.store.engines import database_url
-from pipeline.store.layout import CATALOG
-from pipeline.store.marker import Marker, open_marker
+from pipeline.store.layout import CATALOG, KEYED_TABLES, revision_of_part
+from pipeline.store.marker import Marker, is_marked, open_marker
 from pipeline.store.records import Contents, TableHead
+from pipeline.store.repeats import RepeatCounts
 from pipeline.store.status import TableStatus, status_of
+from pipeline.store.timeline import Timeline
+from pipeline.store.whole import WholeTable
 from pipeline.tables import TABLES
 
-if TYPE_CHECKING:
-    import polars as pl
-
-    from pipeline.store.bucket import Bucket
-    from pipeline.store.timeline import Timeline
+_LOCATION = "location"  # the state that says where the store was when it last used a database
 
 
 @dataclass(frozen=True)
@@ -51,31 +54,42 @@ class Store:
             ) from None
         return cls(blobs, _open_catalog(project, blobs, marker), marker, project.zone)
 
-    def read(self, table: str, columns: Sequence[str] | None = None) -> "pl.DataFrame":
-        """A whole table, in file order, with the rows that share a key merged. Requests and events have timelines.
+    def read(self, table: str, columns: Sequence[str] | None = None) -> pl.DataFrame:
+        """A whole table, in file order and without repeats. Requests, events and exposures have `days` instead.
 
         A name that ends with a dot, such as `knob.`, stands for every column that begins with it.
         """
-        from pipeline.store.whole import read_whole
+        return WholeTable(self.blobs, TABLES[table], self.contents(table)).read(columns)
 
-        return read_whole(self.blobs, TABLES[table], self.contents(table), columns)
+    def days(self, table: str, contents: Contents | None = None) -> list[Day]:
+        """The days that hold requests, events or exposures, in order."""
+        return days_of(self.blobs, table, contents or self.contents(table), self.zone, self.cache(f"repeats/{table}"))
 
-    def timeline(self, table: str) -> "Timeline":
-        from pipeline.store.timeline import Timeline
-
+    def timeline(self, table: str) -> Timeline:
         return Timeline(self.blobs, table, self.contents(table), self.zone)
+
+    def day_fingerprints(self, table: str) -> dict[date, tuple[str, int]]:
+        """For each day that has rows: a digest that changes when they do, and their number with repeats."""
+        timeline = self.timeline(table)
+        windows = {day: timeline.on(day) for day in timeline.days}
+        return {day: (window.key, window.rows) for day, window in windows.items()}
+
+    def count_repeats(self, table: str, contents: Contents) -> RepeatCounts:
+        if table in KEYED_TABLES:
+            return RepeatCounts.total(day.repeats for day in self.days(table, contents))
+        return WholeTable(self.blobs, TABLES[table], contents).repeat_counts()
 
     def fingerprint(self, *tables: str) -> str:
         """Changes when the rows of one of these tables do."""
         noted, heads = dict(self.marker.revisions), self.catalog.heads()
         checked = (self._checked(table, heads.get(table, TableHead()), noted) for table in tables)
-        return xxhash.xxh3_128_hexdigest(repr([head.fingerprint for head in checked]).encode())
+        return digest([head.fingerprint for head in checked])
 
     def status(self, table: str) -> TableStatus:
         return status_of(table, self.contents(table))
 
-    def cache(self, shelf: str) -> Cache:
-        return Cache(self.blobs, shelf)
+    def cache(self, namespace: str) -> Cache:
+        return Cache(self.blobs, namespace)
 
     def contents(self, table: str) -> Contents:
         noted, contents = dict(self.marker.revisions), self.catalog.contents(table)
@@ -101,13 +115,40 @@ def _open_catalog(project: Project, blobs: Blobs, marker: Marker) -> Catalog:
         own = Catalog(_own_database(blobs), marker.id)
         if not _is_behind(own, marker):
             catalog.copy_from(own)
+    _refuse_second_copy(catalog, blobs, marker)
     return catalog
+
+
+def _refuse_second_copy(catalog: Catalog, blobs: Blobs, marker: Marker) -> None:
+    """Two copies of a store would each delete the parts that only the other has. A store that has moved is welcome."""
+    last_place = catalog.get_state(_LOCATION)
+    has_twin = False
+    if last_place not in (None, blobs.location):
+        with suppress(OSError, UserError):
+            has_twin = is_marked(open_blobs(last_place), marker.id) and not _is_same_folder(last_place, blobs.location)
+    # On another machine the other copy cannot be seen, but its commits can: their parts are not here.
+    for table, head in catalog.heads().items():
+        if head.revision > (noted := marker.revisions.get(table, 0)):
+            later = [key for key in catalog.contents(table).parts if (revision_of_part(key) or 0) > noted]
+            has_twin |= bool(later) and not any(map(blobs.etag, later))
+    if has_twin:
+        raise UserError(
+            f"Another copy of the store at {blobs.location} uses the same `database`, last from {last_place}. "
+            "Two copies cannot share a catalog: go on with that copy, or delete it if this one is as new, "
+            "or copy the `readout_*` tables to a database for this one."
+        )
+    if last_place != blobs.location:
+        catalog.set_state(_LOCATION, blobs.location)
+
+
+def _is_same_folder(one: str, other: str) -> bool:
+    return Path(one).is_dir() and Path(other).is_dir() and Path(one).samefile(other)
 
 
 def _own_database(blobs: Blobs) -> Database:
     if isinstance(blobs, Folder):
         return Direct(sa.URL.create("sqlite", database=str(blobs.path(CATALOG))))
-    return InBucket(cast("Bucket", blobs), CATALOG)
+    return InBucket(blobs, CATALOG)
 
 
 def _is_behind(catalog: Catalog, marker: Marker) -> bool:

@@ -1,16 +1,19 @@
-"""Requests and events, a stretch of time at a time."""
+"""A table's rows as they are stored, a stretch of time at a time."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import date, datetime, timedelta
+from datetime import UTC, date, datetime, time, timedelta
 from functools import cached_property
 from zoneinfo import ZoneInfo
 
+import numpy as np
 import polars as pl
-import xxhash
 
+from pipeline.store.arrange import Positions
 from pipeline.store.blobs import Blobs
-from pipeline.store.parts import ORIGIN, chosen_columns, damage_explained, row_order, scan_each, stacked
+from pipeline.store.cache import digest
+from pipeline.store.parts import ORIGIN, row_order, scan_each, selected, stacked
 from pipeline.store.records import Contents, Part
 from pipeline.tables import TABLES
 
@@ -24,48 +27,58 @@ class Window:
     start: datetime
     end: datetime
     parts: tuple[Part, ...]
-    files: tuple[int, ...]  # those that gave the parts' rows, in name order
+    files: tuple[int, ...]  # those that gave the parts' rows, in order of precedence
 
     @property
     def key(self) -> str:
         """Changes only with the bounds, the parts that overlap them, and the order among those parts' files."""
-        identity = (self.start.timestamp(), self.end.timestamp(), [part.key for part in self.parts], self.files)
-        return xxhash.xxh3_128_hexdigest(repr(identity).encode())
+        return digest(self.start.timestamp(), self.end.timestamp(), [part.key for part in self.parts], self.files)
 
     @property
     def rows(self) -> int:
         """An upper bound."""
         return sum(part.rows for part in self.parts)
 
-    def read(self, columns: Sequence[str] | None = None, where: pl.Expr | None = None) -> pl.DataFrame:
-        """Part after part, each sorted by user. Rows that share a key are not merged: the highest `order` wins.
+    def read(
+        self,
+        columns: Sequence[str] = ("*", "order"),
+        where: pl.Expr | None = None,
+        *,
+        only: Positions | None = None,
+        without: Positions | None = None,
+    ) -> pl.DataFrame:
+        """Part after part, each sorted by user, and with all repeats. `Day.read` gives the rows that count.
 
-        `order` compares only within this window. `file` and `line` come only if named, and a name that ends with a
-        dot, such as `segment.`, stands for every column that begins with it.
+        `order` compares only within this window. `file`, `line` and `position` come only if named. A position is a
+        row's place among those of the window's parts, by which `only` picks rows and `without` drops them. A name that
+        ends with a dot, such as `segment.`, stands for every column that begins with it, and `*` for all the table's.
         """
         table = TABLES[self.table]
-        needed = columns and {*columns, "time", *ORIGIN, *(() if where is None else where.meta.root_names())}
-        with damage_explained(self.blobs, table):
-            scans = scan_each(self.blobs, table, self.parts, needed or None)
-            scans = list(map(self._within, self.parts, scans)) or [stacked([], table).with_columns(row_order([]))]
-            schemas = [scan.collect_schema() for scan in scans]
-            families = {name: dtype for schema in schemas for name, dtype in schema.items() if name != "order"}
-            names = chosen_columns(table, families, columns) + (["order"] if columns is None else [])
-            frames = []
-            for scan, schema in zip(scans, schemas, strict=True):
-                absent = (pl.lit(None, dtype).alias(name) for name, dtype in families.items() if name not in schema)
-                rows = scan.with_columns(absent)
-                frames.append((rows if where is None else rows.filter(where)).select(names).collect())
-            return pl.concat(frames, rechunk=False)
+        needed = {*columns, "time", *ORIGIN, *(() if where is None else where.meta.root_names())}
+        starts = np.cumsum([0, *(part.rows for part in self.parts)], dtype=np.uint32)
+        picked, dropped = _by_part(only, starts), _by_part(without, starts)
+        scans = []
+        for place, rows in enumerate(scan_each(self.blobs, table, self.parts, needed, picked)):
+            if "position" in columns:
+                assert only is None
+                rows = rows.with_row_index("position", int(starts[place]))
+            if dropped and len(dropped[place]):
+                is_kept = np.ones(self.parts[place].rows, bool)
+                is_kept[dropped[place]] = False
+                rows = rows.filter(pl.Series(is_kept))
+            scans.append(self._within(self.parts[place], rows))
+        whole = stacked(scans, table)
+        if not scans:
+            whole = whole.with_columns(row_order([]), position=pl.lit(0, pl.UInt32))
+        return selected(whole if where is None else whole.filter(where), table, columns).collect(engine="in-memory")
 
     def user_ids(self) -> pl.DataFrame:
         """`user_key` and `user_id` of every user in the parts, whether or not their rows are within the bounds."""
         table, names, key = TABLES[self.table], ["user_key", "user_id"], pl.col("user_key")
-        with damage_explained(self.blobs, table):
-            # Part by part, since a window may be a whole period.
-            scans = (scan for part in self.parts for scan in scan_each(self.blobs, table, [part], [*names, "line"]))
-            firsts = [scan.select(names).filter(key.ne_missing(key.shift())).collect().lazy() for scan in scans]
-            return stacked(firsts, table).select(names).drop_nulls().unique("user_key", maintain_order=True).collect()
+        # Part by part, since a window may be a whole period.
+        scans = (scan for part in self.parts for scan in scan_each(self.blobs, table, [part], [*names, "line"]))
+        firsts = [scan.select(names).filter(key.ne_missing(key.shift())).collect().lazy() for scan in scans]
+        return stacked(firsts, table).select(names).drop_nulls().unique("user_key", maintain_order=True).collect()
 
     def _within(self, part: Part, rows: pl.LazyFrame) -> pl.LazyFrame:
         rows = rows.with_columns(row_order(self.files, part.files))
@@ -76,7 +89,7 @@ class Window:
 
 
 class Timeline:
-    """A table as it stood when this was made."""
+    """A table that has times, as it stood when this was made."""
 
     def __init__(self, blobs: Blobs, table: str, contents: Contents, zone: ZoneInfo) -> None:
         self._blobs = blobs
@@ -87,23 +100,46 @@ class Timeline:
         self.first: datetime | None = min((_span(part)[0] for part in self._parts), default=None)
         self.last: datetime | None = max((_span(part)[1] for part in self._parts), default=None)
 
-    @cached_property
+    @property
     def days(self) -> list[date]:
-        """The dates that hold rows, in order. A part that was stored under another time zone may touch several."""
-        days: set[date] = set()
-        for part in self._parts:
-            first, last = (moment.astimezone(self._zone).date() for moment in _span(part))
-            days.update(first + timedelta(offset) for offset in range((last - first).days + 1))
-        return sorted(days)
+        """The dates that hold rows, in order."""
+        return sorted(self._places_by_day)
+
+    def on(self, day: date, margin: timedelta = timedelta()) -> Window:
+        """One day, and so much of the days on either side."""
+        start, end = (datetime.combine(each, time(), self._zone).astimezone(UTC) for each in (day, day + timedelta(1)))
+        near = {place for offset in (-1, 0, 1) for place in self._places_by_day.get(day + timedelta(offset), ())}
+        return self._window([self._parts[place] for place in sorted(near)], start - margin, end + margin)
 
     def between(self, start: datetime, end: datetime) -> Window:
-        parts = tuple(part for part in self._parts if (span := _span(part))[0] < end and span[1] >= start)
-        files = sorted({file for part in parts for file in part.files}, key=self._ranks.__getitem__)
-        return Window(self._blobs, self._table, start, end, parts, tuple(files))
+        return self._window(self._parts, start, end)
 
     def ordered(self, rows: pl.DataFrame) -> pl.DataFrame:
         """Adds an `order` that compares across windows to rows that have `file` and `line`."""
         return rows.with_columns(row_order(list(self._ranks)))
+
+    @cached_property
+    def _places_by_day(self) -> dict[date, list[int]]:
+        """A part that was stored under another time zone may touch several days."""
+        places = defaultdict(list)
+        for place, part in enumerate(self._parts):
+            first, last = (moment.astimezone(self._zone).date() for moment in _span(part))
+            for offset in range((last - first).days + 1):
+                places[first + timedelta(offset)].append(place)
+        return dict(places)
+
+    def _window(self, candidates: list[Part], start: datetime, end: datetime) -> Window:
+        parts = tuple(part for part in candidates if (span := _span(part))[0] < end and span[1] >= start)
+        files = sorted({file for part in parts for file in part.files}, key=self._ranks.__getitem__)
+        return Window(self._blobs, self._table, start, end, parts, tuple(files))
+
+
+def _by_part(positions: Positions | None, starts: Positions) -> list[Positions] | None:
+    """Ascending positions in a window as positions in each of its parts."""
+    if positions is None:
+        return None
+    shares = np.split(positions, np.searchsorted(positions, starts[1:-1]))
+    return [share - start for share, start in zip(shares, starts, strict=False)]
 
 
 def _span(part: Part) -> tuple[datetime, datetime]:

@@ -6,22 +6,24 @@ from functools import cached_property
 
 import polars as pl
 
+from pipeline.store import repeats
 from pipeline.store.blobs import Blobs
-from pipeline.store.parts import chosen_columns, damage_explained, row_order, scan_each, stacked
+from pipeline.store.parts import row_order, scan_each, selected, stacked
 from pipeline.store.records import Contents
+from pipeline.store.repeats import RepeatCounts
 from pipeline.tables import Table
 
 
 @dataclass
 class WholeTable:
-    """Fetches its parts and merges their keys once, however many reads follow."""
+    """Fetches its parts and finds their repeats once, however many reads follow."""
 
     blobs: Blobs
     table: Table
     contents: Contents
 
     def read(self, columns: Sequence[str] | None = None) -> pl.DataFrame:
-        """A column that is asked for by name and that no row has comes back as null text."""
+        """A column that is asked for by name and that no row has comes back null."""
         merged = self.as_stored(columns).rechunk()[self.order]
         # Which empty columns the parts happen to have depends on how the rows arrived.
         kept = {*self.table.columns, *(columns or ())}
@@ -29,27 +31,36 @@ class WholeTable:
 
     def as_stored(self, columns: Sequence[str] | None) -> pl.DataFrame:
         """In the order of the parts, and with the rows that later ones replace."""
-        with damage_explained(self.blobs, self.table):
-            present = self._rows.collect_schema().names()
-            names = chosen_columns(self.table, present, columns)
-            absent = (pl.lit(None, pl.String).alias(name) for name in names if name not in present)
-            return self._rows.with_columns(absent).select(names).collect()
+        return selected(self._rows, self.table, ["*"] if columns is None else columns).collect()
 
     @cached_property
     def order(self) -> pl.Series:
         """The place in `as_stored` of each row of the table."""
-        key = self.table.key
-        is_last = (pl.struct(key) if len(key) > 1 else pl.col(key)).is_last_distinct()
-        with damage_explained(self.blobs, self.table):
-            rows = self._rows.select(*key, row_order(self.contents.file_order())).collect()
-        ordered = rows.with_row_index("place").sort("order", maintain_order=True)
-        return ordered.filter(pl.any_horizontal(pl.col(key).is_null()) | is_last)["place"]
+        dropped = self._marked.filter(~pl.col("#counts"))["position"]
+        rows = self._rows.select("position", "order").filter(~pl.col("position").is_in(dropped.implode()))
+        return rows.sort("order", maintain_order=True).collect()["position"]
+
+    def repeat_counts(self) -> RepeatCounts:
+        return RepeatCounts.total([self._linked[1], repeats.counted(self._marked)])
 
     @cached_property
+    def _marked(self) -> pl.DataFrame:
+        ids, groups = repeats.id_columns(self.table), self.contents.copy_groups()
+        is_suspect = pl.when(repeats.has_id(ids)).then(pl.struct(ids).is_duplicated())
+        suspects = self._rows.select(is_suspect.otherwise(pl.col("file").is_in(list(groups)))).collect().to_series()
+        rows = self._rows.filter(suspects) if suspects.any() else self._rows.clear()
+        return repeats.marked(rows.collect(), self.table, groups)
+
+    @property
     def _rows(self) -> pl.LazyFrame:
+        return self._linked[0].with_row_index("position")
+
+    @cached_property
+    def _linked(self) -> tuple[pl.LazyFrame, RepeatCounts]:
         parts = self.contents.parts
-        return stacked(scan_each(self.blobs, self.table, [parts[key] for key in sorted(parts)]), self.table)
-
-
-def read_whole(blobs: Blobs, table: Table, contents: Contents, columns: Sequence[str] | None) -> pl.DataFrame:
-    return WholeTable(blobs, table, contents).read(columns)
+        rows = stacked(scan_each(self.blobs, self.table, [parts[key] for key in sorted(parts)]), self.table)
+        rows = rows.with_columns(row_order(self.contents.file_order()))
+        if not repeats.has_links(rows.collect_schema()):
+            return rows, RepeatCounts()
+        linked, counts = repeats.with_links_followed(rows.collect(), self.table)
+        return linked.lazy(), counts

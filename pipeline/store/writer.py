@@ -4,7 +4,7 @@ import threading
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from datetime import date, datetime
+from datetime import date
 from zoneinfo import ZoneInfo
 
 import polars as pl
@@ -12,7 +12,7 @@ import polars as pl
 from pipeline.store import arrange
 from pipeline.store.blobs import Blobs
 from pipeline.store.layout import new_part_key
-from pipeline.store.parts import damage_explained, read_part, write_part
+from pipeline.store.parts import scan_part, write_part
 from pipeline.store.records import Part
 from pipeline.tables import Table
 
@@ -54,19 +54,12 @@ class PartWriter:
                 batches = self._take_arrived() if self._arrived_rows >= SMALL_PART else []
             self._sort_into_days(batches)
 
-    def carry_over(
-        self, parts: list[Part], old: int, new: int, before: datetime
-    ) -> tuple[int, datetime, datetime] | None:
-        times = []
-        for part in parts:
-            rows = self._reread(part, {old}).filter(pl.col("time") < before)
-            if len(rows):
-                self._hold(part.day, rows.with_columns(file=pl.lit(new, pl.Int64)))
-                times.append(rows["time"])
-        return (sum(map(len, times)), *arrange.time_span(pl.concat(times))) if times else None
+    def rewrite(self, part: Part, rows: pl.DataFrame) -> Part:
+        """A part that holds these rows of another, in their order."""
+        return self._write(part.day, rows)
 
     def finish(self, stored: dict[str, Part], files: Collection[int]) -> dict[str, Part]:
-        """The table's parts from now on, all durable: those stored and those added, with only the rows of `files`."""
+        """The table's parts from now on: those stored and those added, with only the rows of `files`."""
         self._sort_into_days(self._take_arrived())
         days: dict[date | None, list[Part]] = {day: [] for day in self._held}
         for part in (*stored.values(), *self._written):
@@ -74,9 +67,13 @@ class PartWriter:
                 days.setdefault(part.day, []).append(part)
         with ThreadPoolExecutor(_DAYS_AT_ONCE) as pool:
             parts = [part for parts in pool.map(lambda day: self._tidy(day, days[day], files), days) for part in parts]
+        self._held.clear()
+        self._written, self._held_rows = [], 0
+        return {part.key: part for part in parts}
+
+    def wait_until_durable(self) -> None:
         for persisting in self._persisting:
             persisting.result()
-        return {part.key: part for part in parts}
 
     def close(self) -> None:
         self._disk.shutdown(cancel_futures=True)
@@ -118,9 +115,7 @@ class PartWriter:
         return kept + [self._merge(day, group) for group in _grouped(held, pieces)]
 
     def _reread(self, part: Part, files: Collection[int]) -> pl.DataFrame:
-        with damage_explained(self._blobs, self._table):
-            rows = read_part(self._blobs, part.key)
-        return _only_of(files, rows)
+        return _only_of(files, scan_part(self._blobs, part).collect())
 
     def _merge(self, day: date | None, pieces: list[pl.DataFrame]) -> Part:
         rows = _joined(pieces)
@@ -131,12 +126,12 @@ class PartWriter:
     def _write(self, day: date | None, rows: pl.DataFrame) -> Part:
         key = new_part_key(self._table.name, day, self._revision)
         self.keys.append(key)
-        write_part(self._blobs, key, arrange.without_empty_columns(rows))
+        checksum = write_part(self._blobs, key, arrange.without_empty_columns(rows))
         self._persisting.append(self._disk.submit(self._blobs.persist, key))
         first, last = arrange.time_span(rows["time"]) if day else (None, None)
         file = rows["file"]
         files = [file[0]] if file.min() == file.max() else file.unique().sort().to_list()
-        return Part(key, day, first, last, len(rows), files)
+        return Part(key, day, first, last, len(rows), files, checksum)
 
 
 def _weight(rows: pl.DataFrame) -> int:

@@ -9,17 +9,18 @@ import stat
 import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from pipeline.config.project import Project
 from pipeline.config.sources import Source
 from pipeline.errors import UserError
-from pipeline.ingest.listing.found import CLUTTER, Found, is_data
+from pipeline.ingest.listing.found import CLUTTER, Found, is_clutter, is_data
 
 _SECOND = 1_000_000_000
 
 
-def list_disk(project: Project, source: Source, pattern: str) -> list[Found]:
+def list_files(project: Project, source: Source, pattern: str) -> list[Found]:
     by_inode: dict[tuple[int, int], set[Found]] = defaultdict(set)
     waiting = dict(matching_paths(project, pattern))
     while waiting:
@@ -44,20 +45,26 @@ def matching_paths(project: Project, pattern: str) -> Iterator[tuple[str, str]]:
     is_literal = os.path.exists(os.path.join(folder, pattern))
     for match in [pattern] if is_literal else glob.glob(pattern, root_dir=folder, recursive=True):
         match = match.replace(os.sep, "/")
-        if CLUTTER.search(match) and any(map(CLUTTER.search, set(match.split("/")) - set(pattern.split("/")))):
+        if is_clutter(match, pattern):
             continue
         location = os.path.normpath(os.path.join(folder, match))
         yield location.removeprefix(folder).replace(os.sep, "/") if location.startswith(folder) else match, location
 
 
-def wait_until_steady(files: Sequence[Found]) -> None:
-    """An edit within one tick of the file system's clock may keep the stamp, so a file is read only after that tick."""
+def exists(location: str) -> bool:
+    return os.path.exists(location)
+
+
+@contextmanager
+def fetched(files: Sequence[Found]) -> Iterator[list[Path]]:
+    """An edit within one tick of the file system's clock may keep the ETag, so a file is read only after that tick."""
     time.sleep(max(max(file.steady_at for file in files) - time.time_ns(), 0) / _SECOND)
+    yield [Path(file.location) for file in files]
 
 
 def is_as_listed(file: Found) -> bool:
     try:
-        return _stamp(os.stat(file.location)) == file.stamp
+        return _etag(os.stat(file.location)) == file.etag
     except FileNotFoundError:
         return False
 
@@ -77,10 +84,10 @@ def _found(name: str, location: str, status: os.stat_result) -> Found:
     changed = max(status.st_ctime_ns, status.st_mtime_ns)
     tick = 2 * _SECOND if status.st_ctime_ns % _SECOND == 0 else _SECOND // 60
     printable = os.fsencode(name).decode(errors="backslashreplace")
-    return Found(printable, location, status.st_size, _stamp(status), min(changed, time.time_ns()) + tick)
+    return Found(printable, location, status.st_size, _etag(status), min(changed, time.time_ns()) + tick)
 
 
-def _stamp(status: os.stat_result) -> str:
+def _etag(status: os.stat_result) -> str:
     """Tools can set the modification time back, but not the change time."""
     return f"{status.st_size}-{status.st_mtime_ns}-{status.st_ctime_ns}"
 

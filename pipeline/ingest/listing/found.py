@@ -1,9 +1,6 @@
 """A file that a source names, and which files are no data."""
 
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
 from typing import NamedTuple
 
 from pipeline.config.project import in_bucket
@@ -23,19 +20,17 @@ class Found(NamedTuple):
     name: str  # relative to the project file where it can be
     location: str  # an absolute path or an s3:// URL
     size: int
-    stamp: str  # changes whenever the content may have
-    steady_at: int = 0  # the clock, in nanoseconds, from which any edit gives a new stamp
+    etag: str  # changes whenever the content may have
+    steady_at: int = 0  # the clock, in nanoseconds, from which any edit gives a new ETag
 
     @property
     def remote(self) -> bool:
         return in_bucket(self.location)
 
-    @contextmanager
-    def fetched(self) -> Iterator[Path]:
-        from pipeline.ingest.listing import fetched
 
-        with fetched([self]) as [path]:
-            yield path
+def is_clutter(path: str, pattern: str) -> bool:
+    """Whether a path has a hidden or temporary name in it that the pattern does not spell out."""
+    return bool(CLUTTER.search(path)) and any(map(CLUTTER.search, set(path.split("/")) - set(pattern.split("/"))))
 
 
 def is_data(source: Source, name: str) -> bool:

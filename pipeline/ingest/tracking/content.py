@@ -5,7 +5,6 @@ import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import BinaryIO
 
 import xxhash
 
@@ -14,7 +13,6 @@ from pipeline.ingest.listing import Found
 from pipeline.ingest.unpack import open_unpacked
 
 _CHUNK = 1 << 20
-_LINE_END = 1024  # how much of a line's end its digest covers
 _LARGE_PARQUET = 8 << 20
 
 
@@ -22,15 +20,13 @@ _LARGE_PARQUET = 8 << 20
 class _Progress:
     hasher: xxhash.xxh3_128 = field(default_factory=xxhash.xxh3_128)
     length: int = 0
-    ending: bytes = b""
 
     def add(self, data: bytes | memoryview) -> None:
         self.hasher.update(data)
         self.length += len(data)
-        self.ending = (self.ending + data[-2 * _LINE_END :])[-2 * _LINE_END :]
 
     def copy(self) -> "_Progress":
-        return _Progress(self.hasher.copy(), self.length, self.ending)
+        return _Progress(self.hasher.copy(), self.length)
 
 
 @dataclass(frozen=True)
@@ -38,7 +34,6 @@ class Content:
     length: int
     digest: str
     head: str  # of the first two lines: a header and a row
-    tail: str  # of the last line
     heads: tuple[str, ...] = ()  # each `head` that the file has had as it grew
     prefixes: dict[int, str] = field(default_factory=dict)  # the digest of the first so many bytes
     by_footer: bool = False  # `digest` is of the footer and the modification time, and `head` of the footer alone
@@ -64,7 +59,7 @@ def scan(found: Found, path: Path, lengths: Callable[[tuple[str, ...]], Iterable
             progress.add(rest)
             chunk = stream.read(_CHUNK)
     digest = progress.hasher.hexdigest()
-    return Content(progress.length, digest, heads[-1], _tail(progress.ending), heads, prefixes, near_end=near_end)
+    return Content(progress.length, digest, heads[-1], heads, prefixes, near_end=near_end)
 
 
 def cut(content: Content, found: Found, path: Path, length: int) -> Content:
@@ -81,7 +76,7 @@ def cut(content: Content, found: Found, path: Path, length: int) -> Content:
             progress.add(opening)
         while chunk := stream.read(min(length - progress.length, _CHUNK)):
             progress.add(chunk)
-    return Content(progress.length, progress.hasher.hexdigest(), _heads(opening)[-1], _tail(progress.ending))
+    return Content(progress.length, progress.hasher.hexdigest(), _heads(opening)[-1])
 
 
 def still_begins_alike(content: Content, found: Found, path: Path) -> bool:
@@ -95,28 +90,11 @@ def still_begins_alike(content: Content, found: Found, path: Path) -> bool:
         return False
 
 
-def early_line_ends(found: Found, path: Path) -> set[str]:
-    """The `tail` that each line near the file's start would give."""
-    with open_unpacked(path, found.name) as stream:
-        return {_tail(line) for line in stream.read(16 * _CHUNK).split(b"\n")}
-
-
-def begins_with(stream: BinaryIO, prefix: BinaryIO) -> bool:
-    while chunk := prefix.read(_CHUNK):
-        if stream.read(len(chunk)) != chunk:
-            return False
-    return True
-
-
 def _heads(opening: bytes) -> tuple[str, ...]:
     # The zero bytes are the other halves of line ends in UTF-16.
     lines = [line.strip(b"\0") for line in re.split(rb"\r\n?|\n", opening, maxsplit=2)[:2]]
     first, both = xxhash.xxh3_64_hexdigest(lines[0]), xxhash.xxh3_64_hexdigest(b"\n".join(lines))
     return (first, both) if any(lines[1:]) else (first,)
-
-
-def _tail(ending: bytes) -> str:
-    return xxhash.xxh3_64_hexdigest(ending.rstrip().rpartition(b"\n")[2][-_LINE_END:])
 
 
 def _by_footer(found: Found, path: Path) -> Content | None:
@@ -132,6 +110,6 @@ def _by_footer(found: Found, path: Path) -> Content | None:
             head = xxhash.xxh3_128_hexdigest(file.read(size))
     except OSError:  # reading it as any other file will say what is wrong
         return None
-    version = found.stamp if found.remote else status.st_mtime_ns
+    version = found.etag if found.remote else status.st_mtime_ns
     digest = xxhash.xxh3_128_hexdigest(f"{head}-{status.st_size}-{version}".encode())
-    return Content(status.st_size, digest, head, "", (head,), {status.st_size: digest}, by_footer=True)
+    return Content(status.st_size, digest, head, (head,), {status.st_size: digest}, by_footer=True)

@@ -10,11 +10,11 @@ from typing import NamedTuple
 import xxhash
 
 from pipeline.config.project import Project
-from pipeline.ingest.ahead import ahead
 from pipeline.ingest.batch import check_share_set_aside, rejections
 from pipeline.ingest.database.source import Span, open_database
 from pipeline.ingest.mapping import Mapping
-from pipeline.ingest.tracking.days import PURGED, DayReader
+from pipeline.ingest.prefetch import prefetch
+from pipeline.ingest.tracking.days import DayReader
 from pipeline.ingest.tracking.entries import Origin
 from pipeline.store.change import Change
 from pipeline.store.engines import database_url, describe
@@ -25,7 +25,7 @@ REREAD_DAYS = {"requests": 3, "events": 3}
 
 
 class _Identity(NamedTuple):
-    """Kept as a record's `head` and `tail`. Neither depends on the password."""
+    """Digests by which a source's days are known again. Neither depends on the password."""
 
     database: str
     selection: str
@@ -37,21 +37,23 @@ def sync_databases(
     """Returns the sources that have left the project with some of their rows."""
     stored: dict[_Identity, list[FileRecord]] = defaultdict(list)
     for record in change.records("database"):
-        stored[_Identity(record.head, record.tail)].append(change.files.pop(record.id))
+        stored[_Identity(record.database, record.selection)].append(change.files.pop(record.id))
     identities = [_identity(project, origin) for origin in origins]
     for origin, identity, own in zip(origins, identities, _claim(stored, origins, identities), strict=True):
         for record in _sync(project, change, origin, identity, own, backfill):
-            change.files[record.id] = replace(origin.owning(record), head=identity.database, tail=identity.selection)
+            change.files[record.id] = replace(origin.owning(record), **identity._asdict())
     # Naming a source again brings its rows back, but not those that the database has purged.
-    change.files.update((old.id, old) for records in stored.values() for old in records if old.stamp == PURGED)
-    return sorted({old.source for records in stored.values() for old in records if old.stamp != PURGED})
+    change.files.update((old.id, old) for records in stored.values() for old in records if old.gone)
+    return sorted({old.source for records in stored.values() for old in records if not old.gone})
 
 
 def _identity(project: Project, origin: Origin) -> _Identity:
     source = origin.source
     url = database_url(source.database or "", project.folder)
     place = source.database if url.get_backend_name() == "sqlite" else describe(url)
-    selection = repr((source.table, source.query, source.constants, source.timezone, project.timezone))
+    selection = repr(
+        (source.table, source.query, source.constants, source.timezone, project.timezone, *filter(None, [source.where]))
+    )
     return _Identity(*(xxhash.xxh3_64_hexdigest(text.encode()) for text in (place or "", selection)))
 
 
@@ -81,15 +83,15 @@ def _sync(
     stored: list[FileRecord],
     backfill: tuple[datetime, datetime] | None,
 ) -> list[FileRecord]:
-    is_as_before = all((old.head, old.tail, old.reading) == (*identity, origin.reading) for old in stored)
+    is_as_before = all((old.database, old.selection, old.reader) == (*identity, origin.reader) for old in stored)
     days = DayReader(change, origin.label, project.zone)
     with open_database(project, Mapping(change.table, origin.source)) as database:
         spans = _spans(project, change, origin, stored, backfill) if is_as_before and database.can_seek else [None]
         for span in spans:
-            with closing(ahead(database.read(span))) as batches:
+            with closing(prefetch(database.read(span), wait=True)) as batches:
                 for fetched in batches:
                     days.take(fetched, span)
-        is_edited = any(old.tail != identity.selection for old in stored)
+        is_edited = any(old.selection != identity.selection for old in stored)
         records = days.replacing(stored, database.earliest, is_whole=spans == [None], is_edited=is_edited)
     examples = rejections(example for record in records for example in record.set_aside)
     read, set_aside = sum(each.rows_read for each in records), sum(each.rows_set_aside for each in records)
@@ -107,7 +109,7 @@ def _spans(
     """The window trails the newest stored row, not the clock, so that no pause between runs leaves a gap."""
     days = origin.source.reread_days
     days = REREAD_DAYS.get(change.table.name) if days is None else days
-    newest = max((old.last for old in stored if old.last), default=None)
+    newest = max((old.newest for old in stored if old.newest), default=None)
     if days is None or newest is None:
         return [None]
     start = project.instant(min(newest, datetime.now(UTC)).astimezone(project.zone).date() - timedelta(days=days))

@@ -1,22 +1,19 @@
 """The days of a database source, each of which is stored as one file is."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 from datetime import date, datetime
-from functools import reduce
-from operator import xor
 from zoneinfo import ZoneInfo
 
 import polars as pl
-import xxhash
 
 from pipeline.ingest.batch import Batch
 from pipeline.ingest.database.source import Fetched, Span
-from pipeline.ingest.tracking.tally import take_batch
+from pipeline.ingest.tracking.batches import take_batch
+from pipeline.store.cache import digest
 from pipeline.store.change import Change
 from pipeline.store.records import FileRecord
+from pipeline.store.repeats import row_hash
 
-PURGED = "purged"  # the stamp of rows that are older than any which the database still has
 _UNDATED = "undated"
 
 
@@ -58,27 +55,23 @@ class DayReader:
             new = fresh.get(_day_of(old))
             if new and not is_whole and _day_of(old) == _UNDATED and new.rows_read < old.rows_read:
                 fresh[_UNDATED] = old  # a window holds only some of the rows whose time cannot be read
-            elif new and (old.name, old.digest, old.rows_read) == (new.name, new.digest, new.rows_read):
-                fresh[_day_of(old)] = replace(old, stamp="")
+            elif new and (old.name, old.digest) == (new.name, new.digest):
+                fresh[_day_of(old)] = replace(old, state="present")
             elif old.last and (earliest is None or old.last < earliest):
-                kept.append(replace(old, stamp=PURGED) if earliest else old)
+                kept.append(replace(old, state="purged") if earliest else old)
             elif not (new or is_edited or (is_whole and old.last is None)):
                 kept.append(old)
             elif old.first and earliest and old.first < earliest:
-                kept += self._purged_part(old, earliest)
+                kept.append(self._purged_part(old, earliest))
         return [*kept, *fresh.values()]
 
-    def _purged_part(self, old: FileRecord, earliest: datetime) -> Iterator[FileRecord]:
+    def _purged_part(self, old: FileRecord, earliest: datetime) -> FileRecord:
         """A purge that stopped within a day must not take that day's first rows from the store."""
-        record = FileRecord(self._change.new_file_id(), old.name, "database", stamp=PURGED)
-        times = self._change.carry_over(old.id, record.id, before=earliest)
-        if times:
-            digest = xxhash.xxh3_64_hexdigest(repr((old.digest, times)).encode())
-            count, first, last = times
-            yield replace(record, digest=digest, rows_read=count, rows_stored=count).spanning(first, last)
+        rest = self._change.split_off(old, FileRecord(self._change.new_file_id(), old.name, "database"), earliest)
+        return replace(rest, state="purged", digest=digest(old.digest, earliest), rows_read=rest.rows_stored)
 
     def _digest(self, day: date | None) -> str:
-        return xxhash.xxh3_64_hexdigest(repr((self._sums[day], self._days[day].rows_stored)).encode())
+        return digest(self._sums[day], self._days[day].rows_read)
 
     def _by_day(self, rows: pl.DataFrame, span: Span | None) -> dict[date | None, pl.DataFrame]:
         if not self._change.table.timed:
@@ -101,9 +94,4 @@ def _checksum(rows: pl.DataFrame) -> int:
 
     Polars may hash otherwise after an upgrade, which only makes a day be stored once more.
     """
-    rows = rows.drop("line").with_columns(pl.col(pl.Categorical).cast(pl.String))
-    cells = [
-        pl.when(pl.nth(n).is_not_null()).then(pl.nth(n).hash(xxhash.xxh32_intdigest(name.encode()))).otherwise(0)
-        for n, name in enumerate(rows.columns)
-    ]
-    return int(rows.select(reduce(xor, cells).hash().sum()).item())
+    return int(rows.select(row_hash(rows.schema, set(rows.columns) - {"line"}).hash().sum()).item())

@@ -12,7 +12,7 @@ from pipeline.ingest.formats import FOLDER_FORMATS
 from pipeline.ingest.listing import Found
 from pipeline.ingest.partitions import partition_of
 from pipeline.store.records import FileKind, FileRecord
-from pipeline.version import code_digest
+from pipeline.version import STAGE_VERSIONS
 
 _PACKED = re.compile(r"\.(gz|gzip|zst|zstd|bz2|xz|zip)$", re.IGNORECASE)
 
@@ -23,14 +23,13 @@ class Origin(NamedTuple):
     source: Source
     place: int
     label: str
-    reading: str  # changes when the same file would give other rows
+    reader: str  # a fingerprint, which changes when the same file would give other rows
 
     @classmethod
     def all_of(cls, project: Project, table: str) -> list["Origin"]:
         sources = next((sources for name, sources in project.sources.items() if name == table), [])
-        code = code_digest("pipeline/ingest")
         return [
-            cls(source, place, source.label, _digest(source.reading_key, project.timezone, code))
+            cls(source, place, source.label, _digest(source.reading_key, project.timezone, STAGE_VERSIONS["ingest"]))
             for place, source in enumerate(sources)
         ]
 
@@ -42,15 +41,15 @@ class Origin(NamedTuple):
 
     def at(self, name: str) -> "Origin":
         """For one file. The same bytes give other rows in another partition."""
-        if not (partition := partition_of(name)):
+        if not (partition := partition_of(name, self.source)):
             return self
-        return self._replace(reading=_digest(self.reading, partition))
+        return self._replace(reader=_digest(self.reader, partition))
 
     def owning(self, record: FileRecord) -> FileRecord:
         """The record as one of this source's; the same object if it already is."""
-        if (record.source, record.source_index, record.reading) == (self.label, self.place, self.reading):
+        if (record.source, record.source_index, record.reader) == (self.label, self.place, self.reader):
             return record
-        return replace(record, source=self.label, source_index=self.place, reading=self.reading)
+        return replace(record, source=self.label, source_index=self.place, reader=self.reader)
 
 
 class Entry(NamedTuple):

@@ -2,17 +2,21 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from datetime import datetime
+from datetime import UTC, datetime
 
 from pipeline.config.project import Project
 from pipeline.ingest.listing import could_match, exists, list_source, no_match
-from pipeline.ingest.tracking.entries import Entry, Origin
-from pipeline.ingest.tracking.ledger import Ledger, Standing
+from pipeline.ingest.tracking.entries import Entry, Origin, unpacked_name
 from pipeline.ingest.tracking.overlaps import without_overlaps
-from pipeline.ingest.tracking.twins import copies
+from pipeline.ingest.tracking.reading import FileReader
+from pipeline.ingest.tracking.recognising import MissingFiles
+from pipeline.ingest.tracking.reconciling import Reconciler
 from pipeline.store.change import Change
 from pipeline.store.records import FileRecord
 from pipeline.store.status import Intake
+
+# These say how things stand now, so an edit holds whatever it changes.
+_STATEMENTS_OF_THE_PRESENT = ("routing", "cards", "pins")
 
 
 def sync_files(
@@ -23,38 +27,30 @@ def sync_files(
     progress: Callable[[int, int], None],
 ) -> Intake:
     """FileNotFoundError if a file moved while it was being read."""
-    stored = change.records("file")
-    entries, unmatched = _list(project, change, origins, stored)
-    at_path = {(record.name, record.reading): record for record in stored if not record.gone}
-    afresh = {record.name for record in stored if backfill and record.overlaps(*backfill)}
-
-    def known(entry: Entry) -> FileRecord | None:
-        return at_path.get((entry.found.name, entry.origin.reading))
-
-    standing: list[Standing] = []
+    stored = {record.id: change.files.pop(record.id) for record in change.records("file")}
+    entries, unmatched = _list(project, change, origins, list(stored.values()))
+    at_path = {(record.name, record.reader): record for record in stored.values() if not record.gone}
+    now = datetime.now(UTC)
+    afresh = {
+        record.name
+        for record in stored.values()
+        if (backfill and record.overlaps(*backfill)) or (record.due and record.due <= now)
+    }
     changed: list[Entry] = []
-    copy_stamps = {(entry.found, entry.origin.place): stamp for entry, stamp in copies(entries, known)}
     for entry in entries:
-        record, name = known(entry), entry.found.name
-        if stamp := copy_stamps.get((entry.found, entry.origin.place)):
-            if not record or record.stamp != stamp:
-                record = FileRecord(change.new_file_id(), name, state="copy", stamp=stamp)
-            standing.append(Standing(entry, entry.origin.owning(record)))
-        elif record and record.stamp == entry.found.stamp and name not in afresh:
-            standing.append(Standing(entry, entry.origin.owning(record)))
+        record = at_path.get((entry.found.name, entry.origin.reader))
+        if record and record.etag == entry.found.etag and record.name not in afresh:
+            change.files[record.id] = entry.origin.owning(record)
         else:
             changed.append(entry)
-
-    in_place = {file.record.id for file in standing}
-    loose = [change.files.pop(record.id) for record in stored if record.id not in in_place]
-    ledger = Ledger(record for record in loose if record.rows_read)
+    missing = MissingFiles(record for record in stored.values() if record.rows_stored and record.id not in change.files)
     if changed:
         progress(0, len(changed))
-        from pipeline.ingest.tracking.reading import FileReader
-
-        standing += FileReader(project, change, ledger, afresh).read_all(changed, progress)
-    change.files.update((file.record.id, file.record) for file in standing)
-    return replace(_settle(project, change, origins, ledger, standing), unmatched=unmatched)
+        reader = FileReader(project, change, missing, afresh, {entry.found.name for entry in entries})
+        change.files.update((record.id, record) for record in reader.read_all(changed, progress))
+    intake = Intake(unmatched=unmatched)
+    successors = _keep_gone(project, change, origins, missing.still_missing(), intake)
+    return _reconcile(change, stored, successors, intake)
 
 
 def _list(
@@ -77,23 +73,49 @@ def _list(
     return sorted(entries, key=lambda entry: entry.origin.place), [origin.label for origin in empty]
 
 
-def _settle(
-    project: Project, change: Change, origins: list[Origin], ledger: Ledger, standing: list[Standing]
-) -> Intake:
-    """Keeps the rows of each file that is gone, and lets those of the others go."""
-    labels = {origin.label for origin in origins}
-    named = {file.record.name for file in standing}
-    intake = Intake()
-    for old, fate in ledger.fates(standing, timed=change.table.timed):
-        if fate == "replaced":
-            intake.replaced.append(old.name)
-        elif fate == "moved":
-            pass
+def _keep_gone(
+    project: Project, change: Change, origins: list[Origin], missing: list[FileRecord], intake: Intake
+) -> dict[int, int]:
+    """Keeps the records of the files that are gone. Returns those whose path has just been taken, and by which file."""
+    present, labels = change.records("file"), {origin.label for origin in origins}
+    names, untouched = {file.name for file in present}, {(file.name, file.etag) for file in present}
+    # An emptied file says nothing yet: it may be a rotated log, or an export that is being written.
+    speaking = [file for file in present if file.rows_stored or (not change.table.timed and file.length)]
+    at_path = {unpacked_name(file.name): file for file in speaking} | {file.name: file for file in speaking}
+    by_source = {(file.name, file.source_index): file for file in speaking}
+    successors = {}
+    for old in missing:
+        heir = (
+            by_source.get((old.name, old.source_index)) or at_path.get(old.name) or at_path.get(unpacked_name(old.name))
+        )
+        if not old.gone and (old.name, old.etag) in untouched:
+            pass  # another source now reads it
+        elif heir and old.state != "superseded":
+            if change.table.name in _STATEMENTS_OF_THE_PRESENT:
+                change.files[heir.id] = replace(heir, rows_replaced=old.rows_stored)
+                intake.replaced.append(old.name)
+            else:
+                change.files[old.id] = replace(old, state="superseded")
+                successors |= {old.id: heir.id} if heir.rows_stored else {}
         elif old.gone:
-            change.files[old.id] = old if old.state == fate else replace(old, state=fate)
-        elif old.source in labels or old.name in named or not exists(project, old.name):
-            change.files[old.id] = replace(old, state=fate)
-            intake.vanished.append(old.name)
+            change.files[old.id] = old
+        elif old.source in labels or old.name in names or not exists(project, old.name):
+            change.files[old.id] = replace(old, state="vanished")
         else:  # taken out of the project, and naming it again brings its rows back
             intake.dropped.append(old.name)
-    return intake
+    return successors
+
+
+def _reconcile(change: Change, stored: dict[int, FileRecord], successors: dict[int, int], intake: Intake) -> Intake:
+    changed = {
+        file.id
+        for file in change.records("file")
+        if (old := stored.get(file.id)) is None or (old.gone, old.rows_stored) != (file.gone, file.rows_stored)
+    }
+    if not changed:
+        return intake
+    reconciler = Reconciler(change, changed)
+    replaced = reconciler.replace_rows(successors)
+    reconciler.group_copies()
+    vanished = [file.name for file in change.records("file") if file.gone and file.id in changed]
+    return replace(intake, replaced=[*intake.replaced, *replaced], rows_replaced=replaced.total(), vanished=vanished)

@@ -29,14 +29,14 @@ def without_overlaps(project: Project, table: Table, entries: list[Entry]) -> li
             rivals = [rival for rival in rivals if _rows_made(table, rival.origin.source) == rows]
             if max(rivals, key=exactness).origin.label != entry.origin.label:
                 continue
-        kept[entry.found.location, entry.origin.reading] = entry
+        kept[entry.found.location, entry.origin.reader] = entry
     return list(kept.values())
 
 
 def _rows_made(table: Table, source: Source) -> object:
     """The settings that say what a row is, as opposed to how it is spelled or what else it carries."""
     required = (
-        {snake_case(ours): given for ours, given in option.items() if snake_case(ours) in table.required}
+        {snake_case(ours): given for ours, given in option.items() if snake_case(ours) in (*table.required, "variant")}
         for option in (source.columns, source.constants)
     )
-    return source.sheet, source.unpivot, *required
+    return source.sheet, source.unpivot, source.where, source.rows_at, *required

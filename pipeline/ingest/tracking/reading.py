@@ -11,10 +11,10 @@ from pipeline.errors import UserError
 from pipeline.ingest.batch import Position, check_share_set_aside, rejections
 from pipeline.ingest.listing import fetched, is_current
 from pipeline.ingest.read import read_source_file, read_source_files
+from pipeline.ingest.tracking.batches import take_batch
 from pipeline.ingest.tracking.content import Content, cut, scan, still_begins_alike
-from pipeline.ingest.tracking.entries import Entry
-from pipeline.ingest.tracking.ledger import Ledger, Standing
-from pipeline.ingest.tracking.tally import take_batch
+from pipeline.ingest.tracking.entries import Entry, unpacked_name
+from pipeline.ingest.tracking.recognising import MissingFiles
 from pipeline.store.change import Change
 from pipeline.store.records import FileRecord
 from pipeline.workers import cores
@@ -28,45 +28,51 @@ _GROUP_BYTES = 16 << 20
 class FileReader:
     project: Project
     change: Change
-    ledger: Ledger
+    missing: MissingFiles
     afresh: set[str]  # names to read whole, even if the stored rows seem right
+    listed: set[str]  # the names of all the table's files
 
-    def read_all(self, entries: list[Entry], progress: Callable[[int, int], None]) -> list[Standing]:
-        standing: list[Standing] = []
+    def read_all(self, entries: list[Entry], progress: Callable[[int, int], None]) -> list[FileRecord]:
+        records: list[FileRecord] = []
         pool = ThreadPoolExecutor(cores(_MOST_THREADS))
         try:
             for files in pool.map(self._read_group, _groups(entries)):
-                standing += files
-                progress(len(standing), len(entries))
+                records += files
+                progress(len(records), len(entries))
         finally:
             pool.shutdown(cancel_futures=True)
-        return standing
+        return records
 
-    def _read_group(self, entries: list[Entry]) -> list[Standing]:
+    def _read_group(self, entries: list[Entry]) -> list[FileRecord]:
         with fetched([entry.found for entry in entries]) as paths:
-            contents = [self._scan(entry, path) for entry, path in zip(entries, paths, strict=True)]
-            files = list(zip(entries, paths, contents, strict=True))
+            scanned = ((entry, path, self._scan(entry, path)) for entry, path in zip(entries, paths, strict=True))
+            if not (files := [(entry, path, content) for entry, path, content in scanned if content]):
+                return []
             try:
                 records = self._records(files)
-                return [self._standing(*file, record) for file, record in zip(files, records, strict=True)]
+                return [self._described(*file, record) for file, record in zip(files, records, strict=True)]
             finally:
                 # Checked after a failure too: a file that moves under its reader is not a bad file.
                 for entry, path, content in files:
                     if not (is_current(entry.found) or still_begins_alike(content, entry.found, path)):
                         raise FileNotFoundError(entry.found.name)
 
-    def _scan(self, entry: Entry, path: Path) -> Content:
+    def _scan(self, entry: Entry, path: Path) -> Content | None:
+        """None for a file that is cut short because it is still being compressed from the one beside it."""
         try:
-            return scan(entry.found, path, self.ledger.lengths)
+            return scan(entry.found, path, self.missing.lengths)
         except UserError:
             path.stat()  # FileNotFoundError if it was rotated away since it was listed
+            plain = unpacked_name(entry.found.name)
+            if plain != entry.found.name and plain in self.listed:
+                return None
             raise
 
     def _records(self, files: Sequence[tuple[Entry, Path, Content]]) -> list[FileRecord]:
         records: list[FileRecord] = []
         unread = []
         for entry, path, content in files:
-            stored = self.ledger.claim(entry, content, reuse=entry.found.name not in self.afresh)
+            stored = self.missing.claim(entry, content, reuse=entry.found.name not in self.afresh)
             if stored is None:
                 unread.append((len(records), path, entry.found.name))
                 stored = FileRecord(self.change.new_file_id(), entry.found.name)
@@ -89,19 +95,18 @@ class FileReader:
         check_share_set_aside(name, record.rows_read, record.rows_set_aside, rejections(record.set_aside))
         return record
 
-    def _standing(self, entry: Entry, path: Path, content: Content, record: FileRecord) -> Standing:
+    def _described(self, entry: Entry, path: Path, content: Content, record: FileRecord) -> FileRecord:
         read = cut(content, entry.found, path, record.resume[0]) if record.resume else content
         described = replace(
             record,
             name=entry.found.name,
             state="present",
-            stamp=entry.found.stamp,
+            etag=entry.found.etag,
             length=read.length,
             digest=read.digest,
             head=read.head,
-            tail=read.tail,
         )
-        return Standing(entry, entry.origin.owning(described), new=not self.ledger.within(content))
+        return entry.origin.owning(described)
 
 
 def _groups(entries: list[Entry]) -> Iterator[list[Entry]]:

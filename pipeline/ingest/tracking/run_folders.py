@@ -29,17 +29,17 @@ def sync_run_folders(
     backfill: tuple[datetime, datetime] | None,
     progress: Callable[[int, int], None],
 ) -> Intake:
-    """A record's `head` is its run's id, by which the run is known again if its root folder moves."""
+    """A record's `run_id` is how its run is known again if its root folder moves."""
     stored = {record.name: change.files.pop(record.id) for record in change.records("folder")}
     listed = _list(project, origins, {record.source for record in stored.values()})
     changed = []
     for name, (folder, origin) in listed.items():
         old = stored.pop(name, None)
-        same = old and (old.digest, old.reading) == (folder.signature, origin.reading)
+        same = old and (old.digest, old.reader) == (folder.signature, origin.reader)
         if old and same and not (backfill and old.overlaps(*backfill)):
             change.files[old.id] = origin.owning(replace(old, state="present") if old.gone else old)
         else:
-            record = FileRecord(change.new_file_id(), name, "folder", digest=folder.signature, head=folder.run_id)
+            record = FileRecord(change.new_file_id(), name, "folder", digest=folder.signature, run_id=folder.run_id)
             changed.append((folder, origin.owning(record)))
     sources = {origin.place: origin.source for origin in origins}
     for start in range(0, len(changed), _RUNS_AT_ONCE):
@@ -52,7 +52,7 @@ def sync_run_folders(
     run_ids = {folder.run_id for folder, _ in listed.values()}
     labels = {origin.label for origin in origins}
     intake = Intake()
-    for old in (old for old in stored.values() if old.rows_stored and old.head not in run_ids):
+    for old in (old for old in stored.values() if old.rows_stored and old.run_id not in run_ids):
         if old.gone:
             change.files[old.id] = old
         elif old.source in labels or not exists(project, old.name):
@@ -96,4 +96,5 @@ def _read(project: Project, change: Change, source: Source, runs: list[tuple[Run
             set_aside=problems[place][:EXAMPLES],
             first=times.get(place),
             last=times.get(place),
+            newest=times.get(place),
         )

@@ -56,7 +56,9 @@ class Catalog:
             _insert(connection, schema.files, [of_table | vars(file) for file in updated])
             retire = schema.parts.update().filter_by(**of_table).values(retired=datetime.now(UTC))
             _for_each(connection, retire, schema.parts.c.key, before.parts.keys() - after.parts)
-            added = [part for key, part in after.parts.items() if key not in before.parts]
+            added = [part for key, part in after.parts.items() if before.parts.get(key) != part]
+            renewed = [part.key for part in added if part.key in before.parts]  # it has gained a checksum
+            _for_each(connection, schema.parts.delete().filter_by(**of_table), schema.parts.c.key, renewed)
             _insert(connection, schema.parts, [of_table | vars(part) for part in added])
 
         self.write(apply)

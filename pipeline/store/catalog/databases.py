@@ -6,16 +6,13 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Protocol, TypeVar
+from typing import Protocol, TypeVar
 
 import sqlalchemy as sa
 
 from pipeline.errors import UserError
-from pipeline.store.blobs import ABSENT, Conflict
+from pipeline.store.blobs import ABSENT, Blobs, Conflict
 from pipeline.store.engines import connect, describe, driver_message, open_engine
-
-if TYPE_CHECKING:
-    from pipeline.store.bucket import Bucket
 
 T = TypeVar("T")
 Work = Callable[[sa.Connection], T]
@@ -61,7 +58,8 @@ class Direct:
         except sa.exc.IntegrityError:
             raise
         except sa.exc.OperationalError as error:
-            raise OSError(f"The catalog at {describe(url)} failed: {driver_message(error, url)}") from None
+            kind = OSError if url.get_backend_name() == "sqlite" else ConnectionError
+            raise kind(f"The catalog at {describe(url)} failed: {driver_message(error, url)}") from None
         except sa.exc.DatabaseError as error:
             raise _unusable(describe(url), driver_message(error, url)) from None
 
@@ -69,7 +67,7 @@ class Direct:
 class InBucket:
     """An SQLite file that is worked on in memory, and written back only if nobody else changed it."""
 
-    def __init__(self, bucket: "Bucket", key: str) -> None:
+    def __init__(self, bucket: Blobs, key: str) -> None:
         self._bucket = bucket
         self._key = key
         self._copy = (b"", ABSENT)
@@ -89,13 +87,13 @@ class InBucket:
         raise Conflict(f"Others keep changing the catalog in {self._bucket.location}. Try again.")
 
     def _write_once(self, work: Work[T]) -> T:
-        before, stamp = self._latest()
+        before, etag = self._latest()
         with self._opened(before) as (connection, memory):
             result = work(connection)
             connection.commit()
             after = memory.serialize()
         try:
-            self._copy = after, self._bucket.put(self._key, after, expect=stamp)
+            self._copy = after, self._bucket.put(self._key, after, expect=etag)
         except Conflict:
             if self._latest()[0] != after:  # equal when our write arrived, its answer was lost, and boto3 resent it
                 raise _LostRace from None
@@ -103,9 +101,9 @@ class InBucket:
 
     def _latest(self) -> tuple[bytes, str]:
         copy = self._copy
-        stamp = self._bucket.stamp(self._key)
-        if stamp != copy[1]:
-            copy = self._copy = self._bucket.get_stamped(self._key) if stamp else (b"", ABSENT)
+        etag = self._bucket.etag(self._key)
+        if etag != copy[1]:
+            copy = self._copy = self._bucket.get_with_etag(self._key) if etag else (b"", ABSENT)
         return copy
 
     @contextmanager

@@ -1,6 +1,6 @@
-"""Bringing a catalog's tables up to date. Alembic is loaded only when there is something to migrate."""
+"""Bringing a catalog's tables up to date. Alembic is slow to import, so only an old catalog loads it."""
 
-from pathlib import Path
+from importlib import import_module
 
 import sqlalchemy as sa
 
@@ -33,13 +33,4 @@ def migrate(connection: sa.Connection) -> None:
             "Upgrade Readout."
         )
     elif revision < schema.REVISION:
-        run_migrations(connection)
-
-
-def run_migrations(connection: sa.Connection) -> None:
-    from alembic import command
-    from alembic.config import Config
-
-    config = Config(attributes={"connection": connection})
-    config.set_main_option("script_location", str(Path(__file__).with_name("migrations")).replace("%", "%%"))
-    command.upgrade(config, "head")
+        import_module("pipeline.store.catalog.upgrade").run_migrations(connection)

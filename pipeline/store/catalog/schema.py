@@ -1,11 +1,12 @@
 """The catalog's tables. Every name has our prefix, since the database may be an application's own."""
 
 from datetime import UTC, datetime
+from typing import Any
 
 import sqlalchemy as sa
 
 # The newest migration. A change to this file needs a new one.
-REVISION = "0001"
+REVISION = "0002"
 VERSION_TABLE = "readout_alembic_version"
 
 
@@ -29,6 +30,10 @@ def _of_a_table() -> tuple[sa.Column[str], sa.Column[str]]:
     return sa.Column("store", sa.Text, primary_key=True), sa.Column("table_name", sa.Text, primary_key=True)
 
 
+def _required(kind: type[sa.types.TypeEngine[Any]], *names: str) -> list[sa.Column[Any]]:
+    return [sa.Column(name, kind, nullable=False) for name in names]
+
+
 heads = sa.Table(
     "readout_tables",
     metadata,
@@ -37,6 +42,7 @@ heads = sa.Table(
     sa.Column("next_file", sa.BigInteger, nullable=False),
     sa.Column("fingerprint", sa.Text, nullable=False),
     sa.Column("failure", sa.Text),
+    sa.Column("repeats", sa.JSON(none_as_null=True)),
 )
 
 files = sa.Table(
@@ -44,16 +50,15 @@ files = sa.Table(
     metadata,
     *_of_a_table(),
     sa.Column("id", sa.BigInteger, primary_key=True),
-    *(sa.Column(name, sa.Text, nullable=False) for name in ("name", "kind", "state", "source", "reading", "stamp")),
-    sa.Column("source_index", sa.Integer, nullable=False),
-    sa.Column("length", sa.BigInteger, nullable=False),
-    *(sa.Column(name, sa.Text, nullable=False) for name in ("digest", "head", "tail")),
+    *_required(sa.Text, "name", "kind", "state", "source", "reader", "etag", "digest", "head"),
+    *_required(sa.Text, "run_id", "database", "selection"),
+    *_required(sa.Integer, "source_index"),
+    *_required(sa.BigInteger, "length", "copy_group", "rows_read", "rows_stored", "rows_without_id"),
+    *_required(sa.BigInteger, "rows_replaced", "rows_removed", "rows_set_aside", "rows_passed_over"),
+    *_required(sa.Boolean, "waiting"),
+    *_required(sa.JSON, "set_aside", "passed_over", "not_understood"),
     sa.Column("resume", sa.JSON(none_as_null=True)),
-    sa.Column("waiting", sa.Boolean, nullable=False),
-    *(sa.Column(name, sa.BigInteger, nullable=False) for name in ("rows_read", "rows_stored", "rows_set_aside")),
-    sa.Column("set_aside", sa.JSON, nullable=False),
-    sa.Column("first", Instant),
-    sa.Column("last", Instant),
+    *(sa.Column(name, Instant) for name in ("first", "last", "newest", "due")),
 )
 
 parts = sa.Table(
@@ -66,6 +71,7 @@ parts = sa.Table(
     sa.Column("last", Instant),
     sa.Column("rows", sa.BigInteger, nullable=False),
     sa.Column("files", sa.JSON, nullable=False),
+    sa.Column("checksum", sa.Text, nullable=False),
     sa.Column("retired", Instant),  # when it left the table; readers that began earlier may still want it
 )
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from botocore.exceptions import ClientError
 
-from pipeline.store.blobs import ABSENT, Blobs, Conflict
+from pipeline.store.blobs.base import ABSENT, Blobs, Conflict
 from pipeline.store.s3 import s3_client, s3_errors, split_url
 
 _DELETES_PER_CALL = 1000
@@ -19,12 +19,12 @@ class Bucket(Blobs):
         with s3_errors(self._url(key)):
             return s3_client().get_object(**self._address(key) | span)["Body"].read()
 
-    def get_stamped(self, key: str) -> tuple[bytes, str]:
+    def get_with_etag(self, key: str) -> tuple[bytes, str]:
         with s3_errors(self._url(key)):
             answer = s3_client().get_object(**self._address(key))
             return answer["Body"].read(), answer["ETag"]
 
-    def stamp(self, key: str) -> str:
+    def etag(self, key: str) -> str:
         try:
             with s3_errors(self._url(key)):
                 return s3_client().head_object(**self._address(key))["ETag"]
@@ -42,7 +42,7 @@ class Bucket(Blobs):
         except FileNotFoundError:
             raise Conflict(f"{self._url(key)} was deleted by someone else.") from None
 
-    def stamps(self, prefix: str = "") -> dict[str, str]:
+    def etags(self, prefix: str = "") -> dict[str, str]:
         bucket, root = split_url(self._url(""))
         with s3_errors(self._url(prefix)):
             pages = s3_client().get_paginator("list_objects_v2").paginate(Bucket=bucket, Prefix=root + prefix)

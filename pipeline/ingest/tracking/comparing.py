@@ -1,0 +1,168 @@
+"""What two files have to do with each other, told from their rows. Both come as frames of `signatures`."""
+
+import numpy as np
+import polars as pl
+
+from pipeline.store.repeats import content_columns, has_id, id_columns, row_hash, scope_columns
+from pipeline.tables import LINK, Table
+
+# Unrelated files may share a row or two, as when a log is rotated within one second. They do not share this many.
+MANY = 10
+_NEARLY_ALL = 0.9
+# A row that a file states vouches for about this many missing rows around it, so a stray time vouches for little.
+_REACH = 10
+
+_TIME, _MATCHED = pl.col("time"), pl.col("matched")
+
+
+def signatures(rows: pl.LazyFrame, table: Table) -> pl.LazyFrame:
+    """Each row's file, line and time, with hashes by which it is known in another file.
+
+    content   all of its cells
+    cells     all but its id, since some exports number their rows afresh
+    slot      what a correction leaves alone: its time, scope, user and id
+    identity  its slot without the time
+    """
+    schema, ids = rows.collect_schema(), id_columns(table)
+    content = content_columns(schema)
+    user = ["user_key"] if "user_key" in schema else []
+    links = [name for name in content if name.startswith(LINK)]
+    time = _TIME.to_physical() if table.timed else pl.lit(0, pl.Int64)
+    identity = row_hash(schema, dict.fromkeys([*ids, *scope_columns(table), *user, *links]))
+    hashed = rows.select(
+        "file",
+        "line",
+        time.alias("time"),
+        has_id=has_id(ids),
+        is_named=has_id(ids) | has_id(user),
+        cells=row_hash(schema, [name for name in content if name not in ids[:1]]),
+        id=row_hash(schema, ids[:1]),
+        identity=identity,
+    ).with_columns(content=pl.col("cells") ^ pl.col("id"))
+    slot = pl.when("is_named").then(pl.col("identity") ^ _TIME.hash()).otherwise("content")
+    return hashed.with_columns(slot=slot).drop("is_named", "id")
+
+
+def replaced_lines(old: pl.DataFrame, new: pl.DataFrame, *, same_path: bool, is_later: bool, timed: bool) -> pl.Series:
+    """The lines of a gone file that `new` states anew, or leaves out of a stretch of time that it states again.
+
+    Only a file that `is_later` can leave a row out. One at the `same_path` needs less in common to count as an edit.
+    """
+    old, new = _paired(old, new, ["content", "slot", *(["cells"] if same_path else [])])
+    matched = old.filter(_MATCHED)
+    if not shares_enough(matched["slot"].n_unique(), len(old), len(new)):
+        return old["line"].clear()
+    in_stretch = _within_stretch(old, new) if timed else pl.col("line").is_between(*_ends(matched["line"]))
+    if not same_path:
+        # Rows of two hosts may have a user and a coarse time in common, so those must be most of both files.
+        stated = old.filter(in_stretch | _MATCHED)
+        sure = matched.filter((pl.col("by") == "content") | pl.col("has_id"))["slot"].n_unique()
+        overlap = new.filter(_TIME.is_between(*_ends(stated["time"])))
+        if 2 * sure <= len(stated) and 2 * matched["slot"].n_unique() <= max(len(stated), len(overlap)):
+            return old["line"].clear()
+    return old.filter(_MATCHED | ((in_stretch | _has_moved(old, new)) & is_later))["line"]
+
+
+def rewritten_lines(old: pl.DataFrame, new: pl.DataFrame) -> pl.Series:
+    """The lines of a file that the next at its path replaces with no row in common, as when all times were corrected.
+
+    The next log after a rotation has few rows from the last one's time, if any.
+    """
+    spans = _ends(old["time"]), _ends(new["time"])
+    covered, covering = old.filter(_TIME.is_between(*spans[1])), new.filter(_TIME.is_between(*spans[0]))
+    is_alike = len(covering) >= MANY and 2 * len(covered) > len(old) and 2 * len(covering) > max(len(covered), len(new))
+    if not (is_alike or spans[0] == spans[1]):
+        return old["line"].clear()
+    return (old if len(covered) >= _NEARLY_ALL * len(old) else covered)["line"]
+
+
+def are_copies(one: pl.DataFrame, other: pl.DataFrame) -> bool:
+    """Whether two files hold the same rows, but for a few late ones, over the time that both cover."""
+    one, other = _paired(one, other, ["content"])
+    if not one["matched"].any():
+        return False
+    # An export may begin or end amid the rows of one moment, so the two ends are left out where enough remains.
+    (first, last), (other_first, other_last) = _stretch(one, other), _stretch(other, one)
+    both_cover = _TIME.is_between(max(first, other_first), min(last, other_last), closed="none")
+    if one.filter(both_cover)["matched"].sum() < MANY:
+        both_cover = _TIME.is_between(*_ends(one["time"])) & _TIME.is_between(*_ends(other["time"]))
+    one, other = one.filter(both_cover), other.filter(both_cover)
+    # Rows that repeat within a file say too little about themselves to show more than an exact copy.
+    distinct = one.filter(_MATCHED)["content"].n_unique()
+    return (one["matched"].all() and other["matched"].all()) or distinct >= _NEARLY_ALL * max(len(one), len(other))
+
+
+def shares_enough(shared: int, *sizes: int) -> bool:
+    return shared >= MANY or 2 * shared >= max(min(sizes), 1)
+
+
+def _paired(one: pl.DataFrame, other: pl.DataFrame, hashes: list[str]) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Both with `matched`, and `by` which hash. Each row matches at most one, by the first hash that finds one."""
+    sides = [rows.sort("file", "line").with_columns(by=pl.lit(None, pl.Enum(hashes))) for rows in (one, other)]
+    for name in hashes:
+        is_free = pl.col("by").is_null()
+        keyed = [rows.with_columns(key=pl.when(is_free).then(numbered(name, is_free.alias("free")))) for rows in sides]
+        sides = [
+            ours.with_columns(
+                by=pl.when(pl.col("key").is_in(theirs["key"].implode()))
+                .then(pl.lit(name, pl.Enum(hashes)))
+                .otherwise("by")
+            )
+            for ours, theirs in (keyed, keyed[::-1])
+        ]
+    one, other = (rows.drop("key").with_columns(matched=pl.col("by").is_not_null()) for rows in sides)
+    return one, other
+
+
+def numbered(name: str, within: pl.Expr) -> pl.Expr:
+    """A hash made to differ between the rows that share it, so that the second of them matches only a second."""
+    return pl.col(name) + pl.int_range(pl.len(), dtype=pl.UInt64).over(name, within)
+
+
+def _stretch(old: pl.DataFrame, new: pl.DataFrame) -> tuple[int, int]:
+    """The first and the last moment of the time in `old` that `new` states again, without the strays at either end.
+
+    It is the stretch in which the rows of `new` most outweigh those that are missing from it.
+    """
+    (first, last), found = _ends(old["time"]), int(old["matched"].sum())
+    stated, later = new.filter(last >= _TIME), new.filter(last < _TIME)
+    weight = max(_REACH, 3 * (len(old) - found) // max(len(stated), 1))
+    # The next log may begin with a few lines of the last. Unless a file goes back to the old one's beginning, its later
+    # rows therefore vouch for no more missing rows than were found again.
+    beyond = len(old) if old.filter(first == _TIME)["matched"].any() else found
+    scored = [
+        old.select("time", score=_MATCHED.cast(pl.Int64) - 1, is_old=True, is_new=False),
+        *(
+            rows.select("time", score=pl.lit(score, pl.Int64), is_old=False, is_new=True)
+            for rows, score in ((stated, weight), (later.head(1), beyond))
+        ),
+    ]
+    moments = (
+        pl.concat(scored).group_by("time").agg(pl.col("score").sum(), pl.col("is_old", "is_new").any()).sort("time")
+    )
+    time, score, is_old, is_new = (column.to_numpy() for column in moments)
+    total = np.cumsum(score)
+    before = np.where(is_old & is_new, total - score, np.inf)  # it begins at a moment that both have
+    end = int(np.argmax(np.where(is_new, total - np.minimum.accumulate(before), -np.inf)))
+    return int(time[end - np.argmin(before[end::-1])]), int(time[end])
+
+
+def _within_stretch(old: pl.DataFrame, new: pl.DataFrame) -> pl.Expr:
+    (first, last), (oldest, newest) = _stretch(old, new), _ends(old["time"])
+    # Where the new file stops short of the old, it may do so amid the rows of one moment.
+    inside = _TIME.is_between(first + (first > oldest), last - (last < newest))
+    # The end of a log that is cut off by lines, as `tail` does, leaves out some rows that are later than its first.
+    cut_off = pl.col("line") < pl.col("line").filter(_MATCHED & (first <= _TIME)).min()
+    return inside & ~(cut_off & (cut_off & (first > _TIME)).any())
+
+
+def _has_moved(old: pl.DataFrame, new: pl.DataFrame) -> pl.Expr:
+    """Whether a row is stated anew at another time. Only ids that stay with their rows and never repeat can show it."""
+    if (old["by"] == "cells").any():
+        return pl.lit(False)
+    is_single = pl.col("has_id") & ~_MATCHED & pl.col("identity").is_unique()
+    return is_single & pl.col("identity").is_in(new.filter(is_single)["identity"].implode())
+
+
+def _ends(values: pl.Series) -> tuple[int, int]:
+    return int(values.to_numpy().min()), int(values.to_numpy().max())

@@ -1,0 +1,180 @@
+"""After a run has read its files: which rows of gone files are replaced, and which files are copies of each other."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import replace
+from datetime import date
+from functools import lru_cache
+from itertools import accumulate
+
+import polars as pl
+
+from pipeline.ingest.tracking import comparing
+from pipeline.ingest.tracking.entries import unpacked_name
+from pipeline.store.change import Change
+from pipeline.store.records import FileRecord, Part
+
+_FILES_IN_MEMORY = 8
+
+
+class Reconciler:
+    """`changed` has the files that gained rows, came back or went in this run. Only their days are looked into."""
+
+    def __init__(self, change: Change, changed: set[int]) -> None:
+        self._change, self._changed = change, changed
+        self._files = change.files
+
+    def replace_rows(self, successors: dict[int, int]) -> Counter[str]:
+        """Removes what files that exist state anew. Returns how many rows went, by the name of their gone file.
+
+        `successors` has the gone files whose path another has just taken, each with that other.
+        """
+        if not any(file.gone for file in self._change.records("file")):
+            return Counter()
+        shared, stated = self._shared_with_present()
+        self._index_parts()
+        lines: dict[int, pl.Series] = {}
+        replaced = Counter[str]()
+        for id_ in sorted({*shared, *successors}):
+            old, heirs = self._files[id_], shared.get(id_, Counter())
+            heir = self._files[successors.get(id_) or heirs.most_common(1)[0][0]]
+            going = None if stated[id_] == old.rows_stored else self._replaced_lines(old, heirs, successors.get(id_))
+            if going is None or len(going) == old.rows_stored:
+                del self._files[id_]
+                self._files[heir.id] = replace(heir, rows_replaced=heir.rows_replaced + old.rows_stored)
+                replaced[old.name] += old.rows_stored
+            elif len(going):
+                lines[id_] = going
+
+        def is_replaced(part: Part) -> pl.Expr:
+            own = (file for file in part.files if file in lines)
+            return pl.any_horizontal(
+                (pl.col("file") == file) & pl.col("line").is_in(lines[file].implode()) for file in own
+            )
+
+        parts = [part for part in self._change.parts() if not lines.keys().isdisjoint(part.files)]
+        for id_, count in self._change.remove(parts, is_replaced).items():
+            old = self._files[id_]
+            # What is left is no longer the file, so it must be read afresh if it comes back.
+            rest = replace(old, reader="", rows_set_aside=0, set_aside=[], rows_replaced=old.rows_replaced + count)
+            self._files[id_] = rest
+            replaced[old.name] += count
+        return replaced
+
+    def group_copies(self) -> None:
+        """Gives files that hold the same rows without ids one `copy_group`."""
+        pairs: set[tuple[int, int]] = set()
+        for rows in self._days(lambda file: file.rows_without_id > 0):
+            holders = rows.filter(~pl.col("has_id")).select("content", "file").filter(pl.col("content").is_duplicated())
+            holders = holders.unique().sort("content", "file").with_columns(other=pl.col("file").shift())
+            pairs.update(
+                holders.filter(pl.col("content") == pl.col("content").shift()).select("other", "file").unique().rows()
+            )
+        members = defaultdict(list)
+        for file in self._change.records("file"):
+            members[file.copy_group].append(file.id)
+        for file in self._change.records("file"):
+            if file.copy_group and file.id in self._changed and not file.gone:  # it has grown, and may now differ
+                pairs.update((other, file.id) for other in members[file.copy_group] if other != file.id)
+                self._files[file.id] = replace(file, copy_group=0)
+        self._index_parts()
+        for pair in sorted(pairs):
+            one, other = (self._files[id_] for id_ in pair)
+            is_one_file = one.name == other.name and not (one.gone or other.gone)  # which two sources read
+            is_known = self._changed.isdisjoint(pair) or one.copy_group == other.copy_group != 0
+            if not (is_one_file or is_known) and comparing.are_copies(
+                *(self._rows(id_).filter(~pl.col("has_id")) for id_ in pair)
+            ):
+                self._join(one, other)
+
+    def _join(self, one: FileRecord, other: FileRecord) -> None:
+        group = one.copy_group or other.copy_group or self._change.new_file_id()
+        joining = (
+            [file for file in self._files.values() if file.copy_group == other.copy_group] if other.copy_group else []
+        )
+        self._files.update((file.id, replace(file, copy_group=group)) for file in (one, other, *joining))
+
+    def _replaced_lines(self, old: FileRecord, heirs: Counter[int], successor: int | None) -> pl.Series:
+        def is_later(*ids: int) -> bool:
+            return any(id_ > old.id or id_ in self._changed for id_ in ids)
+
+        rows, timed = self._rows(old.id), self._change.table.timed
+        candidates = dict.fromkeys(filter(None, (successor, *heirs)))
+        at_path = [id_ for id_ in candidates if unpacked_name(self._files[id_].name) == unpacked_name(old.name)][:1]
+        others = [
+            id_
+            for id_, count in heirs.items()
+            if id_ not in at_path and comparing.shares_enough(count, old.rows_stored, self._files[id_].rows_stored)
+        ]
+        for ids in filter(None, (at_path, others)):
+            new = pl.concat(map(self._rows, ids))
+            lines = comparing.replaced_lines(rows, new, same_path=ids is at_path, is_later=is_later(*ids), timed=timed)
+            if lines.is_empty() and timed and ids == [successor]:
+                lines = comparing.rewritten_lines(rows, new)
+            if (rows := rows.filter(~pl.col("line").is_in(lines.implode()))).is_empty():
+                break
+        return self._rows(old.id).filter(~pl.col("line").is_in(rows["line"].implode()))["line"]
+
+    def _shared_with_present(self) -> tuple[dict[int, Counter[int]], Counter[int]]:
+        """For each gone file: how many slots it shares with each present one, and how many rows are surely stated."""
+        shared: dict[int, Counter[int]] = defaultdict(Counter)
+        stated = Counter[int]()
+        gone = pl.Series([file.id for file in self._files.values() if file.gone], dtype=pl.Int64).implode()
+        for rows in self._days(lambda file: True, with_gone=True):
+            sure = pl.when("has_id").then("slot").otherwise("content")
+            old, new = rows.filter(pl.col("file").is_in(gone)), rows.filter(~pl.col("file").is_in(gone))
+            new = new.filter(pl.col("slot").is_in(old["slot"].implode()))
+            old = old.filter(pl.col("slot").is_in(new["slot"].implode()))
+            pairs = old.select("file", "slot").unique().join(new.select(heir="file", slot="slot").unique(), on="slot")
+            for file, heir, count in pairs.group_by("file", "heir").len().sort("file", "heir").rows():
+                shared[file][heir] += count
+            old, new = (
+                each.with_columns(sure=sure).select("file", sure=comparing.numbered("sure", pl.col("file")))
+                for each in (old, new)
+            )
+            stated.update(dict(old.join(new, on="sure", how="semi").group_by("file").len().rows()))
+        return {id_: heirs for id_, heirs in shared.items() if not self._changed.isdisjoint([id_, *heirs])}, stated
+
+    def _days(self, is_wanted: Callable[[FileRecord], bool], *, with_gone: bool = False) -> Iterator[pl.DataFrame]:
+        """For each day that a changed file touches, the signatures of the wanted files that overlap in time."""
+        by_day: dict[date | None, list[Part]] = defaultdict(list)
+        for part in self._change.parts():
+            by_day[part.day].append(part)
+        stored = self._change.before
+        for parts in by_day.values():
+            # A log that has merely grown is compared only on the days of its new lines.
+            touched = {
+                id_
+                for part in parts
+                for id_ in self._changed.intersection(part.files)
+                if part.key not in stored.parts or stored.files[id_].gone != self._files[id_].gone
+            }
+            files = [self._files[id_] for id_ in {id_ for part in parts for id_ in part.files}] if touched else []
+            files = _overlapping([file for file in files if file.kind == "file" and is_wanted(file)])
+            ids = {file.id for file in files}
+            if not touched.isdisjoint(ids) and (not with_gone or len({file.gone for file in files}) == 2):
+                yield self._signatures([part for part in parts if not ids.isdisjoint(part.files)], ids)
+
+    def _index_parts(self) -> None:
+        parts_of = defaultdict(list)
+        for part in self._change.parts():
+            for file in part.files:
+                parts_of[file].append(part)
+        self._rows = lru_cache(_FILES_IN_MEMORY)(lambda id_: self._signatures(parts_of[id_], [id_]))
+
+    def _signatures(self, parts: list[Part], files: Collection[int]) -> pl.DataFrame:
+        scans = (self._change.scan(part).filter(pl.col("file").is_in(list(files))) for part in parts)
+        return pl.concat(comparing.signatures(rows, self._change.table).collect() for rows in scans)
+
+
+def _overlapping(files: list[FileRecord]) -> list[FileRecord]:
+    """Those whose times overlap another's. In a table without times, all do."""
+    spans = sorted((file.first, file.last, place) for place, file in enumerate(files) if file.first and file.last)
+    if not spans:
+        return files if len(files) > 1 else []
+    reached = list(accumulate((last for _, last, _ in spans), max))
+    return [
+        files[place]
+        for n, (first, last, place) in enumerate(spans)
+        if (n > 0 and reached[n - 1] >= first) or (n + 1 < len(spans) and spans[n + 1][0] <= last)
+    ]

@@ -1,0 +1,160 @@
+"""Which rows are the same. All are stored, and repeats are dropped on reading, so an earlier row can come back."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import timedelta
+from functools import reduce
+from operator import xor
+from typing import Any, Self
+
+import polars as pl
+import xxhash
+
+from pipeline.store.keys import key_columns
+from pipeline.store.linking import linked
+from pipeline.store.parts import BOOKKEEPING
+from pipeline.tables import LINK, Table
+
+REQUEST = "#request"  # a number that the attempts at one request share
+_CONTEXT = f"{LINK}context"
+
+# An id means something only within these columns.
+_SCOPES = {
+    "requests": ("feature",),
+    "events": ("name", "feature"),
+    "runs": ("experiment",),
+    "card_events": ("card_id", "kind"),
+}
+# Rows that are about different things are different rows, unless they have the same time, as a correction does.
+_SUBJECTS = {"requests": ("user_key",), "events": ("user_key", "request_key", "run_key")}
+# An id that stays away this long comes back as a new one. A retry follows soon, and an event may be sent again later.
+GAPS = {"requests": timedelta(hours=2), "events": timedelta(hours=12)}
+
+
+@dataclass(frozen=True)
+class RepeatCounts:
+    """The rows that were dropped as repeats, in some part of a table."""
+
+    by_file: Counter[int] = field(default_factory=Counter)
+    differing: int = 0
+    example: list[int] | None = None  # the file and line of a differing repeat, and those of the row that counts
+    context: int = 0  # how many of `by_file` were no repeats, but spans that only lend their attributes to calls
+
+    @classmethod
+    def total(cls, counts: Iterable[Self]) -> Self:
+        by_file, differing, example, context = Counter[int](), 0, None, 0
+        for each in counts:
+            by_file.update(each.by_file)
+            differing, example, context = differing + each.differing, example or each.example, context + each.context
+        return cls(by_file, differing, example, context)
+
+    @classmethod
+    def from_json(cls, fields: dict[str, Any] | None) -> Self:
+        return cls(**fields | {"by_file": Counter(dict(fields["by_file"]))}) if fields else cls()
+
+    def to_json(self) -> dict[str, Any]:
+        return vars(self) | {"by_file": [list(pair) for pair in sorted(self.by_file.items())]}
+
+
+def id_columns(table: Table) -> list[str]:
+    """As they are stored. A row that lacks one of them has no id."""
+    keys = key_columns(table)
+    return [keys.get(name, name) for name in table.key]
+
+
+def scope_columns(table: Table) -> list[str]:
+    return list(_SCOPES.get(table.name, ()))
+
+
+def has_id(names: Sequence[str]) -> pl.Expr:
+    return reduce(pl.Expr.and_, (pl.col(name).is_not_null() for name in names)) if names else pl.lit(False)
+
+
+def content_columns(names: Iterable[str]) -> list[str]:
+    """`user_key` stands for the user's id."""
+    return [name for name in names if name not in (*BOOKKEEPING, "user_id") and not name.startswith("#")]
+
+
+def row_hash(schema: Mapping[str, pl.DataType], names: Iterable[str]) -> pl.Expr:
+    """The same whether an empty column is there or not. Polars may hash otherwise after an upgrade."""
+    cells = []
+    for name in names:
+        cell = pl.col(name).cast(pl.String) if schema[name] == pl.Categorical else pl.col(name)
+        # The second hash mixes in the name, so that equal cells of two columns do not cancel.
+        mixed = (cell.hash() ^ pl.lit(xxhash.xxh3_64_intdigest(name.encode()), pl.UInt64)).hash()
+        cells.append(pl.when(cell.is_not_null()).then(mixed).otherwise(pl.lit(0, pl.UInt64)))
+    return reduce(xor, cells, pl.lit(0, pl.UInt64))
+
+
+def has_links(names: Iterable[str]) -> bool:
+    return any(name.startswith(LINK) for name in names)
+
+
+def with_links_followed(
+    rows: pl.DataFrame, table: Table, among: pl.Expr | None = None
+) -> tuple[pl.DataFrame, RepeatCounts]:
+    """The rows once what the tools' logs spread over several is put together, and how many of some of them went."""
+    if not has_links(rows.columns):
+        return rows, RepeatCounts()
+    joined = linked(rows, table)
+    before, after = (each if among is None else each.filter(among) for each in (rows, joined))
+    context = int(before[_CONTEXT].sum()) if _CONTEXT in before.columns else 0
+    return joined, RepeatCounts(rows_by_file(before) - rows_by_file(after), context=context)
+
+
+def marked(rows: pl.DataFrame, table: Table, copy_groups: Mapping[int, int]) -> pl.DataFrame:
+    """The rows in `order`, with `#counts`: whether each is the last of those that are the same.
+
+    `#group` numbers the sets of rows that are the same, and `#content` is a hash of each row.
+    """
+    rows = rows.with_columns(row_hash(rows.schema, content_columns(rows.columns)).alias("#content"))
+    ids = id_columns(table)
+    identified = _grouped_by_id(rows.filter(has_id(ids)), table)
+    others = _grouped_by_content(rows.filter(~has_id(ids)), copy_groups)
+    rows = pl.concat([identified, others], how="diagonal").sort("order", maintain_order=True)
+    return rows.with_columns(pl.col("#group").is_last_distinct().alias("#counts"))
+
+
+def counted(rows: pl.DataFrame, among: pl.Expr | None = None) -> RepeatCounts:
+    """The repeats among some of the rows that `marked` gave."""
+    repeats = rows.filter(~pl.col("#counts"), *([] if among is None else [among])).select(
+        "#group", "#content", "file", "line"
+    )
+    last = rows.filter("#counts").select(repeats.columns)
+    pairs = repeats.join(last, on="#group", suffix="_last", maintain_order="left")
+    differing = pairs.filter(pl.col("#content") != pl.col("#content_last")).select(
+        "file", "line", "file_last", "line_last"
+    )
+    return RepeatCounts(rows_by_file(repeats), len(differing), list(differing.row(0)) if len(differing) else None)
+
+
+def rows_by_file(rows: pl.DataFrame) -> Counter[int]:
+    return Counter(dict(rows["file"].value_counts().rows()))
+
+
+def _grouped_by_id(rows: pl.DataFrame, table: Table) -> pl.DataFrame:
+    if not (ids := id_columns(table)):
+        return rows.with_columns(pl.lit(0, pl.UInt64).alias("#group"))
+    if table.name not in GAPS:
+        # A correction may add or leave out the scope of a row that keeps its id and its time.
+        cells = (pl.col(name).cast(pl.String) for name in scope_columns(table))
+        scope = (cell.fill_null(cell.max().over(*ids, "time")) for cell in cells)
+        return rows.with_columns(pl.struct(*ids, *scope).hash().alias("#group"))
+    names = [ids[0], *scope_columns(table)]
+    waited = pl.col("time").diff()
+    subjects = map(pl.col, _SUBJECTS[table.name])
+    is_new = pl.any_horizontal(
+        *(pl.col(name).ne_missing(pl.col(name).shift()) for name in names),
+        waited >= GAPS[table.name],
+        *((each != each.shift()) & (waited > timedelta()) for each in subjects),
+    )
+    rows = rows.sort(*names, "time", "order").with_columns(is_new.fill_null(False).cum_sum().alias(REQUEST))
+    return rows.with_columns(pl.struct(REQUEST, *ids[1:]).hash().alias("#group"))
+
+
+def _grouped_by_content(rows: pl.DataFrame, copy_groups: Mapping[int, int]) -> pl.DataFrame:
+    """Equal rows within a file all count, so the second of them repeats only the second in a copy."""
+    group = pl.col("file").replace({file: -number for file, number in copy_groups.items()})
+    nth = pl.int_range(pl.len()).over("file", "#content").alias("nth")
+    return rows.with_columns(pl.struct(group, "#content", nth).hash().alias("#group"))
