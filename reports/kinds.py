@@ -18,13 +18,19 @@ class ReportKind:
     title: str  # of its section
     noun: str  # what a sentence calls one such report
     description: str
+    how_to_start: str  # for its list, while that is empty
     tables: tuple[str, ...]  # if one of these cannot be read, its reports keep their last good page
     main_tables: tuple[str, ...]  # with no rows in any of these, there is nothing to report on
     reads_aggregates: bool = False  # it reads the daily aggregates of traffic
     reads_reports: tuple[str, ...] = ()  # the kinds, earlier in the list, whose reports it reads
+    checks: tuple[str, ...] = ()  # those of Summary.checks that its asset has
     from_files: bool = False  # files in the project define its reports, which therefore exist even with no rows
     single: bool = False  # it has one report, which takes the place of its list
     has_charts: bool = True  # its pages need the chart engine
+
+    @property
+    def label(self) -> str:
+        return self.noun[0].upper() + self.noun[1:]
 
     @property
     def page(self) -> str:
@@ -41,9 +47,12 @@ KINDS = {
             title="A/B tests",
             noun="A/B test",
             description="Live traffic, split between models or prompts and compared user by user.",
+            how_to_start="Point `sources.requests` in `readout.yaml` at a log with a `time`, `feature`, `variant` and "
+            "`user_id` for each model call. Add `routing` for the splits and `events` for what users did.",
             tables=("requests", "events", "exposures", "routing"),
             main_tables=("requests", "exposures"),
             reads_aggregates=True,
+            checks=("assignment_ratio", "mixed_users"),
         ),
         ReportKind(
             name="experiment",
@@ -51,6 +60,8 @@ KINDS = {
             title="Coding agents",
             noun="coding agent test",
             description="Coding agents on the cards of a board: which variant gets cards merged for less.",
+            how_to_start="Give each agent run an `experiment`, a `variant` and a `card_id`. Point `sources.runs`, "
+            "`cards` and `card_events` in `readout.yaml` at your exports.",
             tables=("runs", "usage", "cards", "card_events", "pins", "routing"),
             main_tables=("runs", "pins"),
             has_charts=False,
@@ -61,8 +72,11 @@ KINDS = {
             title="Evaluations",
             noun="evaluation",
             description="Models or prompts, compared on the same set of tasks.",
+            how_to_start="Point `sources.trials` in `readout.yaml` at results with an `evaluation`, `variant`, "
+            "`task_id` and `score` for each attempt.",
             tables=("trials",),
             main_tables=("trials",),
+            has_charts=False,
         ),
         ReportKind(
             name="spend",
@@ -70,6 +84,7 @@ KINDS = {
             title="Spend",
             noun="spend report",
             description="What models cost, where the money went, and what changed.",
+            how_to_start="Point `sources.requests` or `sources.runs` in `readout.yaml` at a log of costs or tokens.",
             tables=("requests", "routing", "runs", "usage"),
             main_tables=("requests", "runs"),
             reads_aggregates=True,
@@ -81,6 +96,7 @@ KINDS = {
             title="Dashboards",
             noun="dashboard",
             description="Saved questions about runs, answered again at every update.",
+            how_to_start="Build one with `readout serve`, or save a YAML file in `dashboards/` beside `readout.yaml`.",
             tables=("runs", "usage"),
             main_tables=("runs",),
             from_files=True,

@@ -19,6 +19,7 @@ from reports import formats, paths
 from reports.charts.figure import Figure
 from reports.charts.svg import to_svg
 from reports.charts.theme import Spec
+from reports.kinds import KINDS
 from reports.spreadsheet import csv_file
 from reports.static_files import static_path
 from reports.templating import environment
@@ -27,13 +28,21 @@ _PACK_SIZE = 400_000  # characters, before compression
 _CHART = re.compile(r"<!--chart (\d+)-->")  # no data can pass for this, since all of it is escaped
 _UNSAFE_IN_LINK = re.compile(rb"[^\w,:.~-]+")
 
-_easel = ThreadPoolExecutor(1)
+_chart_thread = ThreadPoolExecutor(1)
 
 
 @dataclass(frozen=True)
 class SiteInfo:
     title: str = "Readout"
     timezone: str = "UTC"
+    sections: tuple[str, ...] = ()  # the kinds that have reports, which alone are in the navigation
+    one_off: bool = False  # no pipeline keeps it up to date, so it has no Health or Changes
+
+    def navigation(self) -> dict[str, str]:
+        """Returns the label of each page in the top bar."""
+        sections = {KINDS[name].page: KINDS[name].title for name in self.sections}
+        pipeline = {} if self.one_off else {paths.CHANGES: "Changes", paths.HEALTH: "Health"}
+        return sections | pipeline | {paths.GUIDE: "How to read this"}
 
 
 class Page:
@@ -44,11 +53,10 @@ class Page:
     a compressed pack takes a tenth of the room.
     """
 
-    def __init__(self, site: SiteInfo, path: str, out_of_date: str | None = None) -> None:
+    def __init__(self, site: SiteInfo, path: str) -> None:
         self.site = site
         self.zone = ZoneInfo(site.timezone)
         self.path = path
-        self.out_of_date = out_of_date
         self.root = "../" * path.count("/")
         self.first_view = True  # false while rendering a view that is loaded on need
         self._files: dict[str, bytes] = {}
@@ -60,7 +68,7 @@ class Page:
         self._packs: list[tuple[int, str]] = []
 
     def render(self, template: str, **context: Any) -> dict[str, bytes]:
-        """The page and all its files, by path."""
+        """Returns the page and all its files, by path."""
         html = self.html(template, **context)
         return {**self._files, self.path: html.encode(errors="replace")}
 
@@ -70,7 +78,7 @@ class Page:
 
     def svg(self, spec: Spec, width: int) -> Markup:
         """Holds a chart's place in the first view, so that rendering goes on while the engine draws."""
-        self._charts.append(_easel.submit(to_svg, spec, width))
+        self._charts.append(_chart_thread.submit(to_svg, spec, width))
         return Markup(f"<!--chart {len(self._charts) - 1}-->")
 
     def link(self, path: str) -> str:
@@ -92,7 +100,7 @@ class Page:
         return link
 
     def csv_link(self, figure: Figure) -> str:
-        """A file for a chart in the first view. The many others carry their CSV in the link."""
+        """Links to a file for a chart in the first view. The many others carry their CSV in the link."""
         content = csv_file(figure.csv_head, figure.csv_rows)
         if self.first_view:
             return self.attach(f"{paths.readable(figure.title)}.csv", content)

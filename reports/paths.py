@@ -6,8 +6,6 @@ import unicodedata
 import xxhash
 
 HOME = "index.html"
-EXPERIMENTS = "experiments/index.html"
-FEATURES = "features/index.html"
 DASHBOARDS = "dashboards/index.html"
 SPEND_FOLDER = "spend"
 GUIDE = "guide/index.html"
@@ -57,6 +55,11 @@ def group_of(page: str) -> str | None:
 
 def page_of(folder: str) -> str:
     return f"{folder}/index.html"
+
+
+def page_id(page: str) -> str:
+    """Returns a name for a page that does not give its address away."""
+    return _digest(page.encode())
 
 
 def report_of(folder: str) -> str:

@@ -4,7 +4,7 @@ from functools import cache
 from pathlib import Path
 
 from reports import paths
-from reports.kept import kept
+from reports.disk_cache import cached
 
 _FOLDER = Path(__file__).parent / "static"
 
@@ -20,7 +20,7 @@ def static_path(name: str) -> str:
 @cache
 def _published(name: str) -> tuple[str, bytes]:
     if name == "vega.js":
-        content = kept(Path(__file__).read_text("utf-8"), _vega_bundle)
+        content = cached(Path(__file__).read_text("utf-8"), _vega_bundle)
     elif name == "icon.svg":
         content = (_FOLDER / name).read_bytes()
     else:

@@ -10,11 +10,10 @@ from jinja2.bccache import Bucket
 from jinja2.ext import Extension
 from markupsafe import Markup, escape
 
-from reports import formats, labels, paths
+from reports import disk_cache, formats, labels, paths
 from reports.charts import figure, theme
 from reports.charts.axis import Axis
 from reports.glossary import TERMS
-from reports.kept import keep, recall
 from reports.kinds import KINDS
 from reports.models.base import Unit
 
@@ -37,17 +36,17 @@ class _Unindent(Extension):
         return re.sub(r"(?m)^ +", "", source)
 
 
-class _KeptTemplates(BytecodeCache):
+class _CachedTemplates(BytecodeCache):
     """Jinja checks a template's source and Python's version, but not the settings in this file."""
 
     def __init__(self) -> None:
         self._settings = Path(__file__).read_text("utf-8")
 
     def load_bytecode(self, bucket: Bucket) -> None:
-        bucket.bytecode_from_string(recall(bucket.key + self._settings) or b"")
+        bucket.bytecode_from_string(disk_cache.load(bucket.key + self._settings) or b"")
 
     def dump_bytecode(self, bucket: Bucket) -> None:
-        keep(bucket.key + self._settings, bucket.bytecode_to_string())
+        disk_cache.save(bucket.key + self._settings, bucket.bytecode_to_string())
 
 
 def spoken(word: str | None) -> str:
@@ -74,7 +73,7 @@ def environment() -> Environment:
         trim_blocks=True,
         auto_reload=False,
         extensions=[_Unindent],
-        bytecode_cache=_KeptTemplates(),
+        bytecode_cache=_CachedTemplates(),
     )
     jinja.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     jinja.filters.update(

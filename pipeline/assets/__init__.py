@@ -1,1 +1,5 @@
-"""Dagster's view of the pipeline: thin assets, their checks and the schedule."""
+"""The steps as Dagster assets, with their checks, schedule and sensors. `build_defs` is the way in."""
+
+from pipeline.assets.defs import build_defs
+
+__all__ = ["build_defs"]

@@ -15,7 +15,13 @@ from pathlib import Path
 import dagster as dg
 from filelock import FileLock, Timeout
 
+from pipeline.assets.automation import REFRESH, refresh_request
+from pipeline.assets.defs import build_defs
+from pipeline.assets.resources import Mount
+from pipeline.config.project import Project, in_bucket
 from pipeline.errors import UserError
+from pipeline.health.record import local_folder
+from pipeline.store.store import Store
 
 HOST = "127.0.0.1"
 SETTINGS = "telemetry:\n  enabled: false\nnux:\n  enabled: false\npython_logs:\n  python_log_level: INFO\n"
@@ -25,7 +31,7 @@ _SECONDS_TO_STOP = 30
 
 
 @dataclass(frozen=True)
-class Service:
+class DagsterService:
     process: subprocess.Popen[bytes]
     port: int
     log: Path
@@ -53,16 +59,17 @@ class Service:
 
 
 @contextmanager
-def dagster_service(config: Path, home: Path, port: int) -> Iterator[Service]:
+def dagster_service(config: Path, project: Project, port: int) -> Iterator[DagsterService]:
+    home = _home(project)
     with _sole_use(home):
         _require_free(port)
-        _prepare(home)
+        _cancel_orphaned_runs(home)
         log = home / "ui.log"
         options = ["--host", HOST, "--port", str(port), "--log-level", "warning"]
         with log.open("wb") as output:
             # Run from the instance's folder, where no package of the user's can shadow ours.
             process = subprocess.Popen(
-                [sys.executable, "-m", "pipeline.assets.tethered", "dev", *options],
+                [sys.executable, "-m", "pipeline.assets.watchdog", "dev", *options],
                 cwd=home,
                 env=os.environ | {"DAGSTER_HOME": str(home), "READOUT_CONFIG": str(config.resolve())},
                 stdin=subprocess.PIPE,
@@ -71,9 +78,25 @@ def dagster_service(config: Path, home: Path, port: int) -> Iterator[Service]:
                 start_new_session=True,
             )
         try:
-            yield Service(process, port, log)
+            yield DagsterService(process, port, log)
         finally:
             _stop(process)
+
+
+def refresh_once(config: Path, project: Project, *, rebuild: bool = False) -> list[str]:
+    """Runs the refresh job in this process, where `readout ui` will show it. Returns the failures of its steps."""
+    mount = Mount(project, prefix=None)
+    request = refresh_request(mount)
+    settings = {
+        "loggers": {"console": {"config": {"log_level": "CRITICAL"}}},
+        "resources": {mount.resource_key: {"config": {"project_file": str(config.absolute()), "rebuild": rebuild}}},
+    }
+    job = build_defs(config, mount.prefix).resolve_job_def(REFRESH)
+    with dg.DagsterInstance.from_config(str(_home(project))) as instance:
+        result = job.execute_in_process(
+            settings, instance, request.partition_key, raise_on_error=False, tags=request.tags
+        )
+    return [str(event.step_failure_data.error_display_string) for event in result.get_step_failure_events()]
 
 
 @contextmanager
@@ -98,11 +121,20 @@ def _require_free(port: int) -> None:
         ) from None
 
 
-def _prepare(home: Path) -> None:
+def _home(project: Project) -> Path:
+    """Returns the folder of the project's Dagster instance, which it sets up if need be."""
+    if not in_bucket(project.store):
+        Store.open(project)  # The folder is inside the store, which cannot be started in a place that holds files.
+    home = local_folder(project) / "dagster"
+    home.mkdir(parents=True, exist_ok=True)
     (home / "workspace.yaml").write_text(WORKSPACE)
-    if not (home / "dagster.yaml").exists():  # it is the user's to edit
+    if not (home / "dagster.yaml").exists():  # It is the user's to edit.
         (home / "dagster.yaml").write_text(SETTINGS)
-    # A run that died with the last daemon would count as going on for ever, and hold up those after it.
+    return home
+
+
+def _cancel_orphaned_runs(home: Path) -> None:
+    """A run that died with the last daemon would count as going on for ever, and hold up those after it."""
     going = [dg.DagsterRunStatus.STARTING, dg.DagsterRunStatus.STARTED, dg.DagsterRunStatus.CANCELING]
     with dg.DagsterInstance.from_config(str(home)) as instance:
         for run in instance.get_runs(dg.RunsFilter(statuses=going)):

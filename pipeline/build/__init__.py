@@ -1,1 +1,1 @@
-"""From the store to reports, pages and a published site, redoing only what changed."""
+"""The former name of pipeline.steps, until the last tests have switched."""

@@ -41,7 +41,7 @@ def diff(
         typer.echo(changes.to_json(), nl=False)
     else:
         say((as_text if form is Format.text else as_markdown)(changes, None if every else _FIGURES_SHOWN))
-    if exit_code and changes.changes:
+    if exit_code and any(change.kind != "health" for change in changes.changes):
         raise typer.Exit(1)
 
 

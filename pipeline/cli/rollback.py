@@ -23,6 +23,7 @@ def rollback(
     from pipeline.publish.publisher import address_of
     from pipeline.publish.rollback import end_rollback, roll_back
     from pipeline.publish.snapshots import Archive
+    from pipeline.steps.health import publish_health
     from pipeline.store.blobs import open_blobs
 
     if (snapshot is not None) == release:
@@ -39,4 +40,5 @@ def rollback(
             say(f"Released. The site shows snapshot {latest.id}, and runs publish again.")
         else:
             say("No rollback is holding the site.")
+        publish_health(project, lock)
     say(address_of(project))

@@ -4,19 +4,23 @@ import shlex
 from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, NoReturn
 
 import typer
 
+from pipeline.cli.allocators import tune_allocators
 from pipeline.cli.options import DEFAULT_CONFIG, ConfigOption
 from pipeline.cli.terminal import complain, is_interactive, say
 from pipeline.errors import UserError
+from reports.kinds import KINDS
 
 if TYPE_CHECKING:
-    from pipeline.assets.errand import Errand
-    from pipeline.build.intake import Days
-    from pipeline.build.refresh import Outcome
     from pipeline.config.project import Project
+    from pipeline.health.problems import Problem
+    from pipeline.steps.ingest import DayRange
+    from pipeline.steps.publish import RunOutcome
+    from reports.models.health import Health
+    from reports.summary import Summary
 
 _DAY = ["%Y-%m-%d"]
 _MOST_ANSWERS = 20
@@ -43,34 +47,38 @@ def run(
     ] = None,
 ) -> None:
     """Ingest what changed, analyse it, and publish the site."""
-    from pipeline.allocators import keep_freed_memory
-    from pipeline.config.load import load_project
+    tune_allocators()
 
-    keep_freed_memory()
+    from pipeline.config.load import load_project
+    from pipeline.health.problems import Problem
+    from pipeline.steps.run import run_steps
+
     real = load_project(config)
     project = _previewed(real, preview) if preview else real
     days = _days(project, first, last)
     if rebuild:
         _confirm_rebuild(days, yes)
-
-    from pipeline.assets.errand import Errand, carry_out
-
     if days:
         _progress(f"Reading {days[0]} to {days[1]} again, and whatever is new")
-    # A preview shows the sources as they are now, whatever an earlier preview read.
-    errand = Errand(days=None if preview else days, rebuild=rebuild or bool(preview))
     try:
-        carry_out(project, errand, _progress)
+        # A preview shows the sources as they are now, whatever an earlier preview read.
+        outcome, failures = run_steps(
+            project, _progress, days=None if preview else days, rebuild=rebuild or bool(preview)
+        )
     except KeyboardInterrupt:
         complain("Stopped. Nothing stored is lost, and the next run carries on.")
         raise
-    _print_findings(errand)
-    if errand.outcome and preview:
-        _print_preview(real, preview, errand.outcome)
-    elif errand.outcome:
-        _print_address(project, errand.outcome)
-    if errand.faults:
-        raise typer.Exit(2 if all(problem.users_mistake for problem in errand.faults.values()) else 1)
+    except Exception as error:
+        _fail({"The run": Problem.of(error, project)})
+    print_answers(outcome.summaries, outcome.health)
+    for warning in outcome.warnings:
+        say(warning, colour="yellow")
+    if preview:
+        _print_preview(real, preview, outcome)
+    else:
+        _print_address(project, outcome)
+    if failures:
+        _fail(failures)
 
 
 def _progress(line: str) -> None:
@@ -85,7 +93,7 @@ def _previewed(project: "Project", folder: Path) -> "Project":
     return project.model_copy(update={"publish": str(folder.resolve()), "store": _PREVIEW_STORE, **left_alone})
 
 
-def _days(project: "Project", first: datetime | None, last: datetime | None) -> "Days | None":
+def _days(project: "Project", first: datetime | None, last: datetime | None) -> "DayRange | None":
     if first is None:
         if last:
             raise UserError("--to needs --from, the first day to read again.")
@@ -96,7 +104,7 @@ def _days(project: "Project", first: datetime | None, last: datetime | None) -> 
     return days
 
 
-def _confirm_rebuild(days: "Days | None", yes: bool) -> None:
+def _confirm_rebuild(days: "DayRange | None", yes: bool) -> None:
     loss = "A rebuild forgets, for good, the rows of files that are gone and of days that a database has purged."
     if days:
         raise UserError("--rebuild reads every day. Leave it out to backfill a range, or leave out --from and --to.")
@@ -107,39 +115,36 @@ def _confirm_rebuild(days: "Days | None", yes: bool) -> None:
     typer.confirm(f"{loss} Go ahead?", abort=True)
 
 
-def _print_findings(errand: "Errand") -> None:
-    if outcome := errand.outcome:
-        _print_answers(outcome)
-        for warning in outcome.warnings:
-            say(warning, colour="yellow")
-    for subject, problem in errand.faults.items():
+def _fail(failures: dict[str, "Problem"]) -> NoReturn:
+    for subject, problem in failures.items():
         complain(f"{subject} failed: {problem.detail}", trace=problem.trace)
+    raise typer.Exit(2 if all(problem.users_mistake for problem in failures.values()) else 1)
 
 
-def _print_answers(outcome: "Outcome") -> None:
-    behind = {report.page for report in outcome.health.reports if report.state == "out_of_date"}
+def print_answers(every: list["Summary"], health: "Health") -> None:
+    behind = {report.page for report in health.reports if report.state == "out_of_date"}
     say()
-    for kind in dict.fromkeys(summary.kind for summary in outcome.summaries):
-        if summaries := [summary for summary in outcome.summaries if summary.kind == kind]:
-            say(f"{kind.capitalize()}s", bold=True)
+    for kind in KINDS.values():
+        if summaries := [summary for summary in every if summary.kind == kind.name]:
+            say(kind.title, bold=True)
         for summary in summaries[:_MOST_ANSWERS]:
             mark = " (out of date)" if summary.path in behind else ""
             say("  " + " ".join(f"{summary.name}{mark}: {summary.answer}".split()))
         if len(summaries) > _MOST_ANSWERS:
             say(f"  and {len(summaries) - _MOST_ANSWERS:,} more")
-    if outcome.summaries:
+    if every:
         say()
-    elif not outcome.health.reports:
-        say("No reports yet. They come from `requests`, from `runs` that name an experiment, and from dashboards/.")
+    elif not health.reports:
+        say("No reports yet. They come from `requests`, `runs` and `trials` under `sources`, and from dashboards/.")
 
 
-def _print_preview(real: "Project", folder: Path, outcome: "Outcome") -> None:
+def _print_preview(real: "Project", folder: Path, outcome: "RunOutcome") -> None:
     site = real.locate(real.publish)
     say(f"The site is untouched. To compare the two: {shlex.join(['readout', 'diff', site, str(folder)])}")
     say(f"Preview: {outcome.published.address}", bold=True)
 
 
-def _print_address(project: "Project", outcome: "Outcome") -> None:
+def _print_address(project: "Project", outcome: "RunOutcome") -> None:
     published = outcome.published
     if published.changes:
         say(f"Published snapshot {published.snapshot}. {published.changes.summary}")

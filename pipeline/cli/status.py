@@ -16,21 +16,25 @@ if TYPE_CHECKING:
 def status(config: ConfigOption = DEFAULT_CONFIG) -> None:
     """Show how fresh each source and report is. Exits with 1 if one is stale or failing."""
     from pipeline.config.load import load_project
-    from pipeline.health.standing import standing_of
-    from pipeline.health.troubles import remarks_on
+    from pipeline.health.alerts import remarks_on
+    from pipeline.health.status import alert_sentences, current_health
 
     project = load_project(config)
     now = datetime.now(UTC)
-    standing = standing_of(project, now)
-    if standing.health:
-        _print_tables(project, standing.health, now)
-        for note in remarks_on(standing.health):
-            say(note, colour="yellow")
-    for trouble in standing.troubles:
-        say(trouble, colour="red")
-    if standing.troubles:
+    health = current_health(project, now)
+    remarks, alerts = remarks_on(health) if health else [], alert_sentences(project, health, now)
+    if health:
+        _print_tables(project, health, now)
+    for remark in remarks:
+        say(remark, colour="yellow")
+    for alert in alerts:
+        say(alert, colour="red")
+    if alerts:
         raise typer.Exit(1)
-    say("All is well.", colour="green")
+    if health and (health.held or any(report.flaws for report in health.reports)):
+        say("The pipeline runs, but see the notes above.", colour="yellow")
+    else:
+        say("All is well.", colour="green")
 
 
 def _print_tables(project: "Project", health: "Health", now: datetime) -> None:

@@ -10,12 +10,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from pipeline.cli.allocators import tune_allocators
 from pipeline.cli.options import DEFAULT_CONFIG, ConfigOption
 from pipeline.cli.terminal import complain, say
 from pipeline.errors import UserError
 
 if TYPE_CHECKING:
-    from pipeline.assets.service import Service
+    from pipeline.assets.service import DagsterService
     from pipeline.config.project import Project
 
 _SECONDS_BETWEEN_LOOKS = 5
@@ -26,14 +27,17 @@ def ui(
     port: Annotated[int, typer.Option(min=1, max=65535, help="The port, on this machine only.")] = 3000,
 ) -> None:
     """Run the pipeline on its schedule, with Dagster's UI for backfills and freshness."""
+    tune_allocators()  # Dagster's runs inherit the settings.
+
     from pipeline.assets.service import dagster_service
+    from pipeline.assets.tables import first_day
     from pipeline.config.load import load_project
-    from pipeline.health.record import first_day, last_health, local_folder
+    from pipeline.health.record import last_health
 
     project = load_project(config)
     loaded = (project, first_day(project))
     say("Starting Dagster")
-    with _until_interrupted(), dagster_service(config, local_folder(project) / "dagster", port) as service:
+    with _until_interrupted(), dagster_service(config, project, port) as service:
         while not service.answers():
             _pause(service, 0.3)
         say(_next_run(project))
@@ -59,10 +63,10 @@ def _until_interrupted() -> Iterator[None]:
             signal.signal(number, handler)
 
 
-def _follow_edits(service: "Service", config: Path, loaded: object) -> None:
+def _follow_edits(service: "DagsterService", config: Path, loaded: object) -> None:
     """Every run reads the project file anew. The schedule, the limits and the range of days need a reload."""
+    from pipeline.assets.tables import first_day
     from pipeline.config.load import load_project
-    from pipeline.health.record import first_day
 
     complaint = None
     while True:
@@ -80,7 +84,7 @@ def _follow_edits(service: "Service", config: Path, loaded: object) -> None:
             loaded, complaint = current, None
 
 
-def _pause(service: "Service", seconds: float) -> None:
+def _pause(service: "DagsterService", seconds: float) -> None:
     time.sleep(seconds)
     if service.process.poll() is not None:
         complain(f"Dagster has stopped. Its log is {service.log}")

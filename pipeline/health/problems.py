@@ -3,8 +3,9 @@
 import errno
 import re
 import traceback
-from dataclasses import dataclass
 from urllib.parse import unquote
+
+from pydantic import BaseModel, Field
 
 from pipeline.config.project import Project
 from pipeline.errors import UserError
@@ -14,37 +15,46 @@ _PASSWORD = re.compile(r"://[^:/\s]*:(\S+)@|(?:password|pwd)=([^&;\s]+)", re.IGN
 _HIDDEN = "***"
 
 
-@dataclass(frozen=True)
-class Problem:
-    detail: str  # for the terminal and Dagster's log
+class Problem(BaseModel):
+    """Only `public` is ever saved, since the details may quote rows."""
+
     public: str  # for the site and the webhook
-    users_mistake: bool
-    trace: str = ""  # of an unexpected error
+    detail: str = Field("", exclude=True)  # for the terminal and Dagster's log
+    trace: str = Field("", exclude=True)  # of an unexpected error
+    users_mistake: bool = Field(False, exclude=True)
+    transient: bool = Field(False, exclude=True)  # an outage, which may be over by the next attempt
+    repairable: bool = Field(False, exclude=True)  # damage in the store, which running the steps again repairs
 
     @classmethod
     def mistake(cls, message: str) -> "Problem":
-        return cls(message, message, users_mistake=True)
+        return cls(public=message, detail=message, users_mistake=True)
 
     @classmethod
     def of(cls, error: BaseException, project: Project) -> "Problem":
+        message = without_secrets(str(error), project)
         if isinstance(error, UserError):
-            return cls.mistake(without_secrets(str(error), project))
+            return cls.mistake(message)
         if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
             full = "The disk is full. Free some space and run again; nothing that was stored is lost."
-            return cls(full, full, users_mistake=False)
-        if isinstance(error, ConnectionError | LockLostError):  # our own words, but they name the store
-            public = "The store or the site could not be reached. The next run tries again."
-            return cls(f"{without_secrets(str(error), project)}. Nothing is lost: run again.", public, False)
+            return cls(public=full, detail=full)
+        if isinstance(error, ConnectionError | LockLostError):  # The words are our own, but they name the store.
+            return cls(
+                public="The store or the site could not be reached. The next run tries again.",
+                detail=f"{message}. Nothing is lost: run again.",
+                transient=isinstance(error, ConnectionError),
+            )
         # A library's message may quote the rows that it was working on, so it is never published.
         cause = error.strerror if isinstance(error, OSError) and error.strerror else type(error).__name__
-        public = f"Readout met an unexpected error ({cause}). The run's log has the details."
-        trace = without_secrets("".join(traceback.format_exception(error)), project)
-        first_line = without_secrets(str(error), project).strip().partition("\n")[0]
-        return cls(f"{type(error).__name__}: {first_line}", public, users_mistake=False, trace=trace)
+        first_line = message.strip().partition("\n")[0]
+        return cls(
+            public=f"Readout met an unexpected error ({cause}). The run's log has the details.",
+            detail=f"{type(error).__name__}: {first_line}",
+            trace=without_secrets("".join(traceback.format_exception(error)), project),
+        )
 
 
 def without_secrets(text: str, project: Project) -> str:
-    """The text without the project's database passwords and its webhook."""
+    """Returns the text without the project's database passwords and its webhook."""
     databases = [project.database, *(source.database for sources in project.sources.values() for source in sources)]
     passwords = {found[1] or found[2] for url in databases if url for found in _PASSWORD.finditer(url)}
     secrets = passwords | set(map(unquote, passwords))

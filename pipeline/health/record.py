@@ -1,7 +1,7 @@
 """What the last run left for `readout status`."""
 
 from contextlib import suppress
-from datetime import UTC, date, datetime, timedelta
+from datetime import datetime
 from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
@@ -9,6 +9,7 @@ from pydantic import BaseModel, ValidationError
 from pipeline.config.project import Project, in_bucket
 from pipeline.store.blobs import Folder, open_blobs
 from pipeline.store.cache import Cache
+from pipeline.store.layout import MARKER
 from reports.models.health import Health
 
 _LAST = "last"
@@ -24,25 +25,17 @@ class FailedRun(BaseModel):
 
 
 def save_health(project: Project, health: Health) -> None:
-    _shelf(project).put(_LAST, health.to_json())
+    _cache(project).put(_LAST, health.to_json())
 
 
 def last_health(project: Project) -> Health | None:
     with suppress(FileNotFoundError, ValidationError):
-        return Health.model_validate_json(_shelf(project).get(_LAST))
+        return Health.model_validate_json(_cache(project).get(_LAST))
     return None
 
 
-def first_day(project: Project) -> date:
-    """Where Dagster's days begin: with the month of the oldest row, and last month at the latest."""
-    health = last_health(project)
-    moments = [source.oldest_row for source in health.sources if source.oldest_row] if health else []
-    oldest = min([*moments, datetime.now(UTC) - timedelta(days=31)])
-    return oldest.astimezone(project.zone).date().replace(day=1)
-
-
 def local_folder(project: Project) -> Path:
-    """For what this machine keeps about a project."""
+    """Returns the folder for what this machine keeps about a project."""
     store = project.locate(project.store)
     return project.folder / ".readout" if in_bucket(store) else Path(store)
 
@@ -54,8 +47,10 @@ def failed_run(project: Project) -> FailedRun | None:
 
 
 def save_failed_run(project: Project, run: FailedRun | None) -> None:
-    """Kept on this machine, since the store or the catalog may be what failed."""
+    """It is kept on this machine, since the bucket or the catalog may be what failed."""
     folder = Folder(str(local_folder(project)))
+    if not in_bucket(project.store) and not folder.path(MARKER).exists():
+        return  # The folder is not a store, and may have been refused as one.
     with suppress(OSError):
         if run:
             folder.put(_FAILED_RUN, run.model_dump_json().encode())
@@ -63,5 +58,5 @@ def save_failed_run(project: Project, run: FailedRun | None) -> None:
             folder.delete([_FAILED_RUN])
 
 
-def _shelf(project: Project) -> Cache:
+def _cache(project: Project) -> Cache:
     return Cache(open_blobs(project.locate(project.store)), "health")

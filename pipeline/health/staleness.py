@@ -18,14 +18,14 @@ def health_at(
     reports: list[ReportHealth],
     notes: list[str],
 ) -> Health:
-    """What the run at `checked_at` found, with all that has gone stale by `now`."""
+    """Returns what the run at `checked_at` found, with all that has gone stale by `now`."""
     sources = [source_at(now, project, source) for source in sources]
     quiet = {source.table for source in sources if source.state == "stale"}
     reports = [_report_given(quiet, report) for report in reports]
     states = {source.state for source in sources} | {report.state for report in reports}
     due = next_tick(project.schedule, checked_at.astimezone(project.zone))
     return Health(
-        state="failed" if states - {"ok", "stale"} else "stale" if "stale" in states else "ok",
+        state="failed" if states & {"failed", "out_of_date"} else "stale" if "stale" in states else "ok",
         checked_at=checked_at,
         overdue_at=due and due + project.freshness.grace,
         schedule=project.schedule,
@@ -58,8 +58,9 @@ def is_quiet(now: datetime, source: SourceHealth) -> bool:
 
 
 def _report_given(quiet: set[str], report: ReportHealth) -> ReportHealth:
-    if report.state not in ("ok", "stale"):
+    if report.state in ("out_of_date", "failed"):
         return report
     tables = [table for table in KINDS[report.kind].tables if table in quiet]
-    problem = " ".join([*([f"No recent rows in {formats.listed(tables)}."] if tables else []), *report.flaws]) or None
-    return report.model_copy(update={"state": "stale" if tables else "ok", "problem": problem})
+    state = "stale" if tables else "invalid" if report.flaws else "ok"
+    problem = f"No recent rows in {formats.listed(tables)}." if tables else " ".join(report.flaws) or None
+    return report.model_copy(update={"state": state, "problem": problem})

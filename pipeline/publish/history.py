@@ -6,11 +6,10 @@ from pydantic import ValidationError
 
 from pipeline.publish.files import SiteFiles, report_folders
 from reports import paths
-from reports.models.changes import Changes, History
+from reports.models.changes import ROUTINE, Changes, History
 
 HISTORY = "changes/history.json"  # each snapshot hands its history on to the next in this file
 _RECENT, _OLDER, _CHANGES_EACH = 5, 20, 40
-_ROUTINE = ("figure", "detail", "part")
 
 
 def history_after(changes: Changes, previous: SiteFiles, files: SiteFiles) -> History:
@@ -18,7 +17,7 @@ def history_after(changes: Changes, previous: SiteFiles, files: SiteFiles) -> Hi
     with suppress(KeyError, ValidationError):  # one that another release wrote in another shape is not carried on
         earlier = History.model_validate_json(previous[HISTORY].read()).entries
         entries += [entry for entry in earlier if entry.changes]
-    older = [entry for entry in entries[_RECENT:] if any(change.kind not in _ROUTINE for change in entry.changes)]
+    older = [entry for entry in entries[_RECENT:] if any(change.kind not in ROUTINE for change in entry.changes)]
     return History(
         entries=entries[:_RECENT] + [_abridged(entry, _CHANGES_EACH // 4) for entry in older[:_OLDER]],
         pages=sorted(map(paths.page_of, report_folders(files))),
@@ -26,6 +25,6 @@ def history_after(changes: Changes, previous: SiteFiles, files: SiteFiles) -> Hi
 
 
 def _abridged(changes: Changes, most: int) -> Changes:
-    """Fit to be published: short, and without the notes, which name tables and settings."""
+    """Returns an entry that is fit to publish: short, and without the notes."""
     omitted = changes.omitted + len(changes.changes[most:])
     return changes.model_copy(update={"notes": [], "changes": changes.changes[:most], "omitted": omitted})

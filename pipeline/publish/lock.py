@@ -34,7 +34,7 @@ class RunLock:
 def run_lock(project: Project, on_wait: Callable[[str], None] = lambda message: None) -> Iterator[RunLock]:
     """Waits for any other run that uses the same store or the same site. To give up, raise in `on_wait`."""
     store, site = project.locate(project.store), project.locate(project.publish)
-    _refuse_store_in_site(store, site)
+    refuse_store_in_site(project)
     leases = []
     with ExitStack() as held:
         # Always the store first, so that no two runs can each hold what the other waits for.
@@ -66,7 +66,8 @@ def _lock_file(path: Path, on_wait: Callable[[], None]) -> FileLock:
     return lock
 
 
-def _refuse_store_in_site(store: str, site: str) -> None:
+def refuse_store_in_site(project: Project) -> None:
+    store, site = project.locate(project.store), project.locate(project.publish)
     inner, outer = (Path(place) if in_bucket(place) else Path(place).resolve() for place in (store, site))
     if inner.is_relative_to(outer):
         raise UserError(

@@ -12,9 +12,21 @@ from pipeline.publish.files import digest_of
 from pipeline.store.records import Contents
 from pipeline.version import VERSION, code_digest
 from reports.models.changes import Cause
+from reports.models.health import Alert
 
 # Only what shapes a report is recorded. Settings of how it runs hold the passwords and the webhook.
-_RECORDED = {"title", "timezone", "sources", "prices", "board", "features", "keyed_files"}
+_RECORDED = {
+    "title",
+    "timezone",
+    "sources",
+    "prices",
+    "board",
+    "features",
+    "keyed_files",
+    "evaluations",
+    "metrics",
+    "retention",
+}
 # Any other option of a source is veiled, as it could quote rows, ids or credentials.
 _PLAIN_SOURCE_OPTIONS = {"path", "format", "sheet", "table", "columns", "unpivot", "scale", "timezone", "date_order"}
 _FILES_NAMED = 50
@@ -35,6 +47,7 @@ class Provenance(BaseModel):
     configuration: dict[str, Any]
     version: str
     code: str  # tells two builds of one version apart
+    alerts: list[Alert] = []
 
 
 def input_of(table: Contents) -> Input:

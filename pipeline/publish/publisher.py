@@ -14,9 +14,9 @@ from pipeline.publish.hold import held_notice, read_hold
 from pipeline.publish.lock import RunLock
 from pipeline.publish.provenance import Provenance
 from pipeline.publish.snapshots import Archive, DamagedSnapshotError, Snapshot, content_of, id_of
-from pipeline.publish.target import Target, Update
+from pipeline.publish.target import Target, Update, open_target
 from pipeline.publish.transfer import get_if_present
-from pipeline.store.blobs import Blobs, open_blobs
+from pipeline.store.blobs import Blobs
 from reports import paths
 from reports.models.changes import Changes, History
 
@@ -41,7 +41,7 @@ class Published:
     withheld: str | None = None  # why only Health was updated
 
 
-def publish(
+def publish_files(
     project: Project,
     store: Blobs,
     lock: RunLock,
@@ -52,7 +52,7 @@ def publish(
     complete: bool = True,
 ) -> Published:
     """`files` is the whole site but for the Changes page. Unless the run was `complete`, no report is removed."""
-    target = Target(open_blobs(project.locate(project.publish)), store, lock)
+    target = open_target(project, lock)
     hold = read_hold(store)
     held = hold.snapshot if hold else target.manifest.held
     health = {path: files[path] for path in health_paths(files)}
@@ -111,6 +111,7 @@ def _take_snapshot(
     id = id_of(content, archive.ids[-1] if archive.ids else None)
     old = side_of(archive, previous) if previous else None
     changes = changes_between(old, Side(id, files, provenance), project.zone)
+    changes.published_at = created = datetime.now(UTC).replace(microsecond=0)
     history = history_after(changes, old.files if old else {}, files)
     page = {HISTORY: history.to_json(), **draw_changes(history)}
     whole = {path: SiteFile.of(data) for path, data in page.items()} | dict(files)
@@ -118,7 +119,7 @@ def _take_snapshot(
         **dict(provenance),
         id=id,
         number=archive.next_number,
-        created=datetime.now(UTC).replace(microsecond=0),
+        created=created,
         summary=changes.summary,
         content=content,
         files={path: whole[path].digest for path in sorted(whole)},

@@ -7,8 +7,8 @@ from pipeline.publish.files import carries_clock, health_paths
 from pipeline.publish.hold import Hold, read_hold, write_hold
 from pipeline.publish.lock import RunLock
 from pipeline.publish.snapshots import Archive, Snapshot
-from pipeline.publish.target import Target
-from pipeline.store.blobs import Blobs, open_blobs
+from pipeline.publish.target import Target, open_target
+from pipeline.store.blobs import Blobs
 
 
 def roll_back(project: Project, store: Blobs, lock: RunLock, snapshot: Snapshot) -> None:
@@ -16,12 +16,12 @@ def roll_back(project: Project, store: Blobs, lock: RunLock, snapshot: Snapshot)
     archive.verify(snapshot)
     # The hold comes first: if we die halfway, the next run finishes the rollback instead of undoing it.
     write_hold(store, Hold(snapshot=snapshot.id, since=datetime.now(UTC).replace(microsecond=0)))
-    _show(Target(open_blobs(project.locate(project.publish)), store, lock), archive, snapshot, held=snapshot.id)
+    _show(open_target(project, lock), archive, snapshot, held=snapshot.id)
 
 
 def end_rollback(project: Project, store: Blobs, lock: RunLock) -> Snapshot | None:
     """Publishes and returns the latest snapshot. None if no rollback held the site."""
-    target = Target(open_blobs(project.locate(project.publish)), store, lock)
+    target = open_target(project, lock)
     if not (read_hold(store) or target.manifest.held):
         return None
     archive = Archive(store)

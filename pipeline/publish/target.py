@@ -7,11 +7,12 @@ from datetime import UTC, datetime, timedelta
 
 from pydantic import BaseModel, ValidationError
 
+from pipeline.config.project import Project
 from pipeline.errors import UserError
 from pipeline.publish.files import SiteFile, SiteFiles, carries_clock, digest_of, is_page, is_within, report_folders
 from pipeline.publish.lock import RunLock
 from pipeline.publish.transfer import for_each, get_if_present, replace
-from pipeline.store.blobs import ABSENT, Blobs
+from pipeline.store.blobs import ABSENT, Blobs, open_blobs
 from reports import formats
 from reports.paths import is_hashed
 
@@ -149,6 +150,10 @@ class Target:
         if seen != self._seen.files:
             self._seen = _Stamps(files=seen)
             self._store.put(_STAMPS, self._seen.model_dump_json().encode())
+
+
+def open_target(project: Project, lock: RunLock) -> Target:
+    return Target(open_blobs(project.locate(project.publish)), open_blobs(project.locate(project.store)), lock)
 
 
 def _in_safe_order(due: SiteFiles, present: Collection[str], reports: set[str]) -> list[SiteFiles]:

@@ -8,7 +8,7 @@ from typing import Any, ParamSpec
 
 import altair as alt
 
-from reports.kept import kept
+from reports.disk_cache import cached
 
 Spec = dict[str, Any]
 Options = ParamSpec("Options")
@@ -71,9 +71,9 @@ def reusable(build: Callable[Options, alt.TopLevelMixin]) -> Callable[Options, S
     source = Path(build.__code__.co_filename)
 
     @cache
-    def cached(*args: Any, **options: Any) -> Spec:
+    def build_once(*args: Any, **options: Any) -> Spec:
         name = f"{build.__name__} {args} {options} {source.read_bytes()!r} {Path(__file__).read_bytes()!r}"
-        spec: Spec = json.loads(kept(name, lambda: json.dumps(spec_of(build(*args, **options))).encode()))
+        spec: Spec = json.loads(cached(name, lambda: json.dumps(spec_of(build(*args, **options))).encode()))
         return spec
 
-    return wraps(build)(cached)  # type: ignore[return-value]
+    return wraps(build)(build_once)  # type: ignore[return-value]

@@ -7,6 +7,7 @@ from reports.models.base import Model
 
 # Most important first.
 ChangeKind = Literal[
+    "health",
     "verdict",
     "guardrail",
     "recommendation",
@@ -21,6 +22,7 @@ ChangeKind = Literal[
     "detail",
 ]
 HEADINGS: dict[ChangeKind, str] = {
+    "health": "Sources and updates",
     "verdict": "Verdicts",
     "guardrail": "Guardrails",
     "recommendation": "Recommendations",
@@ -34,6 +36,7 @@ HEADINGS: dict[ChangeKind, str] = {
     "figure": "Figures that moved",
     "detail": "Other details",
 }
+ROUTINE: tuple[ChangeKind, ...] = ("figure", "detail", "part")  # these change no conclusion
 Cause = Literal["data", "configuration", "version"]
 
 
@@ -59,7 +62,9 @@ class Changes(Model):
     new: str
     as_of: datetime | None  # the newest row in the new reports
     causes: list[Cause] | None  # None for sites, which do not say what they were made from
-    notes: list[str] = []  # which tables, settings and versions differ; never published
+    notes: list[str] = []  # which tables, settings and versions differ, in full; never published
+    settings: list[str] = []  # the names of the settings that differ, such as prices.gpt-5
+    published_at: datetime | None = None  # of the new snapshot
     summary: str
     changes: list[Change]  # most important first
     omitted: int = 0  # changes left off the end of the list

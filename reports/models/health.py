@@ -6,7 +6,7 @@ from typing import Literal
 from reports.models.base import Model
 
 
-class SetAside(Model):
+class SetAsideRow(Model):
     """A row that could not be read."""
 
     file: str
@@ -21,7 +21,7 @@ class SourceHealth(Model):
     files: int
     rows_read: int
     rows_set_aside: int
-    set_aside: list[SetAside]  # the first few
+    set_aside: list[SetAsideRow]  # the first few
     vanished: list[str]  # the first few files that are gone; their rows are kept
     vanished_count: int
     oldest_row: datetime | None = None
@@ -38,10 +38,29 @@ class ReportHealth(Model):
     name: str
     page: str | None  # its index.html, from the top of the site; None if it has never been built
     # stale: a source that it reads has gone quiet. out_of_date: it could not be rebuilt, and keeps its last good page.
-    state: Literal["ok", "stale", "out_of_date", "failed"]
+    # invalid: its definition has mistakes, which its page shows. failed: it could not be built, and has no page.
+    state: Literal["ok", "stale", "invalid", "out_of_date", "failed"]
     problem: str | None
     as_of: datetime | None
-    flaws: list[str] = []  # what its own page marks as wrong, such as a broken chart; `problem` repeats them
+    flaws: list[str] = []  # the mistakes in its definition
+
+    @property
+    def is_behind(self) -> bool:
+        """Whether its own page must warn that its figures are old."""
+        return self.state in ("stale", "out_of_date")
+
+
+class Alert(Model):
+    """A source or a report that needs a person."""
+
+    subject: str
+    state: Literal["stale", "failed"]
+    problem: str | None
+    page: str  # where to read more
+
+    @property
+    def sentence(self) -> str:
+        return f"{self.subject} {'is stale' if self.state == 'stale' else 'failed'}. {self.problem}"
 
 
 class Health(Model):
@@ -52,3 +71,8 @@ class Health(Model):
     sources: list[SourceHealth]
     reports: list[ReportHealth]
     notes: list[str]  # worth a look, but no failure: an unexpected run status, for one
+    failed_run: str | None = None  # when and why the last run broke off, if it did
+    held: str | None = None  # the snapshot at which a rollback holds the site
+
+
+SetAside = SetAsideRow  # the former name, until the tests have switched

@@ -1,61 +1,78 @@
-"""The pages around the reports: Home, the lists, the guide, Health and Changes."""
+"""The pages around the reports: Home, the lists, the guide and Changes."""
 
-import json
 from collections.abc import Sequence
 from datetime import datetime
 from typing import get_args
 
-from reports import paths
+from reports import formats, paths
 from reports.kinds import KINDS
-from reports.models.changes import HEADINGS, History
+from reports.models.changes import HEADINGS, ROUTINE, Changes, History
 from reports.models.experiment import CLARITY_LABELS
 from reports.models.health import Health
 from reports.page import Page, SiteInfo
+from reports.pages.health import render_health
 from reports.summary import Summary, Tone
 
-_LISTS = {kind.name: kind.page for kind in KINDS.values() if not kind.single}
 _URGENCY: tuple[Tone, ...] = get_args(Tone)
 
 
 def render_shell(summaries: Sequence[Summary], health: Health | None, site: SiteInfo) -> dict[str, bytes]:
-    """Only Health and the two status files hold the clock. A site made once, by no pipeline, has no `health`."""
-    states = {report.page: report.state for report in health.reports if report.state != "ok"} if health else {}
+    """Returns every page but the reports and Changes. A list that is empty keeps its address, unless in a one-off."""
+    states = {report.page: report.state for report in health.reports if report.is_behind} if health else {}
     by_name = sorted(summaries, key=lambda summary: (summary.group or "", summary.name.casefold(), summary.path))
-    by_urgency = sorted(by_name, key=lambda summary: _URGENCY.index(summary.tone))
-    urgent = {
-        summary.path
-        for summary in summaries
-        if summary.tone in ("bad", "warn") or states.get(summary.path) in ("out_of_date", "failed")
-    }
     files = Page(site, paths.HOME).render(
         "home.html",
-        urgent=[summary for summary in by_urgency if summary.path in urgent],
-        others=[summary for summary in by_urgency if summary.path not in urgent],
+        leading=[summary for summary in by_name if summary.highlights],
+        with_news=[summary for summary in by_name if summary.news],
+        sections=_home_sections(by_name),
         as_of=max((summary.as_of for summary in summaries if summary.as_of), default=None),
         states=states,
         health=health,
     )
-    for kind, path in _LISTS.items():
-        listed = sorted((each for each in by_name if each.kind == kind), key=lambda each: _age(each.last_run))
-        files |= Page(site, path).render("list.html", kind=kind, summaries=listed, states=states)
+    for kind in KINDS.values():
+        listed = sorted((each for each in by_name if each.kind == kind.name), key=lambda each: _age(each.last_run))
+        if not kind.single and (listed or not site.one_off):
+            files |= Page(site, kind.page).render("list.html", kind=kind, summaries=listed, states=states)
     files |= Page(site, paths.GUIDE).render("guide.html", clarity_labels=CLARITY_LABELS)
-    health_page = Page(site, paths.HEALTH)
-    files |= health_page.render("health.html", health=health)
-    files[paths.STATUS_SCRIPT] = _status_script(health, health_page)
-    return files | ({paths.STATUS_JSON: health.to_json()} if health else {})
+    return files | (render_health(health, site) if health else {})
 
 
 def render_changes(history: History | None, site: SiteInfo) -> dict[str, bytes]:
     entries, pages = (history.entries, set(history.pages)) if history else ([], set())
-    return Page(site, paths.CHANGES).render("changes.html", entries=entries, pages=pages, headings=HEADINGS)
+    page = Page(site, paths.CHANGES)
+    return page.render("changes.html", entries=entries, pages=pages, headings=HEADINGS, title_of=_title_of)
+
+
+def _home_sections(summaries: Sequence[Summary]) -> dict[str, list[Summary]]:
+    """Puts each report under one heading. One that Home opens with is not listed again."""
+    titles = ["Ready to decide", "Needs attention", *(kind.title for kind in KINDS.values())]
+    sections: dict[str, list[Summary]] = {title: [] for title in titles}
+    for summary in sorted(summaries, key=lambda summary: _URGENCY.index(summary.tone)):
+        if summary.ready_to_decide:
+            sections["Ready to decide"].append(summary)
+        elif summary.highlights:
+            continue
+        elif summary.tone in ("bad", "warn"):
+            sections["Needs attention"].append(summary)
+        else:
+            sections[KINDS[summary.kind].title].append(summary)
+    return {title: listed for title, listed in sections.items() if listed}
+
+
+def _title_of(entry: Changes) -> str:
+    """Says what matters most in an update. It names no dashboard, since not every reader may see them."""
+    if not entry.old:
+        return "First update"
+    changes = [change for change in entry.changes if paths.group_of(change.page) is None]
+    if not changes:
+        return "Dashboards changed" if entry.changes else "Pages changed, with the same figures"
+    first = changes[0]
+    if first.kind == "health":
+        return f"{first.report} {first.text}"
+    if first.kind in ROUTINE:
+        return f"New figures for {formats.some(list(dict.fromkeys(change.report for change in changes)), 3)}"
+    return f"{first.report}: {first.text}"
 
 
 def _age(moment: datetime | None) -> float:
     return -moment.timestamp() if moment else float("inf")
-
-
-def _status_script(health: Health | None, page: Page) -> bytes:
-    if health is None or health.overdue_at is None:
-        return b"// No run is scheduled, so none can be overdue.\n"
-    status = {"checked": page.minute(health.checked_at), "overdue_at": health.overdue_at.isoformat()}
-    return f"readout.status({json.dumps(status)});\n".encode()

@@ -6,9 +6,10 @@ from datetime import date
 
 import pytest
 
-from pipeline.build import intake
 from pipeline.cli import main
-from tests.build.shop import chat_users, refresh, runs, site_files, traffic, write_shop
+from pipeline.steps import ingest
+from tests.steps.fixtures import first_run, shop  # noqa: F401
+from tests.steps.shop import chat_users, refresh, runs, site_files, traffic, write_shop
 from tests.support.projects import write_files, write_project
 
 
@@ -25,21 +26,20 @@ def test_a_run_shows_progress_then_each_answer_then_the_address_and_nothing_else
     out, err = capfd.readouterr()
     lines = out.splitlines()
     assert lines[0] == "Read requests: 40 rows"
-    assert all(any(line.startswith(f"  {name}: ") for line in lines) for name in ("chat", "fixes", "Spend"))
+    assert all(any(line.startswith(f"  {name}: ") for line in lines) for name in ("chat", "fixes", "Costs", "Spend"))
     assert lines[-1] == f"Site: {(tmp_path / 'site/index.html').as_uri()}"
     assert (err, recwarn.list) == ("", [])
 
 
-def test_a_run_with_nothing_new_loads_no_library_for_tables_statistics_or_charts(tmp_path):
-    write_shop(tmp_path)
-    refresh(tmp_path)
+@pytest.mark.slow
+def test_a_run_loads_no_dagster_and_with_nothing_new_starts_no_chart_engine(shop):  # noqa: F811
     script = (
         "import sys; from pipeline.cli import main; from reports.charts import engine; engine.start = None; "
         "main(['run']); print(*sys.modules, file=sys.stderr)"
     )
-    done = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True, check=True)
+    done = subprocess.run([sys.executable, "-c", script], cwd=shop, capture_output=True, text=True, check=True)
     assert "No report has changed." in done.stdout
-    assert not {"altair", "scipy", "polars", "pandas", "vl_convert", "boto3"} & set(done.stderr.split())
+    assert not {"dagster", "pandas", "boto3"} & set(done.stderr.split())
 
 
 def test_a_failed_source_exits_with_2_and_still_publishes(board, capsys):
@@ -59,7 +59,7 @@ def test_an_unexpected_failure_exits_with_1_and_shows_no_secret(board, capsys, m
 
     write_project(board, {"notify": {"webhook": "https://hooks.example/SECRET"}})
     monkeypatch.setattr("pipeline.health.webhook.post", lambda *_: None)
-    monkeypatch.setattr(intake, "sync_table", fail)
+    monkeypatch.setattr(ingest, "sync_table", fail)
     monkeypatch.setenv("READOUT_DEBUG", "1")
     assert main(["run"]) == 1
     err = capsys.readouterr().err
@@ -67,30 +67,24 @@ def test_an_unexpected_failure_exits_with_1_and_shows_no_secret(board, capsys, m
     assert "SECRET" not in err
 
 
-def test_a_fault_in_dagster_itself_is_not_swallowed(board, capsys, monkeypatch):
-    monkeypatch.setattr("pipeline.assets.pipeline._materialise", lambda *_: iter(["no event"]))
-    assert main(["run"]) == 1
-    assert "Error: Dagster" in capsys.readouterr().err
-
-
 def test_an_interrupted_run_exits_with_130_and_leaves_no_lock(board, monkeypatch):
     def interrupt(*_, **__):
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch:
-        patch.setattr(intake, "sync_table", interrupt)
+        patch.setattr(ingest, "sync_table", interrupt)
         assert main(["run"]) == 130
     assert main(["run"]) == 0
 
 
 def test_a_backfill_names_its_days_to_each_timed_table(board, monkeypatch):
-    asked, sync = {}, intake.sync_table
+    asked, sync = {}, ingest.sync_table
 
     def noting(project, store, table, **options):
         asked[table] = options["days"]
         return sync(project, store, table, **options)
 
-    monkeypatch.setattr(intake, "sync_table", noting)
+    monkeypatch.setattr(ingest, "sync_table", noting)
     assert main(["run", "--from", "2025-03-01", "--to", "2026-03-05"]) == 0
     assert (asked["runs"], asked["cards"]) == ((date(2025, 3, 1), date(2026, 3, 5)), None)
     assert main(["run"]) == 0

@@ -5,8 +5,8 @@ import pytest
 from pipeline.cli import main
 from pipeline.health.announce import announce_failed_run
 from pipeline.health.record import FailedRun, save_failed_run
-from pipeline.health.standing import standing_of
-from tests.build.shop import refresh, runs
+from pipeline.health.status import alert_sentences, current_health
+from tests.steps.shop import refresh, runs
 from tests.support.projects import write_files, write_project
 
 SETTINGS = {"sources": {"runs": "runs.csv"}}
@@ -55,8 +55,9 @@ def test_a_run_that_failed_since_the_last_good_one_is_shown(project, capsys):
 
 def test_time_alone_stops_the_pipeline_and_then_stales_its_sources(project):
     refresh(project.folder)
-    later = [standing_of(project, datetime.now(UTC) + timedelta(hours=hours)).troubles for hours in (1, 4, 200)]
-    assert [len(troubles) for troubles in later] == [0, 1, 2]
+    moments = [datetime.now(UTC) + timedelta(hours=hours) for hours in (1, 4, 200)]
+    later = [alert_sentences(project, current_health(project, now), now) for now in moments]
+    assert [len(alerts) for alerts in later] == [0, 1, 2]
     assert "has stopped" in later[1][0]
 
 

@@ -14,7 +14,7 @@ import httpx
 import psutil
 
 from pipeline.cli import main
-from tests.build.shop import DASHBOARD, SETTINGS, chat_users, published, runs, traffic, write_shop
+from tests.steps.shop import DASHBOARD, SETTINGS, chat_users, published, runs, traffic, write_shop
 from tests.support.machine import free_port
 from tests.support.projects import write_files, write_project
 

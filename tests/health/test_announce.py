@@ -3,7 +3,8 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from pipeline.health.announce import announce_failed_run
-from tests.build.shop import refresh, runs, site_files, traffic, write_shop
+from pipeline.store.store import Store
+from tests.steps.shop import refresh, runs, site_files, traffic, write_shop
 from tests.support.projects import write_files, write_project
 
 
@@ -66,7 +67,7 @@ def test_what_was_not_delivered_goes_with_the_next_run(tmp_path, hook, status):
     write_board(tmp_path, hook, freshness={"runs": "1h"})
     hook.status = status
     run, outcome = refresh(tmp_path)
-    assert not run.faults
+    assert not run.failures
     assert f"HTTP {status}" in outcome.warnings[-1]
     assert "SECRET-TOKEN" not in outcome.warnings[-1]
 
@@ -79,6 +80,7 @@ def test_what_was_not_delivered_goes_with_the_next_run(tmp_path, hook, status):
 
 def test_a_string_of_failed_runs_is_announced_once_and_so_is_its_end(tmp_path, hook):
     project = write_board(tmp_path, hook)
+    Store.open(project)
     announce_failed_run(project, "The disk is full.")
     announce_failed_run(project, "The disk is full.")
     refresh(tmp_path)
@@ -90,6 +92,7 @@ def test_a_string_of_failed_runs_is_announced_once_and_so_is_its_end(tmp_path, h
 
 def test_a_failed_run_that_could_not_be_announced_is_told_of_later(tmp_path, hook):
     project = write_board(tmp_path, hook)
+    Store.open(project)
     hook.status = 503
     announce_failed_run(project, "The disk is full.")
     hook.status = 200
@@ -104,3 +107,19 @@ def test_what_a_first_run_finds_is_no_change(tmp_path, hook):
     _, outcome = refresh(tmp_path)
     assert any("ready to ship" in summary.answer for summary in outcome.summaries)
     assert hook.texts == []
+
+
+def test_a_webhook_that_fails_and_recovers_hears_of_each_change_once_and_in_order(tmp_path, hook):
+    write_board(tmp_path, hook)
+    refresh(tmp_path)
+    hook.status = 500
+    for rows in ("a,b\n1,2\n", runs()):
+        write_files(tmp_path, {"runs.csv": rows})
+        assert "The webhook was not told" in refresh(tmp_path)[1].warnings[-1]
+    hook.status = 200
+    assert refresh(tmp_path)[1].warnings == []
+    refresh(tmp_path)
+    (text,) = hook.texts
+    failed, recovered = text.split("•")[1:]
+    assert "The runs source failed" in failed
+    assert "The runs source is well again" in recovered

@@ -1,9 +1,12 @@
+from contextlib import nullcontext
+from types import SimpleNamespace
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pipeline.config.project import Project
-from pipeline.health.webhook import Undelivered, message, post
+from pipeline.health.webhook import UndeliveredError, message, post
 from tests.support.machine import free_port
 
 
@@ -27,6 +30,18 @@ def test_any_message_is_plain_and_fits_in_one_post(title, lines):
 
 def test_an_unreachable_webhook_is_reported_without_its_address():
     project = Project(notify={"webhook": f"http://127.0.0.1:{free_port()}/SECRET-TOKEN"})
-    with pytest.raises(Undelivered, match="could not be reached") as failure:
+    with pytest.raises(UndeliveredError, match="could not be reached") as failure:
         post(project, ["news"])
     assert "SECRET" not in str(failure.value)
+
+
+@pytest.mark.parametrize(
+    ("pauses", "slept", "delivered"),
+    [(["2"], [2], True), (["soon", "3"], [1, 3], True), (["1"] * 3, [1, 1], False), (["3600"], [], False)],
+)
+def test_a_request_to_slow_down_is_heeded_and_the_message_sent_again(hook, monkeypatch, pauses, slept, delivered):
+    sleeps, hook.pauses = [], list(pauses)
+    monkeypatch.setattr("pipeline.health.webhook.time", SimpleNamespace(sleep=sleeps.append))
+    with nullcontext() if delivered else pytest.raises(UndeliveredError, match="429"):
+        post(Project(notify={"webhook": hook.url}), ["news"])
+    assert (sleeps, len(hook.texts)) == (slept, delivered)

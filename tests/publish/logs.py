@@ -2,8 +2,9 @@
 
 import random
 from datetime import UTC, datetime, timedelta
+from unittest import mock
 
-from pipeline.build.refresh import refreshing
+from pipeline.steps import run as driver
 from tests.publish.sites import contents
 from tests.support.projects import encode_rows
 
@@ -45,17 +46,19 @@ def logs_until(days):
 
 
 def run(project, entering=lambda stage: None):
-    """The steps of `readout run`, without the time that Dagster takes to start."""
-    with refreshing(project, lambda message: None) as refresh:
+    """Runs every step, telling `entering` of each stage. Returns the failures."""
+
+    def announced(stage, step):
+        return lambda run: entering(stage) or step(run)
+
+    with (
+        mock.patch.object(driver, "aggregate", announced("analysis", driver.aggregate)),
+        mock.patch.object(driver, "publish", announced("publishing", driver.publish)),
+    ):
         entering("ingest")
-        for table in project.sources:
-            refresh.ingest(table)
-        entering("analysis")
-        assert refresh.pages is not None
-        entering("publishing")
-        refresh.publish()
-        entering("done")
-    return refresh.faults
+        _, failures = driver.run_steps(project)
+    entering("done")
+    return failures
 
 
 def reports(project):

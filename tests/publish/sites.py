@@ -9,7 +9,7 @@ from urllib.parse import unquote, urlsplit
 from pipeline.publish.files import SiteFile
 from pipeline.publish.lock import run_lock
 from pipeline.publish.provenance import Input, provenance_of
-from pipeline.publish.publisher import publish
+from pipeline.publish.publisher import publish_files
 from pipeline.store.blobs import open_blobs
 from reports import paths
 
@@ -61,7 +61,7 @@ def publish_site(project, files, *, rows=10, lock=None, **options):
             return publish_site(project, files, rows=rows, lock=lock, **options)
     lazy = {path: file if isinstance(file, SiteFile) else SiteFile.of(file) for path, file in files.items()}
     provenance = provenance_of(project, {"requests": Input(fingerprint=str(rows), rows=rows)})
-    return publish(project, store_of(project), lock, lazy, provenance, draw_changes, **options)
+    return publish_files(project, store_of(project), lock, lazy, provenance, draw_changes, **options)
 
 
 def contents(project):

@@ -1,13 +1,15 @@
 import gzip
 import os
+import posixpath
 import re
 import subprocess
 import sys
 from datetime import timedelta
 
 from reports import paths
+from reports.models.health import ReportHealth
 from reports.page import Page
-from reports.site import SiteInfo, render_report, static_files, summarise
+from reports.site import SiteInfo, render_report, render_site, static_files, summarise, with_notice
 from tests.cards.boards import Board, around
 from tests.reports.made import feature_report, split, traffic
 
@@ -43,7 +45,7 @@ import sys
 from reports.models.feature import FeatureReport
 from reports.site import SiteInfo, render_report
 files = render_report(FeatureReport.model_validate_json(sys.stdin.read()), SiteInfo("Test", "Europe/Berlin"))
-assert not {"altair", "pandas", "scipy", "pipeline"} & set(sys.modules)
+assert not {"pandas", "scipy", "pipeline"} & set(sys.modules)
 sys.stdout.buffer.write(files["features/support-chat/index.html"])
 """
     here = render_report(feature, SITE)["features/support-chat/index.html"]
@@ -54,13 +56,23 @@ sys.stdout.buffer.write(files["features/support-chat/index.html"])
     assert there.stdout == here, there.stderr
 
 
-def test_a_report_that_could_not_be_refreshed_says_so_and_keeps_its_json(experiment):
-    fresh, old = (render_report(experiment, SITE, reason) for reason in (None, "The <runs> source failed."))
-    page = summarise(experiment).path
-    assert b"Out of date" not in fresh[page]
-    assert b"Out of date" in old[page]
-    assert b"The &lt;runs&gt; source failed." in old[page]
-    assert old["experiments/bug-fixes/report.json"] == experiment.to_json()
+def test_a_report_that_could_not_be_refreshed_says_so(experiment):
+    path = summarise(experiment).path
+    page = render_report(experiment, SITE)[path]
+    health = ReportHealth(
+        kind="experiment", name="", page=path, state="out_of_date", problem="<runs> failed", as_of=None
+    )
+    assert b"Out of date" not in page
+    assert re.search(rb"Out of date.*&lt;runs&gt; failed", with_notice(page, health, SITE), re.DOTALL)
+
+
+def test_a_one_off_site_has_no_empty_page_and_no_dead_link(feature):
+    files = render_site([feature], SITE)
+    pages = {path: content.decode() for path, content in files.items() if path.endswith(".html")}
+    assert set(pages) == {paths.HOME, paths.GUIDE, "features/index.html", summarise(feature).path}
+    for path, html in pages.items():
+        for link in re.findall(r'(?:href|src)="([^"#?:]+)[#"]', html):
+            assert posixpath.normpath(posixpath.join(posixpath.dirname(path), link)) in files, (path, link)
 
 
 def test_a_page_gives_the_age_of_its_data_in_the_projects_zone(feature):

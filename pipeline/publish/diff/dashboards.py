@@ -28,17 +28,26 @@ def _compare_chart(chart: Spot) -> None:
     result = chart["result"]
     if not (as_dict(result.old) and as_dict(result.new)):
         return
+    measures = [*as_list(result["measures"].old), *as_list(result["measures"].new)]
+    label = {as_text(dig(measure, "column_key")): _label(measure) for measure in measures}.__getitem__
     result["grain"].named("grain").wording("definition")
     result["group_by"].named("grouped by").wording("definition")
     result["observation_count"].named("observations").figure(minor=True)
-    result["measures"].through(lambda measures: _by_name(as_list(measures), "column_key")).membership("measure")
+    by_key = result["measures"].through(lambda side: {as_text(dig(one, "column_key")): one for one in as_list(side)})
+    by_key.membership("measure", label)
     if result["group_by"].old != result["group_by"].new:
         return
     groups = result.through(_groups)
     groups.membership("group")
     for name, group in groups.entries():
         for measure, cell in group.entries():
-            (cell.named(name) if name else cell).named(measure)["value"].figure(minor=measure.endswith(_SUPPORTING))
+            cell = (cell.named(name) if name else cell).named(label(measure))
+            cell["value"].figure(minor=measure.endswith(_SUPPORTING))
+
+
+def _label(measure: Any) -> str:
+    label, aggregate = as_text(dig(measure, "label")), as_text(dig(measure, "aggregate"))
+    return f"{label} ({aggregate})" if label else as_text(dig(measure, "column_key"))
 
 
 def _compare_error(spot: Spot) -> None:

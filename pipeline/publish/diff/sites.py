@@ -19,8 +19,10 @@ from pipeline.store.blobs import open_blobs
 from reports import formats, paths
 from reports.kinds import ReportKind, kind_at
 from reports.models.changes import HEADINGS, Change, Changes
+from reports.models.health import Alert
 
 _RANKS = {kind: rank for rank, kind in enumerate(HEADINGS)}
+_ALERT_WORDS = {"failed": "failed", "stale": "went stale", "ok": "recovered"}
 
 
 @dataclass(frozen=True)
@@ -50,16 +52,31 @@ def changes_between(old: Side | None, new: Side, zone: tzinfo) -> Changes:
     reports = for_each(partial(_compare_folder, old, new, zone), folders).values()
     found = [one for changes, _ in reports for one in changes]
     changes = [one.change for one in sorted(found, key=lambda one: (_RANKS[one.change.kind], -one.weight))]
-    causes = causes_between(old.provenance, new.provenance) if old and old.provenance and new.provenance else None
+    causes = None
+    if old and old.provenance and new.provenance:
+        causes = causes_between(old.provenance, new.provenance)
+        changes = [*_alert_changes(old.provenance.alerts, new.provenance.alerts), *changes]
     return Changes(
         old=old.name if old else None,
         new=new.name,
         as_of=max((as_of for _, as_of in reports if as_of), default=None),
         causes=None if causes is None else list(causes),
         notes=[f"The {cause} changed: {', '.join(details)}." for cause, details in (causes or {}).items()],
+        settings=(causes or {}).get("configuration", []),
         summary=_summary(changes),
         changes=changes,
     )
+
+
+def _alert_changes(old: list[Alert], new: list[Alert]) -> Iterator[Change]:
+    before, after = ({alert.subject: alert for alert in side} for side in (old, new))
+    for subject, alert in (before | after).items():
+        was, now = (side[subject].state if subject in side else "ok" for side in (before, after))
+        if was != now:
+            text, is_bad = _ALERT_WORDS[now], now != "ok"
+            yield Change(
+                kind="health", report=subject, page=alert.page, subject=[], old=was, new=now, text=text, alarming=is_bad
+            )
 
 
 def _read(side: Side | None, path: str) -> Any:
@@ -93,7 +110,8 @@ def _compare(report: Spot, kind: ReportKind, zone: tzinfo) -> list[Found]:
         resolve_name(f"pipeline.publish.diff.{kind.folder}:compare_{kind.name}")(report, zone)
     # So that no review passes a report as unchanged only because the change has no name here.
     if not report.found and (fields := sorted(set(_fields_changed(report.old, report.new, "report")))):
-        report.note("detail", f"changed only in {', '.join(fields[:5])}{', …' if len(fields) > 5 else ''}")
+        only_time = fields == ["as_of"]
+        report.note("detail", "has newer rows, and the same figures" if only_time else "changed in minor details")
     return report.found
 
 
@@ -111,7 +129,7 @@ def _fields_changed(old: Any, new: Any, name: str) -> Iterator[str]:
 
 
 def _summary(changes: list[Change]) -> str:
-    """1 verdict changed, 2 reports added and 14 figures moved."""
+    """Returns a sentence such as: 1 verdict changed, 2 reports added and 14 figures moved."""
     counts = Counter(_what_happened(change) for change in changes)
     clauses = [f"{formats.count(count, noun)} {verb}" for (noun, verb), count in counts.items()]
     return f"{formats.listed(clauses)}." if clauses else "No report changed."
@@ -119,6 +137,10 @@ def _summary(changes: list[Change]) -> str:
 
 def _what_happened(change: Change) -> tuple[str, str]:
     match change.kind:
+        case "health":
+            return "source" if change.page == paths.HEALTH else "report", change.text
+        case "shift":
+            return "shift", "found"
         case "report":
             return "report", str(change.new)
         case "figure":

@@ -2,8 +2,10 @@ import re
 from datetime import timedelta
 
 from reports import paths
+from reports.kinds import KINDS
 from reports.models.changes import Change, Changes, History
 from reports.site import SiteInfo, Summary, render_changes, render_shell
+from reports.summary import Highlight
 from tests.reports.made import START, troubled_health
 
 SITE = SiteInfo()
@@ -18,22 +20,37 @@ def names(page):
     return re.findall(r"<bdi>(\w+)</bdi></a>", page.decode())
 
 
-def test_home_puts_what_needs_attention_first():
-    summaries = [summary("calm"), summary("paused", tone="warn"), summary("harm", tone="bad"), summary("old")]
-    home = render_shell([*summaries, summary("win", tone="good")], troubled_health(), SITE)[paths.HOME]
-    assert names(home) == ["harm", "paused", "old", "win", "calm"]
-    assert b"Out of date" in home
+def headings(page):
+    return [re.sub(r"<[^>]+>", "", found).strip() for found in re.findall(r"<h2>(.*?)</h2>", page.decode())]
+
+
+def test_home_opens_with_spend_then_what_changed_then_what_is_ready_to_decide():
+    tile = Highlight(label="Last 7 days", value="$620")
+    spend = summary("Spend", "spend", highlights=[tile], news=["chat's cost per request doubled."], tone="warn")
+    tests = [summary("calm"), summary("paused", tone="warn"), summary("harm", tone="bad"), summary("old")]
+    ready = summary("win", tone="good", ready_to_decide=True)
+    home = render_shell([*tests, ready, spend], troubled_health(), SITE)[paths.HOME]
+    assert headings(home) == ["Spend", "What changed", "Ready to decide", "Needs attention", "A/B tests"]
+    assert names(home) == ["Spend", "Spend", "win", "harm", "paused", "calm", "old"]
+    assert all(text in home for text in (b"$620", b"doubled", b"Out of date"))
+
+
+def test_the_navigation_leaves_out_empty_sections_whose_addresses_stay():
+    files = render_shell([summary("chat")], troubled_health(), SiteInfo(sections=("feature",)))
+    (navigation,) = re.findall(r'<nav aria-label="Site">(.*?)</nav>', files[paths.HOME].decode(), re.DOTALL)
+    assert re.findall(r">([^<]+)</a>", navigation) == ["A/B tests", "Changes", "Health", "How to read this"]
+    assert b"No coding agent tests yet" in files["experiments/index.html"]
 
 
 def test_experiments_are_listed_latest_run_first():
     runs = {"pins": None, "early": START, "late": START + timedelta(days=1)}
     summaries = [summary(name, "experiment", last_run=moment) for name, moment in runs.items()]
-    assert names(render_shell(summaries, None, SITE)[paths.EXPERIMENTS]) == ["late", "early", "pins"]
+    assert names(render_shell(summaries, None, SITE)["experiments/index.html"]) == ["late", "early", "pins"]
 
 
 def test_every_empty_page_says_what_to_do_next():
     files = render_shell([], None, SITE) | render_changes(None, SITE)
-    for path in (paths.HOME, paths.EXPERIMENTS, paths.FEATURES, paths.DASHBOARDS, paths.HEALTH, paths.CHANGES):
+    for path in (paths.HOME, paths.CHANGES, *(kind.page for kind in KINDS.values() if not kind.single)):
         assert re.search(rb'class="empty".*<code>readout \w+</code>', files[path], re.DOTALL), path
 
 

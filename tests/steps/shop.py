@@ -2,14 +2,16 @@
 
 import json
 from datetime import UTC, datetime, timedelta
+from types import SimpleNamespace
+from unittest import mock
 
-from pipeline.build.refresh import refreshing
 from pipeline.config.load import load_project
+from pipeline.steps import run as driver
 from tests.support.projects import write_project
 
 START = datetime(2026, 3, 2, tzinfo=UTC)
 DASHBOARD = {
-    "name": "Spend",
+    "name": "Costs",
     "charts": [{"title": "Cost", "kind": "table", "measures": ["run_column:total_cost_usd:sum"]}],
 }
 SETTINGS = {
@@ -49,10 +51,24 @@ def write_shop(folder, *, start=START, **settings):
 
 
 def refresh(folder, *, rebuild=False, lines=None):
-    """Returns the finished run and its outcome."""
-    project = load_project(folder / "readout.yaml")
-    with refreshing(project, (lines if lines is not None else []).append, rebuild=rebuild) as run:
-        return run, run.publish()
+    """Returns the run's failures and how much each step redid, and then its outcome."""
+    redone, analyse, render = {}, driver.analyse, driver.render
+
+    def counting(name, result):
+        redone.update({name: result.redone} if result.redone else {})
+        return result
+
+    with (
+        mock.patch.object(driver, "analyse", lambda run, kind, **how: counting(kind.name, analyse(run, kind, **how))),
+        mock.patch.object(driver, "render", lambda run: counting("pages", render(run))),
+    ):
+        log = (lines if lines is not None else []).append
+        outcome, failures = driver.run_steps(load_project(folder / "readout.yaml"), log, rebuild=rebuild)
+    return SimpleNamespace(failures=failures, redone=redone), outcome
+
+
+def states(health):
+    return {report.name: report.state for report in health.reports}
 
 
 def published(folder, path):

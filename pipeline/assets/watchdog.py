@@ -10,11 +10,11 @@ import sys
 from threading import Thread
 
 
-def _stop_when_let_go() -> None:
+def _stop_with_parent() -> None:
     os.read(sys.stdin.fileno(), 1)
     os.kill(os.getpid(), signal.SIGTERM)
 
 
 if __name__ == "__main__":
-    Thread(target=_stop_when_let_go, daemon=True).start()
+    Thread(target=_stop_with_parent, daemon=True).start()
     runpy.run_module("dagster", run_name="__main__")

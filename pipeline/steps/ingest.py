@@ -1,62 +1,54 @@
-"""Reading one table's sources, and saying how it goes."""
+"""The ingest step: reads one table's sources into the store, and says what it took in."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from datetime import date
 
-from pipeline.config.project import Project
 from pipeline.ingest.sync import sync_table
+from pipeline.steps.context import RunContext
 from pipeline.store.status import TableStatus
-from pipeline.store.store import Store
+from pipeline.tables import TABLES
 from reports import formats
 
-Progress = Callable[[str], None]
-Days = tuple[date, date]  # the first and the last
+DayRange = tuple[date, date]  # the first day and the last
 
 _SECONDS_BETWEEN_LINES = 3
 _NAMED = 3
 
 
-def take_in(
-    project: Project,
-    store: Store,
-    table: str,
-    progress: Progress,
-    on_work: Callable[[], None],
-    *,
-    days: Days | None,
-    rebuild: bool,
-) -> TableStatus:
+def ingest(run: RunContext, table: str, days: DayRange | None = None, *, rebuild: bool = False) -> TableStatus:
+    """Reads what is new or changed, and `days` again. A source that cannot be read is the status's `failure`."""
     last_line = time.monotonic()
 
-    def advance(done: int, total: int) -> None:
+    def progress(done: int, total: int) -> None:
         nonlocal last_line
-        if not done:
-            on_work()
         if 0 < done < total and time.monotonic() - last_line >= _SECONDS_BETWEEN_LINES:
             last_line = time.monotonic()
-            progress(f"Reading {table}: {100 * done // total}%")
+            run.log(f"Reading {table}: {100 * done // total}%")
 
-    status = sync_table(project, store, table, days=days, rebuild=rebuild, progress=advance)
-    for line in _account(status, named=table in project.sources):
-        progress(line)
+    run.lock.check()
+    days = days if TABLES[table].timed else None
+    status = sync_table(run.project, run.store, table, days=days, rebuild=rebuild, progress=progress)
+    run.statuses[table] = status
+    for line in _log_lines(status, has_source=table in run.project.sources):
+        run.log(line)
     return status
 
 
-def _account(status: TableStatus, named: bool) -> Iterator[str]:
+def _log_lines(status: TableStatus, has_source: bool) -> Iterator[str]:
     intake = status.intake
     if status.failure:
         yield f"Read {status.table}: failed"
     elif intake.rows_read:
         yield f"Read {status.table}: {formats.count(intake.rows_read, 'row')}"
-    elif named or status.vanished or intake.dropped:
+    elif has_source or status.vanished or intake.dropped:
         yield f"Read {status.table}: {'nothing new' if status.rows_stored else 'no rows'}"
     if intake.unmatched:
         yield f"  No file matches {formats.some(intake.unmatched, _NAMED)}"
     if intake.dropped:
         yield f"  No source names these any more, so their rows are left out: {formats.some(intake.dropped, _NAMED)}"
     if intake.replaced:
-        yield f"  Edited, and so read afresh: {formats.some(intake.replaced, _NAMED)}"
+        yield f"  Edited, and so read again: {formats.some(intake.replaced, _NAMED)}"
     if intake.vanished:
         yield f"  Gone, with the rows kept: {formats.some(intake.vanished, _NAMED)}"
     if earlier := len(status.vanished) - len(intake.vanished):

@@ -2,7 +2,7 @@ import pwd
 
 import pytest
 
-from reports.kept import kept
+from reports.disk_cache import cached
 
 
 @pytest.fixture(autouse=True)
@@ -12,11 +12,11 @@ def folder(tmp_path, monkeypatch):
 
 
 def made_twice():
-    return [kept("a", lambda: b"1"), kept("a", lambda: b"2")] == [b"1", b"2"]
+    return [cached("a", lambda: b"1"), cached("a", lambda: b"2")] == [b"1", b"2"]
 
 
 def test_a_thing_is_made_once_for_its_name():
-    assert [kept("a", lambda: b"1"), kept("a", lambda: b"2"), kept("b", lambda: b"3")] == [b"1", b"1", b"3"]
+    assert [cached("a", lambda: b"1"), cached("a", lambda: b"2"), cached("b", lambda: b"3")] == [b"1", b"1", b"3"]
 
 
 def test_where_the_folder_cannot_be_written_it_is_made_each_time(folder):
@@ -35,13 +35,13 @@ def test_for_a_user_with_no_home_it_is_made_each_time(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("length", [0, 5, 12])
 def test_a_file_that_was_cut_short_is_made_again(folder, length):
-    kept("a", lambda: b"the first content")
+    cached("a", lambda: b"the first content")
     (file,) = folder.iterdir()
     file.write_bytes(file.read_bytes()[:length])
-    assert kept("a", lambda: b"again") == b"again"
+    assert cached("a", lambda: b"again") == b"again"
 
 
 def test_new_libraries_make_it_again(monkeypatch):
-    kept("a", lambda: b"1")
-    monkeypatch.setattr("reports.kept._libraries", lambda: "newer")
-    assert kept("a", lambda: b"2") == b"2"
+    cached("a", lambda: b"1")
+    monkeypatch.setattr("reports.disk_cache._libraries", lambda: "newer")
+    assert cached("a", lambda: b"2") == b"2"

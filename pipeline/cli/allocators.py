@@ -1,4 +1,4 @@
-"""Memory settings for a process that runs the pipeline and then ends."""
+"""Memory and thread settings for a process of our own. A program that imports Readout keeps its own."""
 
 import ctypes
 import os
@@ -8,17 +8,16 @@ import platform
 _TRIM_THRESHOLD, _MMAP_MAX, _ARENA_MAX = -1, -4, -8
 
 
-def keep_freed_memory() -> None:
+def tune_allocators() -> None:
     """Each day of logs needs the buffers that the last one freed. Reusing them saves a tenth of a large run.
 
-    Call it before Polars is imported.
+    Polars and NumPy read these settings when they are imported, so call this first.
     """
     os.environ.setdefault("_RJEM_MALLOC_CONF", "dirty_decay_ms:10000,oversize_threshold:0,narenas:1")
     # Our own threads keep every core busy, so those of the linear algebra library would only spin.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    if platform.libc_ver()[0] != "glibc":
-        return
-    os.environ.setdefault("POLARS_THP", "1")
-    mallopt = ctypes.CDLL(None).mallopt
-    for option, value in {_TRIM_THRESHOLD: 2**31 - 1, _MMAP_MAX: 0, _ARENA_MAX: 1}.items():
-        mallopt(option, value)
+    if platform.libc_ver()[0] == "glibc":
+        os.environ.setdefault("POLARS_THP", "1")
+        mallopt = ctypes.CDLL(None).mallopt
+        for option, value in {_TRIM_THRESHOLD: 2**31 - 1, _MMAP_MAX: 0, _ARENA_MAX: 1}.items():
+            mallopt(option, value)

@@ -1,4 +1,4 @@
-"""Things that depend only on the installed code, kept in the user's cache folder.
+"""A cache in the user's cache folder, for things that depend only on the installed code.
 
 Making them takes seconds, and imports Altair. Without a folder that can be written, each process makes its own.
 """
@@ -13,14 +13,14 @@ import platformdirs
 import xxhash
 
 
-def kept(name: str, make: Callable[[], bytes]) -> bytes:
-    """What `make` returns. The name must cover all that it depends on, but for the libraries' versions."""
-    if (content := recall(name)) is None:
-        keep(name, content := make())
+def cached(name: str, make: Callable[[], bytes]) -> bytes:
+    """Returns what `make` does. The name must cover all that it depends on, but for the libraries' versions."""
+    if (content := load(name)) is None:
+        save(name, content := make())
     return content
 
 
-def recall(name: str) -> bytes | None:
+def load(name: str) -> bytes | None:
     """A file begins with its content's digest, so that one which is half written is never used."""
     with suppress(OSError, RuntimeError):
         stored = _path(name).read_bytes()
@@ -29,7 +29,7 @@ def recall(name: str) -> bytes | None:
     return None
 
 
-def keep(name: str, content: bytes) -> None:
+def save(name: str, content: bytes) -> None:
     with suppress(OSError, RuntimeError):
         _path(name).write_bytes(xxhash.xxh3_64_digest(content) + content)
 

@@ -1,0 +1,1 @@
+from tests.steps.fixtures import first_run, shop  # noqa: F401
