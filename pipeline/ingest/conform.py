@@ -22,9 +22,11 @@ from pipeline.ingest.values.runs import holds_objects, with_run_details
 from pipeline.ingest.values.texts import as_text, replace_words
 from pipeline.ingest.values.typed import AmbiguousCellError, Notation, Problem, Typed, problems
 from pipeline.store.dtypes import schema_of
-from pipeline.tables import LINK, SEGMENT, TEXT, Table
+from pipeline.tables import LINK, SEGMENT, TEXT, TOKENS, Table
 
 _MOST_BAD_CELLS = 20
+# The trials that have a word in place of a score are the ones that failed, so setting them aside would flatter.
+_MAY_BE_UNKNOWN = {"requests": ("retries",), "trials": ("score", "cost_usd", "latency_ms", *TOKENS)}
 
 
 def conform(
@@ -64,7 +66,8 @@ class Conformer:
         typed = self._typed(cells, lines)
         if "comma" in self.notation.shown_decimals and not knew_of_commas:
             typed = self._typed(cells, lines)  # an earlier column's 1.234 may now read otherwise
-        unread = _left_unknown(typed, [*self.mapping.named, "retries"])
+        scores = [name for name in typed if name.startswith("metric.") and self.table.name == "trials"]
+        unread = _left_unknown(typed, [*scores, *self.mapping.named, *_MAY_BE_UNKNOWN.get(self.table.name, ())])
         rows = pl.DataFrame({name: column.values for name, column in typed.items()})
         if self.table.name == "runs":
             rows, typed[""] = with_run_details(rows, cells, self.notation)

@@ -12,11 +12,9 @@ _NO_VALUE = ("", "NULL", "__HIVE_DEFAULT_PARTITION__")
 _WILDCARDS = {"**/": "(?:[^/]+/)*", "**": ".*", "*": "[^/]*", "?": "[^/]"}
 
 
-def partition_of(name: str, source: Source | None = None) -> dict[str, str | None]:
+def partition_of(name: str, source: Source) -> dict[str, str | None]:
     """From folders named `column=value`, and from the parts of the source's path that are in braces."""
     cells = {unquote(key): None if value in _NO_VALUE else unquote(value) for key, value in _FOLDER.findall(name)}
-    if source is None:
-        return cells
     if source.path_template and (found := _pattern_of(source.path_template).search(name)):
         cells |= dict(zip(PLACEHOLDER.findall(source.path_template), found.groups(), strict=True))
     if source.numbers_rows_by_file or any(FILE_NAME in theirs for theirs in source.columns.values()):

@@ -130,3 +130,10 @@ def test_the_padding_that_copytruncate_leaves_is_skipped(tmp_path, padding):
     files = {"log.jsonl": b"\0" * padding + (json.dumps(call()) + "\n").encode() * 2}
     sample = sampled(tmp_path, "requests", "log.jsonl", files)
     assert len(sample.rows) == 2 and sample.samples[0].batch.position.bytes == len(files["log.jsonl"])
+
+
+def test_a_trial_with_a_word_for_its_score_is_kept_and_counted(tmp_path):
+    rows = [TRIAL | {"variant": "m", "task_id": n, "score": score} for n, score in enumerate(["85%", "timeout"])]
+    sample = sampled(tmp_path, "trials", "t.csv", {"t.csv": rows})
+    assert cells(sample, "score") == [(0.85,), (None,)]
+    assert sample.samples[0].batch.not_understood == {"rows whose `score` is not a number": 1}

@@ -6,9 +6,9 @@ from typing import Any
 import polars as pl
 import sqlalchemy as sa
 
-from pipeline.ingest.ahead import ahead
 from pipeline.ingest.batch import Chunk
 from pipeline.ingest.mapping import Mapping
+from pipeline.ingest.prefetch import prefetch
 from pipeline.ingest.readers.json_lines import chunk_of
 
 # The catalog's numbers for integers, floats, text, uuid and times, whose text says what their JSON would.
@@ -19,7 +19,7 @@ def chunks_of(
     connection: sa.Connection, rows: sa.Select[Any], plain: list[str], mapping: Mapping, size: int
 ) -> Iterator[Chunk]:
     """`plain` names columns of `PLAIN_TYPES`. The server works on the next chunk meanwhile."""
-    for some in ahead(_fetched(connection, _as_texts(rows, plain), size)):
+    for some in prefetch(_fetched(connection, _as_texts(rows, plain), size)):
         yield _chunk(some, plain, mapping)
 
 

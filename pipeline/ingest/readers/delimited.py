@@ -11,9 +11,9 @@ import polars as pl
 
 from pipeline.errors import UserError
 from pipeline.ingest import limits
-from pipeline.ingest.ahead import ahead
 from pipeline.ingest.batch import Chunk, SourceFile, rejections
 from pipeline.ingest.mapping import spelling
+from pipeline.ingest.prefetch import prefetch
 from pipeline.ingest.readers.blocks import Block, blocks_of, count_of, head_of
 from pipeline.ingest.readers.headers import ROWS_SEARCHED, best_header, distinct_names, is_data
 
@@ -65,7 +65,7 @@ class _Rows:
 def read(file: SourceFile) -> Iterator[Chunk]:
     layout = _layout_of(file)
     if layout:
-        yield from ahead(_chunks(file, layout))
+        yield from prefetch(_chunks(file, layout))
 
 
 def _chunks(file: SourceFile, layout: _Layout) -> Iterator[Chunk]:

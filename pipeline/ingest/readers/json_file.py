@@ -11,10 +11,10 @@ import polars as pl
 
 from pipeline.errors import UserError
 from pipeline.ingest import limits
-from pipeline.ingest.ahead import ahead
 from pipeline.ingest.batch import Chunk, SourceFile
 from pipeline.ingest.formats import format_of
 from pipeline.ingest.mapping import Mapping
+from pipeline.ingest.prefetch import prefetch
 from pipeline.ingest.readers.blocks import HEAD_BYTES, Block, blocks_of, head_of
 from pipeline.ingest.readers.json_lines import DECODER, chunk_of
 from pipeline.ingest.records import rows_within
@@ -27,7 +27,7 @@ Parse = Callable[[bytes, pl.Series, Mapping], Chunk]  # rows, one a line, and th
 
 
 def read(file: SourceFile, parse: Parse = chunk_of) -> Iterator[Chunk]:
-    return _read_document(file, parse) if _is_document(file, head_of(file)) else ahead(_read_lines(file, parse))
+    return _read_document(file, parse) if _is_document(file, head_of(file)) else prefetch(_read_lines(file, parse))
 
 
 def only_block(file: SourceFile) -> Block | None:
