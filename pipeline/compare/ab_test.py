@@ -7,6 +7,7 @@ from tempfile import TemporaryDirectory
 
 import polars as pl
 
+from pipeline.compare.covariate import history_of, read_covariate
 from pipeline.compare.directions import Directions
 from pipeline.compare.options import CompareOptions, CompareOutcome
 from pipeline.compare.sheet import Sheet, header_named
@@ -31,6 +32,14 @@ def compare_users(name: str, sheet: Sheet, options: CompareOptions) -> CompareOu
         baseline = variants[0]
         notes.append(f"The baseline is {baseline}, the first by name. If it is not, add `--baseline VARIANT`.")
     figures = {header: v.fill_null(0) if options.empty_is_zero else v for header, v in sheet.figures.items()}
+    adjust_for = options.adjust_for and header_named(options.adjust_for, list(figures), "column of figures")
+    if adjust_for and not options.weights:
+        raise UserError("--adjust-for is for users who were split at random. Say in what shares with --weights.")
+    if adjust_for:
+        del figures[adjust_for]
+        notes.append(f"Changes are adjusted for {adjust_for}, which is taken to be known before users were split.")
+    if not figures:
+        raise UserError(f"{adjust_for} is the only column of figures, so there is nothing to compare.")
     directions = Directions.of(list(figures), options.higher, options.lower)
     primary = options.primary and header_named(options.primary, list(figures), "column of figures")
     weights = _weights(options.weights, variants) if options.weights else {}
@@ -42,6 +51,8 @@ def compare_users(name: str, sheet: Sheet, options: CompareOptions) -> CompareOu
         for header, values in figures.items()
         if values.has_nulls()
     ]
+    if options.final:
+        notes.append("This is taken to be the only look at the results, at an end that was planned beforehand.")
     if not weights:
         notes.append("If users were split at random, add `--weights` to check the split and get a recommendation.")
     if not has_primary:
@@ -56,13 +67,22 @@ def compare_users(name: str, sheet: Sheet, options: CompareOptions) -> CompareOu
         file=options.file,
         metrics=metrics,
         baseline=baseline,
-        variance_reduction=False,
+        variance_reduction=bool(adjust_for),
+        adjusted_for=adjust_for,
         final=options.final,
         undirected=frozenset(header for header in figures if directions[header] is None),
         has_primary=has_primary,
         notes=notes,
     )
-    report = _run_engine(name, feature, _tables(name, sheet, figures, weights, baseline))
+    tables = _tables(name, sheet, figures, weights, baseline)
+    if adjust_for:
+        covariate = read_covariate(sheet, adjust_for)
+        history = (
+            history_of(covariate, is_conversion=metric.formula is None).with_columns(name=pl.lit(_event_name(header)))
+            for header, metric in metrics.items()
+        )
+        tables["events"] = pl.concat([tables["events"], *history], how="diagonal")
+    report = _run_engine(name, feature, tables)
     return CompareOutcome(report, _regressions(report), notes)
 
 

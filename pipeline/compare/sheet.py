@@ -11,6 +11,7 @@ import polars as pl
 from pipeline.config.project import Project
 from pipeline.config.sources import ROW_NUMBER, Source
 from pipeline.errors import UserError, did_you_mean
+from pipeline.evaluations.scores import ERROR_WORDS
 from pipeline.ingest import limits
 from pipeline.ingest.batch import Chunk, SourceFile, check_share_set_aside
 from pipeline.ingest.conform import conform
@@ -34,6 +35,7 @@ _LABEL = re.compile(r"|unnamed.*|#|index|row|id|uid|userid|user|timestamp|date|.
 class Sheet:
     rows: pl.DataFrame  # `line`, `time`, `variant`, `unit` (the user or the task) and any segments
     cells: pl.DataFrame  # the file's other columns, row for row
+    unit: str  # "user" or "task"
     is_dated: bool  # if not, every row has the time at which the file was saved
     figures: dict[str, pl.Series] = field(default_factory=dict)  # those of `cells` that hold numbers
     notes: list[str] = field(default_factory=list)
@@ -101,12 +103,20 @@ def _read_roles(path: Path, source: Source, chunk: Chunk, columns: dict[str, str
     # Only these columns, since the file's own `status` or `cost_usd` is a figure like any other.
     cells = pl.DataFrame({ours: find(chunk.cells, theirs) for ours, theirs in columns.items()})
     batch = conform(replace(chunk, cells=cells), TABLES["requests"], source.model_copy(update=mapped), Project())
-    nameless = batch.rows.filter(pl.col("user_id").is_null()).select("line", reason=pl.lit(f"the {unit} is empty"))
+    empty = (
+        pl.when(pl.col("variant").is_null())
+        .then(pl.lit("variant"))
+        .when(pl.col("user_id").is_null())
+        .then(pl.lit(unit))
+    )
+    nameless = batch.rows.select("line", reason=pl.format("the {} is empty", empty)).drop_nulls()
     rejected = pl.concat([batch.rejected, nameless]).sort("line")
     check_share_set_aside(path.name, batch.rows_read, len(rejected), rejected)
-    rows = batch.rows.drop_nulls("user_id").select("line", "time", "variant", r"^segment\..*$", unit="user_id")
+    rows = batch.rows.drop_nulls(["variant", "user_id"]).select(
+        "line", "time", "variant", r"^segment\..*$", unit="user_id"
+    )
     others = chunk.cells.filter(chunk.numbered().is_in(rows["line"].implode())).drop(set(columns.values()))
-    sheet = Sheet(rows, others, is_dated="time" in columns)
+    sheet = Sheet(rows, others, unit, is_dated="time" in columns)
     for line, reason in rejected.head(1).iter_rows():
         sheet.notes.append(f"Set aside {count(len(rejected), 'row')}, the first on line {line}: {reason}.")
     return sheet
@@ -135,6 +145,8 @@ def _figures(sheet: Sheet, name: str, notation: Notation) -> pl.Series | None:
     column, lines = find(sheet.cells, name), sheet.rows["line"]
     if column is None or column.dtype.is_temporal() or column.dtype.is_nested():
         return None
+    if column.dtype == pl.String and sheet.unit == "task":  # a trial that broke off has no figure
+        column = column.clone().scatter(column.str.contains(f"(?i){ERROR_WORDS}").arg_true(), None)
     try:
         typed = type_scores(column, METRIC, notation)
     except AmbiguousCellError as error:

@@ -61,6 +61,8 @@ class AnswerWriter:
             return "No two variants ran the same task, so they cannot be compared."
         if len(best) == 1:
             return f"{self._leader} scores best, at {score}."
+        if not self.ranking.is_complete[self.ranking.best[1:]].any():
+            return f"{self._leader} leads, at {score}. {some(best[1:], _NAMES_SHOWN)} ran too few of its tasks to tell."
         if len(best) == len(self._names) > 2:
             return f"None of the {len(best)} variants is confirmed better than another."
         return f"{some(best, _NAMES_SHOWN)} share the lead: the tasks so far cannot tell them apart."

@@ -41,12 +41,12 @@ class Ranking:
 
     @cached_property
     def costs(self) -> Floats:
-        """Per task. A variant that skipped tasks is scaled by what those cost the variants that ran them."""
+        """Per task of the reference. A variant that skipped some is scaled by what they cost the one that ran most."""
         costs = np.where(np.isnan(self.scores.shares[self.reference]), np.nan, self.scores.costs)
-        usual = row_means(ratio(costs, row_means(costs)[:, None]).T)
-        ran = ~np.isnan(costs)
-        dearness = ratio(row_means(np.where(ran, usual, np.nan)), row_means(usual))
-        return ratio(row_means(costs), dearness).round(_DIGITS)
+        is_priced = ~np.isnan(costs)
+        fullest = costs[is_priced.sum(axis=1).argmax()]
+        dearness = ratio(row_means(np.where(is_priced, fullest, np.nan)), row_means(fullest))
+        return ratio(row_means(costs), np.nan_to_num(dearness, nan=1)).round(_DIGITS)
 
     @cached_property
     def is_complete(self) -> NDArray[np.bool_]:
@@ -55,18 +55,27 @@ class Ranking:
         return np.asarray(complete)
 
     @cached_property
-    def order(self) -> list[int]:
-        """By score, then by tasks run, cost and name."""
+    def _by_score(self) -> list[int]:
+        """Then by tasks run, cost and name."""
         return [int(row) for row in np.lexsort((self.costs, -self.task_counts, -self.shares))]
 
     @cached_property
-    def best(self) -> list[int]:
-        """Those that no other beats. On different tasks each may beat the next, and then none stands out."""
-        return [row for row in self.order if not self.pairs.beats[:, row].any()] or self.order
+    def _unbeaten(self) -> list[int]:
+        """On different tasks each may beat the next, and then none stands out."""
+        return [row for row in self._by_score if not self.pairs.beats[:, row].any()] or self._by_score
 
     @cached_property
     def leader(self) -> int:
-        return next((row for row in self.best if self.is_complete[row]), self.best[0])
+        """A high score on a few tasks does not lead, unless it is confirmed."""
+        return next((row for row in self._unbeaten if self.is_complete[row]), self._unbeaten[0])
+
+    @cached_property
+    def order(self) -> list[int]:
+        return sorted(self._by_score, key=lambda row: row != self.leader)
+
+    @cached_property
+    def best(self) -> list[int]:
+        return [row for row in self.order if row in self._unbeaten]
 
     @cached_property
     def rank_ranges(self) -> tuple[Ints, Ints]:
@@ -93,14 +102,20 @@ class Ranking:
         return min(ALPHA, 2 * ALPHA / max(len(self.cheaper), 1))
 
     @cached_property
+    def _lowest_gaps(self) -> Floats:
+        return self.pairs.lowest_gaps(self.value_alpha)
+
+    @cached_property
     def largest_losses(self) -> Floats:
         """How far behind the leader each may be."""
-        return -self.pairs.lowest_gaps(self.value_alpha)[:, self.leader]
+        losses: Floats = -self._lowest_gaps[:, self.leader]
+        return losses
 
     @cached_property
     def smallest_losses(self) -> Floats:
         """How far behind the leader each is, at the least."""
-        return self.pairs.lowest_gaps(self.value_alpha)[self.leader]
+        losses: Floats = self._lowest_gaps[self.leader]
+        return losses
 
     @cached_property
     def best_value(self) -> int | None:

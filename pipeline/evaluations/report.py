@@ -125,7 +125,8 @@ def _pairs(ranking: Ranking) -> list[PairedDifference]:
     gaps = pairs.differences.mean
     low, high = np.sort([end * span for end in pairs.test.range()], axis=0)
     open_pairs = np.flatnonzero(~pairs.confirmed)
-    more_tasks = dict(zip(open_pairs, pairs.more_tasks(open_pairs, np.abs(gaps[open_pairs]), pairs.level), strict=True))
+    needed = pairs.more_tasks(open_pairs, np.abs(gaps[open_pairs]), pairs.level)
+    more_tasks = dict(zip(map(int, open_pairs), needed, strict=True))
     columns = {
         "first": names[pairs.first].tolist(),
         "second": names[pairs.second].tolist(),

@@ -19,7 +19,7 @@ MOST_CELLS = 5_000_000  # variants times tasks
 # Cost is known if this share of a variant's scored trials have one. The others are taken to cost the average.
 PRICED_SHARE = 0.9
 # `failed` is not among them: most tools use it for a wrong answer.
-_ERROR_STATUS = r"error|time_?d?_?out|crash|exception|cancel|abort|rate_limit|killed"
+ERROR_WORDS = r"error|timed?[_ ]?out|crash|exception|cancel|abort|rate_limit|killed"
 _NO_ERROR_STATUS = r"^(no|without)_"
 
 
@@ -55,7 +55,7 @@ class ScoreMatrix:
     def of(cls, trials: pl.DataFrame, settings: Evaluation) -> Self:
         column = _score_column(trials, settings.score)
         status = pl.col("status").cast(pl.String)
-        has_error = status.str.contains(_ERROR_STATUS) & ~status.str.contains(_NO_ERROR_STATUS)
+        has_error = status.str.contains(ERROR_WORDS) & ~status.str.contains(_NO_ERROR_STATUS)
         trials = _with_unique_task_ids(trials).with_columns(
             errored=pl.col(column).is_null() | has_error.fill_null(False)
         )

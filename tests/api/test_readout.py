@@ -86,3 +86,12 @@ def test_a_wrong_name_or_period_is_explained(project):
         project.results(name + "s")
     with pytest.raises(UserError, match="are numbered 0 to"):
         project.monitoring(name, period=99)
+
+
+def test_an_evaluation_as_frames(project):
+    (name,) = project.evaluations
+    board, scores = project.leaderboard(name).set_index("variant"), project.task_scores(name)
+    assert list(board.index[board["best_value"]]) == ["birch-2"]
+    assert dict(scores.mean()) == pytest.approx(dict(board["value"]))
+    for pair in project.pairs(name).itertuples():
+        assert pair.difference == pytest.approx((scores[pair.second] - scores[pair.first]).mean())

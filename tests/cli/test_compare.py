@@ -1,8 +1,12 @@
 import json
+import re
 
+import numpy as np
 import pytest
 
 from pipeline.cli import main
+from pipeline.compare.directions import direction_by_name
+from pipeline.compare.variants import baseline_by_name
 from tests.support.projects import write_files
 
 
@@ -45,7 +49,7 @@ def test_each_column_of_figures_gets_a_verdict(compare, tmp_path, name):
     assert values(period, "cost_usd") == {"control": 0.5, "bold": 1}
     verdicts = {key: metric["variants"]["bold"]["verdict"] for key, metric in period["metrics"].items()}
     assert verdicts == {"bought": "improvement", "cost_usd": "decline"}
-    assert "Improvement confirmed" in printed
+    assert "lower is better for cost_usd" in printed
     assert printed.endswith("test-report/features/test/index.html\n")
     assert not any(b"secret-" in path.read_bytes() for path in (tmp_path / "test-report").rglob("*.*"))
 
@@ -97,6 +101,7 @@ def test_a_user_on_both_variants_is_removed_and_a_row_without_one_is_set_aside(c
         ('group,x\na,"1,234"\nb,2\n', [], "`--decimal point`"),
         ("group,x\na,1\nb,2\n", ["--baseline", "c"], "The file has a and b."),
         ("group,x\na,1\nb,2\n", ["--primary", "y"], "no column of figures 'y'"),
+        ("group,x,y\na,1,1\nb,2,2\n", ["--adjust-for", "y"], "with --weights"),
         ("group,x\na,1\nb,2\n", ["--encoding", "nope"], "not a text encoding"),
         *(
             ("group,x\na,1\nb,2\n", ["--weights", bad], "a=1,b=1")
@@ -114,3 +119,84 @@ def test_someone_elses_folder_is_left_alone(compare, tmp_path):
     write_files(tmp_path, {"test-report/index.html": "mine"})
     assert compare(users())[0] == 2
     assert (tmp_path / "test-report/index.html").read_text() == "mine"
+
+
+DIRECTIONS = {
+    "lower": "cost_usd cancelled implementation_time PaymentFailed churn_30d time_to_merge refunds thumbs_down "
+    "cost_per_order p95_latency_ms unsubscribed timed_out",
+    "higher": "bought converted revenue signed_up paid_within_7_days clicks csat is_resolved retained_day_7",
+    None: "zorp time_on_page spend error_free not_paid clicks_to_buy tokens_per_second days_since_order risk_score "
+    "costume age errors_fixed unpaid",
+}
+
+
+@pytest.mark.parametrize("way", DIRECTIONS)
+def test_a_direction_is_taken_only_from_words_that_leave_little_doubt(way):
+    names = DIRECTIONS[way].split()
+    assert {name: direction_by_name(name) for name in names} == dict.fromkeys(names, way)
+
+
+@pytest.mark.parametrize(
+    ("variants", "baseline"),
+    [
+        (["New page", "Old page"], "Old page"),
+        (["after", "before"], "before"),
+        (["Variant B", "Variant A"], "Variant A"),
+        (["A", "control"], "control"),
+        (["bold", "gold"], None),
+        (["old blue", "old red"], None),
+        (["on", "off"], "off"),
+        (["10% off", "full price"], None),
+    ],
+)
+def test_the_baseline_is_known_by_its_name(variants, baseline):
+    assert baseline_by_name(variants) == baseline
+
+
+def test_a_column_of_unknown_direction_is_only_higher_and_recommends_nothing(compare, tmp_path):
+    rows = [{"Group": row["Group"], "zorp": row["bought"]} for row in users()]
+    period, printed = compare(rows, "--weights", "equal")
+    assert (period["metrics"]["zorp"]["variants"]["bold"]["verdict"], period["recommendations"]) == ("higher", {})
+    page = (tmp_path / "test-report/features/test/index.html").read_text()
+    for said in (printed, page):
+        assert "--lower COLUMN" in said
+        assert "The baseline is control, going by its name" in said
+    for word in ("gateway", "routing", "request", "event"):
+        assert word not in re.sub(r"<[^>]*>", "", page).lower()
+    period, _ = compare(rows, "--weights", "equal", "--lower", "zorp")
+    assert period["recommendations"]["bold"]["action"] == "roll_back"
+
+
+def width(period, metric):
+    found = period["metrics"][metric]["variants"]["bold"]
+    return found["difference_high"] - found["difference_low"]
+
+
+def test_a_single_look_has_the_usual_fixed_range(compare):
+    usual = 2 * 1.96 * ((0.2 * 0.8 + 0.4 * 0.6) / 1000) ** 0.5
+    assert width(compare(users(), "--final")[0], "bought") == pytest.approx(usual, rel=0.1)
+    assert width(compare(users())[0], "bought") > 1.3 * usual
+
+
+def test_adjusting_for_what_was_known_before_narrows_the_ranges(compare):
+    before, noise = np.random.default_rng(1).normal(size=(2, 2000))
+    rows = users(
+        earlier=lambda n, _: 1000 * before[n],
+        revenue=lambda n, _: 10 + before[n] + noise[n] / 3,
+        renewed=lambda n, _: bool(before[n] + noise[n] / 3 > 0),
+    )
+    plain, adjusted = (compare(rows, "--weights", "equal", *more)[0] for more in ([], ["--adjust-for", "earlier"]))
+    assert "earlier" not in adjusted["metrics"]
+    for metric, most in (("revenue", 0.5), ("renewed", 0.75)):
+        assert values(adjusted, metric) == values(plain, metric)
+        assert width(adjusted, metric) < most * width(plain, metric)
+
+
+def test_adjusting_for_an_outcome_is_refused(compare):
+    status, complaint = compare(users(revenue=lambda _, bought: 5 * bought), "--weights=1,1", "--adjust-for=bought")
+    assert (status, "0.4 on bold, 0.2 on control" in complaint) == (2, True)
+
+
+def test_a_confirmed_decline_can_fail_the_command(compare):
+    assert compare(users(), "--fail-if-worse")[0]["baseline"] == "control"
+    assert compare(users(), "--fail-if-worse", "--baseline", "bold")[0] == 1
