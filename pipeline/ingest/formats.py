@@ -1,32 +1,11 @@
-"""Which reader reads which file."""
+"""The format of a file."""
 
 import re
-from collections.abc import Callable, Iterator
-from importlib import import_module
-from typing import TYPE_CHECKING
+from typing import get_args
 
 from pipeline.config.sources import Format, Source
 from pipeline.errors import UserError
 
-if TYPE_CHECKING:
-    from pipeline.ingest.batch import Chunk, SourceFile
-
-# Each module has `read(file: SourceFile) -> Iterator[Chunk]`, and is imported when first needed.
-READERS: dict[Format, str] = {
-    "csv": "pipeline.ingest.readers.delimited",
-    "tsv": "pipeline.ingest.readers.delimited",
-    "jsonl": "pipeline.ingest.readers.json_file",
-    "json": "pipeline.ingest.readers.json_file",
-    "yaml": "pipeline.ingest.readers.yaml_file",
-    "parquet": "pipeline.ingest.readers.parquet",
-    "xlsx": "pipeline.ingest.readers.workbook",
-    "litellm": "pipeline.ingest.tools.litellm",
-    "otlp": "pipeline.ingest.tools.otlp",
-    "langfuse": "pipeline.ingest.tools.langfuse",
-    "inspect": "pipeline.ingest.tools.inspect",
-    "claude-code": "pipeline.ingest.tools.claude_code",
-    "codex": "pipeline.ingest.tools.codex",
-}
 # Not files, but folders that have their own way of being found and read.
 FOLDER_FORMATS = frozenset({"glossogen"})
 
@@ -56,11 +35,5 @@ def format_of(name: str, source: Source) -> Format:
         return known[-1]
     if extensions[-1:] in (["xls"], ["ods"], ["numbers"]):
         raise UserError(f"{name} is in a spreadsheet format that is not read. Save it as .xlsx or .csv.")
-    raise UserError(
-        f"Cannot tell the format of {name} from its name. Add `format` to its source: one of {', '.join(READERS)}."
-    )
-
-
-def reader_of(format: Format) -> "Callable[[SourceFile], Iterator[Chunk]]":
-    reader: Callable[[SourceFile], Iterator[Chunk]] = import_module(READERS[format]).read
-    return reader
+    named = ", ".join(format for format in get_args(Format) if format not in FOLDER_FORMATS)
+    raise UserError(f"Cannot tell the format of {name} from its name. Add `format` to its source: one of {named}.")

@@ -12,7 +12,6 @@ from pipeline.config.project import Project
 from pipeline.config.sources import Source
 from pipeline.errors import UserError
 from pipeline.ingest import limits
-from pipeline.ingest.ahead import ahead
 from pipeline.ingest.batch import (
     Batch,
     Chunk,
@@ -24,15 +23,16 @@ from pipeline.ingest.batch import (
     with_partition,
 )
 from pipeline.ingest.conform import Conformer
-from pipeline.ingest.formats import format_of, reader_of
 from pipeline.ingest.mapping import Mapping
+from pipeline.ingest.prefetch import prefetch
 from pipeline.ingest.records import frame_of, keys_of
 from pipeline.ingest.together import conform_together, parse_together
+from pipeline.ingest.tools.by_format import reader_of
 from pipeline.ingest.unpack import open_unpacked
 from pipeline.tables import Table
 
 _SMALL_FILE_BYTES = 2 * limits.MB
-_FILES_TOGETHER = 200
+_FILES_TOGETHER = 400
 
 
 def read_source_file(
@@ -62,7 +62,7 @@ def read_source_files(
 
 def _read_alone(file: SourceFile) -> Iterator[Batch]:
     """The next batch is read while the caller stores one."""
-    return ahead(_checked(file, typed_batches(file, chunks_of(file))))
+    return prefetch(_checked(file, typed_batches(file, chunks_of(file))))
 
 
 def _read_small(files: dict[int, SourceFile], mapping: Mapping, project: Project) -> Iterator[tuple[int, Batch]]:
@@ -82,7 +82,7 @@ def read_inline(table: Table, source: Source, project: Project) -> Batch:
 
 def chunks_of(file: SourceFile) -> Iterator[Chunk]:
     rows = file.source.rows
-    reader = None if rows is not None else reader_of(format_of(file.name, file.source))
+    reader = None if rows is not None else reader_of(file)
     with _named(file):
         chunks = reader(file) if reader else [Chunk(frame_of(rows or []), header=keys_of(rows or []))]
         yield from (with_partition(chunk, file) for chunk in chunks)

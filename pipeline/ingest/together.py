@@ -3,7 +3,7 @@
 Each function gives a batch for each file that is sure to read as it would alone. The others are left out.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import accumulate
@@ -16,26 +16,32 @@ from pipeline.config.sources import ROW_NUMBER
 from pipeline.errors import UserError
 from pipeline.ingest.batch import Batch, Chunk, SourceFile, rejections, with_partition
 from pipeline.ingest.conform import Conformer
+from pipeline.ingest.filtering import LEFT_OUT
 from pipeline.ingest.mapping import Mapping
 from pipeline.ingest.partitions import partition_of
 from pipeline.ingest.readers.blocks import Block
 from pipeline.ingest.readers.json_file import only_block
 from pipeline.ingest.readers.json_lines import chunk_of, first_keys
+from pipeline.ingest.tools.by_format import line_reader_of
+from pipeline.ingest.tools.notes import Note
+from pipeline.ingest.tools.reader import ToolReader
 
 
 def parse_together(files: dict[int, SourceFile], mapping: Mapping) -> dict[int, Batch]:
-    """For JSON Lines, where files that begin with the same keys can be parsed as one text."""
+    """For JSON, where files that begin with the same keys can be parsed as one text."""
+    tool = line_reader_of(files[min(files)])
     # A word for an empty cell applies only to a file that has the column.
-    if _needs_its_own_counts(mapping) or any("" in words for words in mapping.values.values()):
+    if not tool and (_needs_its_own_counts(mapping) or any("" in words for words in mapping.values.values())):
         return {}
     alike: dict[object, dict[int, Block]] = {}
     for index, file in files.items():
-        if (block := only_block(file)) and (keys := first_keys(block.data)):
+        block = tool.only_block(file) if tool else only_block(file)
+        if block and (keys := first_keys(block.data) if not tool or tool.is_tabular else ("any",)):
             alike.setdefault((keys, *partition_of(file.name, file.source).items()), {})[index] = block
     batches: dict[int, Batch] = {}
     for group in alike.values():
         with suppress(UserError):
-            batches |= _parse(group, files[min(group)])
+            batches |= _parse(group, files[min(group)], tool)
     return batches
 
 
@@ -45,8 +51,6 @@ def conform_together(files: dict[int, list[Chunk]], mapping: Mapping, project: P
     alike: dict[object, dict[int, Chunk]] = {}
     for index, chunks in files.items():
         if len(chunks) == 1 and not (chunk := chunks[0]).unterminated and chunk.cells.height:
-            if chunk.passed_over or chunk.not_understood:
-                continue
             shape = (*chunk.cells.columns, *map(str, chunk.cells.dtypes), *chunk.header, chunk.points_may_group)
             alike.setdefault(shape, {})[index] = chunk
     batches: dict[int, Batch] = {}
@@ -60,17 +64,32 @@ def _needs_its_own_counts(mapping: Mapping) -> bool:
     return ROW_NUMBER in mapping.renamed.values() or mapping.source.where is not None
 
 
-def _parse(group: dict[int, Block], first: SourceFile) -> dict[int, Batch]:
+def _parse(group: dict[int, Block], first: SourceFile, tool: ToolReader | None) -> dict[int, Batch]:
     indexes, blocks = list(group), list(group.values())
     starts = _starts(block.line_count for block in blocks)
     lines = pl.Series("line", np.concatenate([np.arange(1, block.line_count + 1) for block in blocks]))
-    text = b"".join(block.data for block in blocks)
-    chunk = chunk_of(text, pl.int_range(1, len(lines) + 1, eager=True), first.mapping)
-    counts = chunk.numbered().search_sorted(starts).diff(null_behavior="drop").to_list()
+    text, numbers = b"".join(block.data for block in blocks), pl.int_range(1, len(lines) + 1, eager=True)
+    notes: Sequence[Note] = ()
+    if tool:
+        chunk, notes = tool.rows_in(text, numbers, first)
+    else:
+        chunk = with_partition(chunk_of(text, numbers, first.mapping), first)
+
+    def of_each(concerned: pl.Series) -> list[int]:
+        return concerned.search_sorted(starts).diff(null_behavior="drop").to_list()
+
+    counts, noted = of_each(chunk.numbered()), [(note, of_each(note.lines)) for note in notes]
     batches = {}
-    for n, rows in _rows_of_each(with_partition(chunk, first), starts, lines, Conformer(first.mapping, first.project)):
+    for n, rows in _rows_of_each(chunk, starts, lines, Conformer(first.mapping, first.project)):
         end = blocks[n].end
-        batches[indexes[n]] = Batch(rows, rejections(), counts[n], end and replace(end, rows=counts[n]))
+        left_out = counts[n] - rows.height if first.source.where else 0
+        batch = Batch(rows, rejections(), counts[n] - left_out, end and replace(end, rows=counts[n]))
+        if left_out:
+            batch.passed_over[LEFT_OUT] = left_out
+        for note, its_counts in noted:
+            if its_counts[n]:
+                (batch.not_understood if note.is_warning else batch.passed_over)[note.text] += its_counts[n]
+        batches[indexes[n]] = batch
     return batches
 
 
@@ -84,7 +103,14 @@ def _conform(group: dict[int, Chunk], conformer: Conformer) -> dict[int, Batch]:
     for n, rows in _rows_of_each(whole, starts, lines, conformer):
         chunk = chunks[n]
         end = chunk.end and replace(chunk.end, rows=chunk.rows_read)
-        batches[indexes[n]] = Batch(rows, chunk.rejected, chunk.rows_read, end)
+        batches[indexes[n]] = Batch(
+            rows,
+            chunk.rejected,
+            chunk.rows_read,
+            end,
+            passed_over=chunk.passed_over,
+            not_understood=chunk.not_understood,
+        )
     return batches
 
 
@@ -100,7 +126,7 @@ def _rows_of_each(
     The chunk is numbered across the files, which begin at `starts`. `lines` has each number's line in its own file.
     """
     whole = conformer.conform(chunk)
-    if conformer.notation.inferred or whole.not_understood:
+    if conformer.notation.inferred or whole.not_understood != chunk.not_understood:
         return
     bounds = whole.rows["line"].search_sorted(starts).to_list()
     faults = whole.rejected["line"].search_sorted(starts).to_list()

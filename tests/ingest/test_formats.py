@@ -2,9 +2,14 @@ from typing import get_args
 
 import pytest
 
+from pipeline.config.project import Project
 from pipeline.config.sources import Format, Source
 from pipeline.errors import UserError
-from pipeline.ingest.formats import FOLDER_FORMATS, format_of, reader_of
+from pipeline.ingest.batch import SourceFile
+from pipeline.ingest.formats import FOLDER_FORMATS, format_of
+from pipeline.ingest.mapping import Mapping
+from pipeline.ingest.tools.by_format import reader_of
+from pipeline.tables import TABLES
 
 
 @pytest.mark.parametrize(
@@ -30,5 +35,7 @@ def test_an_unknown_extension_needs_the_setting():
         format_of("a.xls", Source(path="a.xls"))
 
 
-def test_every_format_of_files_has_a_reader():
-    assert all(callable(reader_of(format)) for format in set(get_args(Format)) - FOLDER_FORMATS)
+@pytest.mark.parametrize("format", sorted(set(get_args(Format)) - FOLDER_FORMATS))
+def test_every_format_of_files_has_a_reader(tmp_path, format):
+    mapping = Mapping(TABLES["requests"], Source(path="a", format=format))
+    assert callable(reader_of(SourceFile(tmp_path / "a", "a", mapping, Project())))

@@ -1,13 +1,15 @@
-"""What the exports of model calls have in common: times, tokens, costs and failures."""
+"""What the exports of model calls have in common: times, costs and failures."""
 
 import polars as pl
 
 from pipeline.config.sources import Source
 from pipeline.errors import UserError
+from pipeline.ingest.tools.fields import first_of, nulls, only
 from pipeline.ingest.values.columns import type_column
 from pipeline.ingest.values.names import STATUSES
 from pipeline.ingest.values.texts import as_text
 from pipeline.ingest.values.typed import AmbiguousCellError, Notation
+from pipeline.store.keys import key_of
 from pipeline.tables import TABLES
 
 # By the name of the error's class, or words of its message. The first match counts.
@@ -23,20 +25,24 @@ _FAILURES = {
 _HTTP_CODE = r"(?i)(?:^|(?:code|status|http)\W{0,3})([45]\d\d)\b"
 
 
-def failure_status(*clues: pl.Expr) -> pl.Expr:
-    """The status of a failed call, from the first clue that tells: an error's class, its HTTP code or its message."""
-    found: list[pl.Expr] = []
-    for clue in clues:
-        found += [pl.when(clue.str.contains(f"(?i){words}")).then(pl.lit(name)) for name, words in _FAILURES.items()]
-        found.append(clue.str.extract(_HTTP_CODE).replace_strict(STATUSES, default=None, return_dtype=pl.String))
-    return pl.coalesce(*found, pl.lit("provider_error"))
-
-
 def statuses(failed: pl.Series, *clues: pl.Series) -> pl.Series:
-    failed = failed.fill_null(False)
-    of_failures = pl.DataFrame({str(n): clue.filter(failed) for n, clue in enumerate(clues)})
-    found = of_failures.with_columns(status=failure_status(*map(pl.col, of_failures.columns)))["status"]
-    return pl.repeat("ok", len(failed), eager=True).scatter(failed.arg_true(), found)
+    """A failed call's comes from the first clue that tells: an error's class, its HTTP code or its message."""
+    found = pl.repeat("ok", len(failed), eager=True)
+    if not failed.any():
+        return found
+    of_failures = first_of(*(_status_of(clue.filter(failed)) for clue in clues))
+    return found.scatter(failed.arg_true(), of_failures.fill_null("provider_error"))
+
+
+def _status_of(clues: pl.Series) -> pl.Series:
+    """Errors repeat, so each distinct one is looked at once."""
+    distinct, clue = clues.drop_nulls().unique().alias("clue"), pl.col("clue")
+    if distinct.is_empty():
+        return clues
+    by_words = [pl.when(clue.str.contains(f"(?i){words}")).then(pl.lit(name)) for name, words in _FAILURES.items()]
+    by_code = clue.str.extract(_HTTP_CODE).replace_strict(STATUSES, default=None, return_dtype=pl.String)
+    found = distinct.to_frame().select(pl.coalesce(*by_words, by_code)).to_series()
+    return clues.replace_strict(distinct, found, default=None, return_dtype=pl.String)
 
 
 def timing(start: pl.Series, end: pl.Series, source: Source) -> dict[str, pl.Series]:
@@ -46,52 +52,42 @@ def timing(start: pl.Series, end: pl.Series, source: Source) -> dict[str, pl.Ser
         began, ended = (type_column(cells, TABLES["requests"], "time", notation).values for cells in (start, end))
     except AmbiguousCellError as error:
         raise UserError(f"the start time {error}") from None
-    return {"time": _or_as_written(began, start), "latency_ms": (ended - began).dt.total_microseconds() / 1000}
+    return {"time": or_as_written(began, start), "latency_ms": (ended - began).dt.total_microseconds() / 1000}
 
 
 def known_cost(cost: pl.Series) -> pl.Series:
     """A tool writes 0 for a model that it has no price for."""
-    return cost.zip_with(cost.str.contains(r"^\D*0*[.,]?0+([eE][-+]?\d+)?\D*$").not_().fill_null(False), cost.clear(1))
+    if (plain := cost.cast(pl.Float64, strict=False)).count() == cost.count():
+        return only(cost, plain != 0)
+    return only(cost, ~cost.str.contains(r"^\D*0*[.,]?0+([eE][-+]?\d+)?\D*$"))
 
 
-def tokens(
-    given: pl.Series,
-    output: pl.Series,
-    cache_read: pl.Series,
-    cache_write: pl.Series,
-    total: pl.Series | None = None,
-    notation: Notation | None = None,
-) -> dict[str, pl.Series]:
-    """Our four columns, from an input count that includes the cached tokens unless the figures show otherwise."""
-    inputs, outputs = count(given, notation), count(output, notation)
-    cached = count(cache_read).fill_null(0) + count(cache_write).fill_null(0)
-    includes = cached <= inputs
-    if total is not None:
-        includes &= (count(total) < inputs + outputs + cached).fill_null(True)
-    inputs = (inputs - cached).zip_with(includes.fill_null(False), inputs)
-    # No call uses no tokens at all: that is how a tool writes a usage that it never learned.
-    reported = ((inputs + outputs + cached) != 0).fill_null(True)
-    return {
-        "input_tokens": _or_as_written(inputs, given).zip_with(reported, inputs.clear(1)),
-        "output_tokens": _or_as_written(outputs, output).zip_with(reported, outputs.clear(1)),
-        "cache_read_tokens": cache_read,
-        "cache_write_tokens": cache_write,
-    }
-
-
-def count(cells: pl.Series, notation: Notation | None = None) -> pl.Series:
-    try:
-        return type_column(cells, TABLES["requests"], "input_tokens", notation or Notation()).values
-    except AmbiguousCellError as error:
-        raise UserError(f"a count of tokens {error}") from None
-
-
-def _or_as_written(values: pl.Series, cells: pl.Series) -> pl.Series:
+def or_as_written(values: pl.Series, cells: pl.Series) -> pl.Series:
     """A cell that could not be read stays, so that its row is set aside for the right reason."""
-    return values if values.null_count() == cells.null_count() else as_text(values).fill_null(as_text(cells))
+    is_unread = values.is_null() & cells.is_not_null()
+    return as_text(values).fill_null(as_text(cells)) if is_unread.any() else values
 
 
 def default_feature(name: pl.Series, tool: str, is_embedding: pl.Series) -> pl.Series:
     """An embedding model is no rival of the chat model beside it, so it gets a feature of its own."""
     name = name.fill_null(tool)
-    return (name + " embeddings").zip_with(is_embedding.fill_null(False), name)
+    return (name + " embeddings").zip_with(is_embedding.fill_null(False), name) if is_embedding.any() else name
+
+
+def link_key(*ids: pl.Series) -> pl.Series:
+    """One key for several ids. It is null where the last one is."""
+    *scopes, last = (pl.lit(each) for each in ids)
+    return pl.select(key_of(pl.concat_str(*(scope.fill_null("") for scope in scopes), last, separator="/"))).to_series()
+
+
+def labelled(height: int, **concerned: pl.Series) -> pl.Series:
+    """In each row, the first of these words that applies."""
+    found = (only(nulls(height).fill_null(word), rows) for word, rows in concerned.items() if rows.any())
+    return first_of(nulls(height), *found)
+
+
+def with_empty_output(spent: dict[str, pl.Series], is_embedding: pl.Series) -> dict[str, pl.Series]:
+    """An embedding writes no tokens, so its output is known even where it is not stated."""
+    output = spent["output_tokens"]
+    is_empty = (is_embedding & spent["input_tokens"].is_not_null() & output.is_null()).fill_null(False)
+    return spent | {"output_tokens": output.zip_with(~is_empty, pl.Series([0]).cast(output.dtype))}

@@ -1,46 +1,24 @@
-"""A tool's records, and the values inside them."""
+"""The values inside a tool's records, which may be structs or JSON text."""
 
 import json
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import replace
+from functools import cached_property
+from typing import Any
 
 import polars as pl
+from pydantic_core import from_json
 
-from pipeline.errors import UserError
-from pipeline.ingest.batch import Chunk, SourceFile, gathered
-from pipeline.ingest.formats import format_of, reader_of
-from pipeline.ingest.mapping import Mapping, find, spelling
-from pipeline.ingest.sampling import paths_in
-from pipeline.ingest.values.names import words
+from pipeline.ingest.mapping import find, spelling
+from pipeline.ingest.nested import dig, spellings_of
+from pipeline.ingest.tools.wanted import reading_only as reading_only
+from pipeline.ingest.values.names import flags, words
 from pipeline.ingest.values.texts import as_text
-from pipeline.tables import Table
 
-_ROWS_SHOWN = 20
-
-
-def reading_only(names: Iterable[str], mapping: Mapping) -> Mapping:
-    """Makes a reader hand over these columns and those that the source names. Prompts are left behind."""
-    table = Table(mapping.table.name, "", dict.fromkeys(map(spelling, names), "text"), required=(), key=())
-    named = {f"#{ours}": theirs for ours, theirs in mapping.renamed.items()}
-    return Mapping(table, mapping.source.model_copy(update={"format": None, "columns": named}))
-
-
-def container_of(file: SourceFile, names: Iterable[str]) -> SourceFile:
-    """The file as the JSON, CSV or Parquet that it is underneath."""
-    mapping = reading_only(names, file.mapping)
-    try:
-        container = format_of(file.name, mapping.source)
-    except UserError:
-        container = "json"
-    mapping.source = mapping.source.model_copy(update={"format": container})
-    return replace(file, mapping=mapping)
-
-
-def records_of(file: SourceFile, names: Iterable[str]) -> Iterator[Chunk]:
-    container = container_of(file, names)
-    return gathered(reader_of(format_of(file.name, container.source))(container))
+RECORDS_SAMPLED = 20
+_DECODED_BYTES = 2**19  # what is made of this much text stays in the processor's cache
+_DEPTH_OFFERED = 4
 
 
 class Fields:
@@ -48,92 +26,170 @@ class Fields:
 
     def __init__(self, cells: pl.DataFrame) -> None:
         self.cells = cells
-        self.nothing = pl.repeat(None, cells.height, dtype=pl.String, eager=True)
+        self.nothing = nulls(cells.height)
+
+    @cached_property
+    def _spelled(self) -> set[str]:
+        return set(map(spelling, self.cells.columns))
 
     def has(self, *names: str) -> bool:
-        return not {*map(spelling, names)}.isdisjoint(map(spelling, self.cells.columns))
+        return not self._spelled.isdisjoint(map(spelling, names))
+
+    def _found(self, names: Iterable[str]) -> list[pl.Series]:
+        return [values for name in names if self.has(name) and (values := find(self.cells, name)) is not None]
 
     def text(self, *names: str) -> pl.Series:
         """Of these columns, the first that has a value."""
-        found = (find(self.cells, name) for name in names)
-        return first_of(self.nothing, *(as_text(values) for values in found if values is not None))
+        return first_of(self.nothing, *map(as_text, self._found(names)))
 
     def word(self, *names: str) -> pl.Series:
-        """A fixed word, in snake_case."""
-        return words(self.text(*names)).values.cast(pl.String)
+        """A fixed word, in snake_case, as a category."""
+        return words(self.text(*names)).values
 
-    def json(self, *names: str) -> pl.Series:
-        """JSON text. Exports often wrap it in a JSON string."""
+    def nested(self, *names: str) -> pl.Series:
+        """Objects or lists, as they are stored. Exports often wrap JSON text in a JSON string."""
+        found = [values for values in self._found(names) if values.count()]
+        if len(found) == 1 and found[0].dtype.is_nested():
+            return found[0]
         text = self.text(*names)
         wrapped = text.str.starts_with('"').fill_null(False)
         return text.str.json_path_match("$").zip_with(wrapped, text) if wrapped.any() else text
 
 
+def nulls(count: int) -> pl.Series:
+    return pl.Series(dtype=pl.String).clear(count)
+
+
+def only(values: pl.Series, condition: pl.Series) -> pl.Series:
+    """Null where the condition does not hold."""
+    return values.zip_with(condition.fill_null(False), values.clear(1))
+
+
 def first_of(*columns: pl.Series) -> pl.Series:
     """In each row, the first text that is not empty."""
-    first = columns[0].clear(len(columns[0])).cast(pl.String)
+    first = None
     for column in columns:
-        if first.has_nulls() and column.count():
-            given = column.zip_with(column != "", column.clear(1)) if (column == "").any() else column
-            first = first.zip_with(first.is_not_null(), given) if first.count() else given
-    return first.alias(columns[0].name)
+        if column.count() and (first is None or first.has_nulls()):
+            given = only(column, column != "") if (column == "").any() else column
+            first = given if first is None else first.zip_with(first.is_not_null(), given)
+    return nulls(len(columns[0])) if first is None else first
 
 
-def inside(objects: pl.Series, *keys: str) -> pl.Series:
-    """The value under these keys, one within the other. Searching for a key is far cheaper than parsing."""
-    if not (objects.count() and (has_key := objects.str.contains(f'"{keys[-1]}"', literal=True)).any()):
-        return objects.clear(len(objects))
-    candidates = objects.zip_with(has_key.fill_null(False), objects.clear(1))
-    return candidates.str.json_path_match("$" + "".join(f"[{json.dumps(key)}]" for key in keys))
+def is_true(text: pl.Series) -> pl.Series:
+    return flags(text).values.fill_null(False) if text.count() else text.is_not_null()
 
 
-def decoded(objects: pl.Series, layout: pl.Struct) -> pl.Series:
-    """Several values at one parse, as structs of text. Where some object is laid out otherwise, a key at a time."""
-    with suppress(pl.exceptions.ComputeError):
-        if len(structs := objects.str.json_decode(layout)) == len(objects):
-            return structs
-    fields = {}
-    for key, dtype in layout:
-        values = first_of(inside(objects, key))
-        fields[key] = decoded(values, dtype) if isinstance(dtype, pl.Struct) else values
-    return pl.select(pl.when(objects.is_not_null()).then(pl.DataFrame(fields).to_struct())).to_series()
+def matches(words: pl.Series, pattern: str) -> pl.Series:
+    """For a column with few distinct values, each of which is looked at once. Null stays null."""
+    distinct = words.unique().drop_nulls()
+    return words.is_in(distinct.filter(distinct.cast(pl.String).str.contains(pattern)).implode())
 
 
-def texts_at(*keys: str, **nested: pl.Struct) -> pl.Struct:
-    """A layout for `decoded`."""
+def texts_at(*keys: str, **nested: pl.DataType) -> pl.Struct:
+    """A layout: the keys that are read of an object, as text or with a layout of their own."""
     return pl.Struct({**dict.fromkeys(keys, pl.String()), **nested})
+
+
+def decoded(texts: pl.Series, layout: pl.DataType) -> pl.Series | None:
+    """JSON texts at one parse, of which only the layout's keys are kept. None if one does not fit it."""
+    step = len(texts) * _DECODED_BYTES // (int(texts.estimated_size()) + 1) + 1
+    with suppress(pl.exceptions.PolarsError):
+        pieces = [texts.slice(start, step).str.json_decode(layout) for start in range(0, len(texts) or 1, step)]
+        if len(values := pl.concat(pieces, rechunk=True)) == len(texts):
+            return values
+    return None
+
+
+def leaves(objects: pl.Series, layout: pl.Struct) -> dict[str, pl.Series]:
+    """The values of a layout, by their dotted paths. Where some object does not fit it, a key is parsed at a time."""
+    if objects.dtype == pl.String and objects.count() and (structs := decoded(objects, layout)) is not None:
+        objects = structs
+    found = {}
+    for key, dtype in layout:
+        values = inside(objects, key)
+        if isinstance(dtype, pl.Struct):
+            for path, leaf in leaves(values, dtype).items():
+                dotted = found.get(f"{key}.{path}")  # a key may itself hold dots
+                found[f"{key}.{path}"] = leaf if dotted is None else first_of(leaf, dotted)
+        elif dtype == pl.String:
+            found[key] = first_of(as_text(values))
+        else:
+            lists = values if values.dtype == dtype else decoded(as_text(values), dtype)
+            found[key] = pl.Series(dtype=dtype).clear(len(values)) if lists is None else lists
+    return found
+
+
+def inside(objects: pl.Series, key: str) -> pl.Series:
+    """The value under a key. Searching text for the key is far cheaper than parsing it."""
+    if not objects.count():
+        return nulls(len(objects))
+    if isinstance(objects.dtype, pl.Struct):
+        return objects.struct.field(key) if key in objects.struct.fields else nulls(len(objects))
+    text = as_text(objects)
+    return only(text, text.str.contains(f'"{key}"', literal=True)).str.json_path_match(f"$[{json.dumps(key)}]")
+
+
+def spread(entries: pl.DataFrame, height: int) -> dict[str, pl.Series]:
+    """A column for each key, in their order by name, from a frame of `row`, `key` and a text `value`."""
+    by_key = entries.partition_by("key", as_dict=True, include_key=False)
+    return {key: nulls(height).scatter(by_key[key,]["row"], by_key[key,]["value"]) for (key,) in sorted(by_key)}
+
+
+def exploded(rows: pl.DataFrame, column: str, keep: Iterable[str]) -> pl.DataFrame:
+    """A row for each object in a column of lists, with its fields as columns."""
+    return rows.select(*keep, column).explode(column, empty_as_null=False, keep_nulls=False).unnest(column)
 
 
 def reach(cells: pl.DataFrame, path: str) -> pl.Series:
     """The text at a dotted path. In a list of tags, the step `plan` gives the `pro` of `plan:pro` or `plan=pro`."""
-    nothing = pl.repeat(None, cells.height, dtype=pl.String, eager=True)
     plain = find(cells, path)
-    found = [nothing if plain is None else as_text(plain)]
+    found = [nulls(cells.height) if plain is None else as_text(plain)]
     for dot in re.finditer(r"\.", path):
-        if (tags := find(cells, path[: dot.start()])) is not None:
+        if (tags := find(cells, path[: dot.start()])) is not None and not isinstance(tags.dtype, pl.Struct):
             found.append(_tag(as_text(tags), path[dot.end() :]))
     return first_of(*found)
 
 
-def reach_within(column: pl.Series, path: str) -> pl.Series:
-    """For tags and metadata, which a log repeats. Each distinct text is parsed once."""
-    distinct = column.drop_nulls().unique()
-    found = reach(distinct.to_frame(), path)
-    return column.replace_strict(distinct, found, default=None, return_dtype=pl.String)
+def reach_within(values: pl.Series, path: str) -> pl.Series:
+    """The text at a path inside tags or metadata. A log repeats them, so each distinct one is parsed once."""
+    if not values.count():
+        return nulls(len(values))
+    whole = f"values.{path}" if path else "values"
+    if isinstance(values.dtype, pl.Struct):
+        return reach(values.to_frame("values"), whole)
+    # A list is slow to compare, and its items joined are not.
+    keys = values.list.join("\x1f") if values.dtype == pl.List(pl.String) else as_text(values)
+    firsts = keys.arg_unique()
+    distinct = values.gather(firsts)
+    found = reach(distinct.to_frame("values"), whole)
+    if not found.count() and "." not in path:
+        respelled = (dig(distinct, [key]) for key in spellings_of(path, distinct))
+        found = first_of(found, *(each for each in respelled if each is not None))
+    return keys.replace_strict(keys.gather(firsts), found, default=None, return_dtype=pl.String)
 
 
 def _tag(tags: pl.Series, key: str) -> pl.Series:
-    lists = tags.zip_with(tags.str.starts_with("[").fill_null(False), tags.clear(1))
-    written = lists.str.extract(rf'[\[,]\s*"{pl.escape_regex(key)}\s*[:=]\s*((?:[^"\\]|\\.)*)"')
+    lists = only(tags, tags.str.starts_with("["))
+    written = lists.str.extract(rf'[\[,]\s*"(?i:{pl.escape_regex(key)})\s*[:=]\s*((?:[^"\\]|\\.)*)"')
     return ('"' + written + '"').str.json_path_match("$")
 
 
-def reachable(cells: pl.DataFrame) -> list[str]:
-    """The paths into these columns of tags and metadata that the first rows have, to offer to the user."""
-    cells = cells.head(_ROWS_SHOWN)
-    paths = [path for path in paths_in(cells) if "." in path]
-    for column in cells.iter_columns():
-        lists = column.filter(column.str.starts_with('["').fill_null(False))
-        keys = (key for text in lists for key in re.findall(r'[\[,]\s*"([\w-]{1,40})\s*[:=]', text))
-        paths += [f"{column.name}.{key}" for key in keys]
-    return list(dict.fromkeys(paths))
+def offered(records: Iterable[dict[str, Any]]) -> list[str]:
+    """The dotted paths into the tags and metadata of a few records: what `columns` could name."""
+    paths = (path for record in records for name, value in record.items() for path in _paths(value, name))
+    return [path for path in dict.fromkeys(paths) if "." in path]
+
+
+def _paths(value: object, path: str) -> Iterator[str]:
+    for _ in range(2):
+        if isinstance(value, str) and value.startswith(("{", "[", '"')):
+            with suppress(ValueError):
+                value = from_json(value)
+    if isinstance(value, dict):
+        for key, item in value.items() if path.count(".") < _DEPTH_OFFERED else ():
+            yield from _paths(item, f"{path}.{key}")
+        return
+    yield path
+    for tag in value if isinstance(value, list) else ():
+        if isinstance(tag, str) and (named := re.match(r"([\w-]{1,40})\s*[:=]", tag)):
+            yield f"{path}.{named[1]}"

@@ -4,7 +4,7 @@ import sys
 import zlib
 from typing import Any
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from pydantic_core import from_json
 
 from pipeline.errors import UserError
@@ -25,7 +25,13 @@ _PIECE = 4096  # an archive may lie about sizes, and a larger piece could unpack
 _DAMAGED = "it is damaged or cut short. If Inspect is still writing it, run again; else copy it again."
 
 
-class Spec(BaseModel):
+class _LogPart(BaseModel):
+    """Other keys are ignored. Few runs read a log, so the validators are built when they are first needed."""
+
+    model_config = ConfigDict(defer_build=True)
+
+
+class Spec(_LogPart):
     eval_id: str | None = None
     run_id: str = ""
     task_id: str = ""
@@ -34,63 +40,77 @@ class Spec(BaseModel):
     model: str
     tags: list[str] | None = None
     task_args: dict[str, Any] = {}
+    scorers: list[dict[str, Any]] | None = None
     model_generate_config: dict[str, Any] = {}
     config: dict[str, Any] = {}
 
 
-class Plan(BaseModel):
+class Plan(_LogPart):
     steps: list[dict[str, Any]] = []
     config: dict[str, Any] = {}
 
 
-class Usage(BaseModel):
+class Usage(_LogPart):
     input_tokens: int | None = None
     output_tokens: int | None = None
     total_tokens: int | None = None
     input_tokens_cache_read: int | None = None
     input_tokens_cache_write: int | None = None
+    reasoning_tokens: int | None = None
     total_cost: float | None = None
 
 
-class Stats(BaseModel):
+class Stats(_LogPart):
     started_at: str | None = None
     completed_at: str | None = None
     model_usage: dict[str, Usage] = {}
 
 
-class Value(BaseModel):
+class Value(_LogPart):
     value: Any = None
     sample_id: str | int | None = None
 
 
-class Score(BaseModel):
+class Score(_LogPart):
     name: str
     scorer: str | None = None
     reducer: str | None = None
     metrics: dict[str, Value] = {}
 
 
-class Reduction(BaseModel):
+class Reduction(_LogPart):
     scorer: str
     samples: list[Value] = []
 
 
-class Results(BaseModel):
+class Results(_LogPart):
+    total_samples: int = 0
+    completed_samples: int = 0
     scores: list[Score] = []
     sample_reductions: list[Reduction] | None = None
 
 
-class Sample(BaseModel):
+class Sample(_LogPart):
     id: str | int
-    epoch: int = 1
+    epoch: int | None = 1
     scores: dict[str, Value] | None = None
+    error: Any = None
+    metadata: dict[str, Any] | None = None
+    model_usage: dict[str, Usage] = {}
+    started_at: str | None = None
+    total_time: float | None = None
+
+    @property
+    def errored(self) -> bool:
+        return self.error is not None and not self.scores
 
 
-class Log(BaseModel):
+class Log(_LogPart):
     status: str = "started"
+    invalidated: bool = False
     eval: Spec
-    plan: Plan = Plan()
-    stats: Stats = Stats()
+    plan: Plan = Field(default_factory=Plan)
+    stats: Stats = Field(default_factory=Stats)
     results: Results | None = None
     samples: list[Sample] | None = None
     reductions: list[Reduction] | None = None

@@ -3,10 +3,19 @@
 import io
 import json
 import sys
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
+import polars as pl
+
 from pipeline.build.refresh import refreshing
+from pipeline.config.project import Project
+from pipeline.config.sources import Source
+from pipeline.ingest.batch import joined
+from pipeline.ingest.read import read_source_files
+from pipeline.store.linking import linked
 from pipeline.tables import TABLES
+from tests.support.projects import write_files
 
 if sys.version_info >= (3, 14):
     import zipfile
@@ -27,14 +36,21 @@ def published(project, folder):
     return json.loads((project.folder / "site" / folder / "report.json").read_text())
 
 
+def read_all(folder, files, table="requests", **options):
+    """The files as one batch, with their rows linked as the store links them."""
+    write_files(folder, files)
+    source = Source.model_validate({"path": "*" if len(files) > 1 else next(iter(files)), **options})
+    named = [(folder / name, name) for name in files]
+    batch = joined([batch for _, batch in read_source_files(named, TABLES[table], source, Project())])
+    return replace(batch, rows=linked(batch.rows, TABLES[table]))
+
+
 def monitoring(project, feature):
     return published(project, f"features/{feature}")["periods"][-1]["monitoring"]
 
 
 def stored_text(project):
     """Every stored cell, and every other file of the store and the site."""
-    import polars as pl
-
     files = [path for name in (".readout", "site") for path in (project.folder / name).rglob("*") if path.is_file()]
     return "".join(
         str(pl.read_parquet(path).rows()) if path.suffix == ".parquet" else path.read_bytes().decode(errors="replace")

@@ -38,6 +38,7 @@ def test_both_forms_of_a_log_are_the_same_run(run, method):
         "accuracy": 0.625,
         "match.stderr": 0.1,
         "stderr": 0.1,
+        "errored_samples": 0,
     }
     assert [value for *_, value in samples(found)] == [1, 1, 0.5, 0]
 
@@ -46,7 +47,9 @@ def test_a_score_that_is_no_number_is_missing_and_a_dictionary_is_several(run):
     values = [{"a": True, "b": "0.25"}, "unsure", float("nan"), "Yes"]
     listed = [{"id": "q", "epoch": n, "scores": {"judge": {"value": value}}} for n, value in enumerate(values, 1)]
     found = run(inspect_log(samples=[*listed, {"id": "crashed", "error": {}}]))
-    assert samples(found) == [("judge.a", "q", "1", 1), ("judge.b", "q", "1", 0.25), ("judge", "q", "4", 1)]
+    known = [sample for sample in samples(found) if sample[-1] is not None]
+    assert known == [("judge.a", "q", "1", 1), ("judge.b", "q", "1", 0.25), ("judge", "q", "4", 1)]
+    assert (len(samples(found)), scores(found)["errored_samples"]) == (15, 1)
 
 
 def test_a_log_without_samples_has_their_reductions(run):
@@ -57,7 +60,7 @@ def test_a_log_without_samples_has_their_reductions(run):
 def test_a_run_that_is_under_way_is_read_from_its_journal(run):
     log = inspect_log()
     found = run(zipped({"_journal/start.json": {"eval": log["eval"]}, "_journal/summaries/1.json": log["samples"][:1]}))
-    assert (found["status"], scores(found), samples(found)) == ("started", {"match": None}, [("match", "1", "1", 1)])
+    assert (found["status"], scores(found)["match"], samples(found)) == ("started", None, [("match", "1", "1", 1)])
     assert run(zipped({"_journal/start.json": {"eval": log["eval"]}}))["run_id"] == found["run_id"]
 
 

@@ -4,16 +4,15 @@ import pytest
 
 from pipeline.errors import UserError
 from pipeline.tables import TOKENS
-from tests.ingest.tools.exports import PROMPT, START, monitoring, observation, stored_text, trace
+from tests.ingest.tools.exports import PROMPT, START, monitoring, observation, read_all, stored_text, trace
 from tests.support.projects import write_project
-from tests.support.reading import read
 
 
 @pytest.fixture
 def rows(tmp_path):
     def rows(content, name="a.json", **options):
         content = json.dumps(content, indent=2) if isinstance(content, dict) else content
-        return read(tmp_path, name, content, "requests", format="langfuse", **options).rows
+        return read_all(tmp_path, {name: content}, format="langfuse", **options).rows
 
     return rows
 

@@ -157,7 +157,7 @@ def test_odd_metadata_costs_no_other_row_its_values(rows, odd):
         spend_log(2, {"usage_object": None, "additional_usage_values": usage}),
         spend_log(3, {"usage_object": {}, "additional_usage_values": usage}),
     ]
-    expected = [("litellm", None), ("support", 30), ("litellm", 30), ("litellm", None)]
+    expected = [("litellm", None), ("support", 30), ("litellm", 30), ("litellm", 30)]
     assert rows(*logs).select("feature", "cache_read_tokens").rows() == expected
     assert rows(*logs[1:]).select("feature", "cache_read_tokens").rows() == expected[1:]
 

@@ -5,9 +5,8 @@ import pytest
 
 from pipeline.errors import UserError
 from pipeline.ingest import limits
-from pipeline.ingest.tools import traces
 from pipeline.tables import TOKENS
-from tests.ingest.tools.exports import START, attributes, chat_span, monitoring, otlp, span, stored_text
+from tests.ingest.tools.exports import START, attributes, chat_span, monitoring, otlp, read_all, span, stored_text
 from tests.support.projects import synced_store, write_project
 from tests.support.reading import read, read_leniently
 
@@ -16,7 +15,7 @@ NO_USAGE = {"gen_ai.usage.input_tokens": None, "gen_ai.usage.output_tokens": Non
 
 @pytest.fixture
 def rows(tmp_path):
-    return lambda *lines, **options: read(tmp_path, "a.jsonl", list(lines), "requests", format="otlp", **options).rows
+    return lambda *lines, **options: read_all(tmp_path, {"a.jsonl": list(lines)}, format="otlp", **options).rows
 
 
 @pytest.mark.parametrize(
@@ -81,7 +80,7 @@ def test_columns_reach_the_nearest_span_above_the_resource_and_into_json_and_tag
 
 def test_parents_are_found_wherever_the_file_is_cut_into_pieces(rows, monkeypatch):
     monkeypatch.setattr(limits, "BLOCK_BYTES", 1500)
-    monkeypatch.setattr(traces, "NEIGHBOURS", 6)
+    monkeypatch.setattr(limits, "GATHERED_ROWS", 20)
     draw, spans = random.Random(1), []
     for n in range(30):
         family = [span("root", {"arm": f"v{n}"}, trace=f"t{n}"), span("step", {}, "root", f"t{n}")]

@@ -1,0 +1,85 @@
+"""JSON objects, one a line, parsed once and only for the keys that a tool's reader uses."""
+
+import re
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from typing import Any
+
+import polars as pl
+from pydantic_core import from_json
+
+from pipeline.ingest.batch import Chunk, rejections
+from pipeline.ingest.mapping import Mapping, spelling
+from pipeline.ingest.readers.json_lines import as_utf8, chunk_of, lines_of
+from pipeline.ingest.tools.fields import RECORDS_SAMPLED, decoded, offered
+
+BROKEN = "the line is not a whole JSON object"
+
+
+def first_records(data: bytes, count: int = RECORDS_SAMPLED) -> list[dict[str, Any]]:
+    """Those of the first lines that are objects."""
+    records, start = [], 0
+    for _ in range(count):
+        end = data.find(b"\n", start) + 1 or len(data)
+        with suppress(ValueError):
+            records.append(from_json(data[start:end]))
+        start = end
+    return [record for record in records if isinstance(record, dict)]
+
+
+def records(
+    data: bytes, numbers: pl.Series, mapping: Mapping, names: Iterable[str], nested: dict[str, pl.DataType]
+) -> Chunk:
+    """For records that a tool may also export as a table: a column for each key that the mapping wants.
+
+    `nested` has the layouts of the keys that hold objects or lists. Where some line does not fit them,
+    the general reader hands those over as text, which then has to be parsed again.
+    """
+    first = first_records(data)
+    if not first:
+        return chunk_of(data, numbers, mapping)
+    seen = list(dict.fromkeys(key for record in first for key in record))
+    keys = [key for key in dict.fromkeys([*seen, *names, *mapping.paths]) if mapping.wants(key)]
+    layouts = {spelling(name): layout for name, layout in nested.items()}
+    layout = pl.Struct({key: layouts.get(spelling(key), pl.String()) for key in keys})
+    if (structs := decoded(lines_of(as_utf8(data)), _as_written(layout, first))) is None or structs.has_nulls():
+        return chunk_of(data, numbers, mapping)
+    cells = structs.struct.unnest()
+    cells = cells.drop(key for key in keys if key not in seen and not cells[key].count())
+    paths = offered({key: value for key, value in record.items() if spelling(key) in layouts} for record in first)
+    return Chunk(cells, numbers, header=[*seen, *paths])
+
+
+def _as_written(layout: pl.DataType, values: list[Any]) -> pl.DataType:
+    """With text where these values have JSON within a string, as a database's export may."""
+    if any(isinstance(value, str) for value in values):
+        return pl.String()
+    if not isinstance(layout, pl.Struct):
+        return layout
+    objects = [value for value in values if isinstance(value, dict)]
+    return pl.Struct({key: _as_written(dtype, [each.get(key) for each in objects]) for key, dtype in layout})
+
+
+def metadata_keys(mapping: Mapping) -> list[str] | None:
+    """The keys of `metadata` that the source names. None if it needs more of it than a layout can say."""
+    paths = [path.partition(".")[2] for path in mapping.paths if spelling(path.partition(".")[0]) == "metadata"]
+    # A metric's column may be spelled in any letter case.
+    return paths if all(re.fullmatch(r"[\w -]+", path) for path in paths) and not mapping.named else None
+
+
+def parsed_lines(data: bytes, numbers: pl.Series, parse: Callable[[pl.Series], pl.DataFrame | None]) -> Chunk | None:
+    """For formats that are always JSON. Broken lines are set aside. None if `parse` refuses the others too."""
+    lines = lines_of(as_utf8(data)).str.strip_chars(" \t\0\ufeff")
+    lines, numbers = lines.filter(lines != ""), numbers.filter(lines != "")
+    if (cells := parse(lines)) is not None:
+        return Chunk(cells, numbers)
+    # A prompt that was cut to length may end in half of a character, which is not valid JSON.
+    lines = lines.zip_with(_is_object(lines), lines.str.replace_all(r"\\u[dD][89a-fA-F]\w\w", r"\ufffd"))
+    is_whole = _is_object(lines)
+    cells = parse(lines.filter(is_whole))
+    rejected = rejections((number, BROKEN) for number in numbers.filter(~is_whole))
+    return None if cells is None else Chunk(cells, numbers.filter(is_whole), rejected)
+
+
+def _is_object(lines: pl.Series) -> pl.Series:
+    return lines.str.starts_with("{") & lines.str.json_path_match("$").is_not_null()
