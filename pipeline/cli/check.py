@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 import typer
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from pipeline.config.project import Project
     from pipeline.ingest.mapping import Mapping
     from pipeline.ingest.sampling import Sample, SourceSample
+    from pipeline.store.status import Repeats
 
 _MOST_LISTED = 6
 
@@ -28,16 +30,23 @@ def check(config: ConfigOption = DEFAULT_CONFIG) -> None:
 
     from pipeline.config.load import load_project
     from pipeline.dashboards.report import dashboard_problems
+    from pipeline.health.record import last_health
     from pipeline.ingest.mismatches import mismatches
-    from pipeline.ingest.sampling import sample_source
+    from pipeline.ingest.sampling import sample_source, sampled_repeats
     from pipeline.tables import TABLES
 
     project = load_project(config)
     say(f"{config} is valid. Times are shown in {project.timezone}.")
+    accounts = {}
+    with suppress(UserError):  # A store that cannot be reached says nothing about the sources.
+        accounts = (
+            {source.table: source.account for source in health.sources} if (health := last_health(project)) else {}
+        )
     failures: list[str] = []
     warnings: list[str] = []
     rows: dict[str, pl.DataFrame] = {}
     for table, sources in project.sources.items():
+        samples = []
         for source in sources:
             say(f"\n{table}: {source.label}", bold=True)
             try:
@@ -46,10 +55,15 @@ def check(config: ConfigOption = DEFAULT_CONFIG) -> None:
                 say("Cannot be read: see below.")
                 failures.append(str(error))
                 continue
+            samples.append(sampled)
             _show(project, sampled)
             failures += [sample.failure for sample in sampled.samples if sample.failure][:1]
             warnings += _warnings(table, sampled)
             rows[table] = pl.concat([rows.get(table, pl.DataFrame()), sampled.rows], how="diagonal_relaxed")
+        for line in _about_repeats(sampled_repeats(TABLES[table], samples)):
+            say(line)
+        if table in accounts:
+            say(f"At the last run, in all of {table}: {accounts[table]}")
     say()
     for mismatch in mismatches(project, rows):
         say(f"Note: {mismatch}", colour="yellow")
@@ -75,6 +89,14 @@ def _warnings(table: str, sampled: "SourceSample") -> Iterator[str]:
         yield f"{source} gives no rows{' in the files that were sampled' if sampled.files > len(batches) else ''}."
     for what, count in sum((batch.not_understood for batch in batches), Counter[str]()).most_common():
         yield f"{source} has {what} ({count:,})."
+
+
+def _about_repeats(repeats: "Repeats") -> Iterator[str]:
+    if repeats.merged:
+        yield f"{formats.count(repeats.merged, 'sampled row')} will be merged as repeats of an id."
+    if repeats.example:
+        dropped, kept = (f"{place.file}, line {place.line:,}" for place in repeats.example)
+        yield f"  In {repeats.differing:,} the content differs. For example, {kept} replaces {dropped}."
 
 
 def _show(project: "Project", sampled: "SourceSample") -> None:

@@ -11,17 +11,24 @@ from pipeline.errors import UserError
 
 Paths = Annotated[
     list[Path] | None,
-    typer.Argument(metavar="[DIR | FILE...]", help="The project's folder, or data files to draft it from."),
+    typer.Argument(
+        metavar="[DIR | FILE...]",
+        help="The project's folder, or data files or a coding agent's folder to draft it from.",
+    ),
 ]
 
 
 def init(paths: Paths = None, config: ConfigOption = DEFAULT_CONFIG) -> None:
     """Write a project file. Given data files, draft its sources, their columns and starter metrics."""
+    from pipeline.ingest.drafting.exports import holds_transcripts
     from pipeline.ingest.drafting.project_file import SCHEMA_FILE, blank_project, drafted_project
     from pipeline.schemas import shipped_schema
 
     files = [file for path in paths or [] for file in _matching(path)]
-    if len(files) == 1 and (files[0].is_dir() or not (files[0].exists() or files[0].suffix)):
+    if not files and holds_transcripts(Path()):
+        files = [Path()]
+    # A coding agent's folder is data to read, and any other folder is the place for a new project.
+    elif len(files) == 1 and (not holds_transcripts(files[0]) if files[0].is_dir() else _names_a_folder(files[0])):
         config, files = files[0] / config.name, []
     if config.exists():
         raise UserError(f"{config} already exists, and was left as it is. Move it, or name another file with -c.")
@@ -38,6 +45,10 @@ def init(paths: Paths = None, config: ConfigOption = DEFAULT_CONFIG) -> None:
     option = "" if config == DEFAULT_CONFIG else f" -c {config}"
     first = "" if files else "add your files under `sources`, then run "
     say(f"Wrote {config}. Next: {first}`readout check{option}`, and `readout run{option}`.", colour="green")
+
+
+def _names_a_folder(path: Path) -> bool:
+    return not (path.exists() or path.suffix)
 
 
 def _matching(path: Path) -> list[Path]:

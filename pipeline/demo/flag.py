@@ -6,7 +6,7 @@ Times are in days before the end, so each is negative.
 import numpy as np
 import polars as pl
 
-FLAG, FEATURE = "concise-drafts", "draft-reply"
+FLAG, FEATURE = "concise-drafts", "reply-drafts"
 RAMP = {-24: 0.05, -20: 0.25, -13: 0.5}  # the share of users on the new prompt, from each day on
 SENT_FACTOR = 1.15  # how much more often its drafts are sent
 GOOD_DRAFTS = {"off": 0.7, "on": 0.74}

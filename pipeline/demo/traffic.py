@@ -1,4 +1,4 @@
-"""Two features' requests, events and splits. Times are in days before the end, so each is negative."""
+"""Three features' requests, events and splits. Times are in days before the end, so each is negative."""
 
 from dataclasses import asdict, dataclass
 
@@ -27,8 +27,15 @@ class Story:
     variants: dict[str, Variant]
     splits: dict[int, dict[str, int]]  # by day; the first variant is the origin
     success_event: str
-    is_conversation: bool
+    nodes: dict[str, tuple[float, int, int, int]]
+    is_conversation: bool = False
+    regression: tuple[int, str, int] | None = None  # from this day on, this node's prompts are so many times longer
 
+
+# A step of a visit: the share of visits that take it, and its typical milliseconds, input tokens and output tokens.
+_CHAT_NODES = {"classify": (1, 350, 400, 20), "look-up": (0.6, 700, 1500, 90), "answer": (1, 1800, 2200, 380)}
+_SEARCH_NODES = {"summarise": (1.0, 900, 1800, 140)}
+_TRIAGE_NODES = {"route": (1.0, 300, 500, 10), "draft-reply": (0.8, 1500, 2400, 200)}
 
 STORIES = {
     "support-chat": Story(
@@ -47,6 +54,7 @@ STORIES = {
             -21: {"current": 40, "short-prompt": 30, "large-model": 30},
         },
         success_event="resolved",
+        nodes=_CHAT_NODES,
         is_conversation=True,
     ),
     # The new client crashes for some users before it logs anything, which breaks the split.
@@ -56,13 +64,20 @@ STORIES = {
         variants={"current": Variant(), "streaming": Variant(latency=0.8, lost_users=0.18)},
         splits={-12: {"current": 50, "streaming": 50}},
         success_event="click",
-        is_conversation=False,
+        nodes=_SEARCH_NODES,
+    ),
+    # No test runs here. A release began to put the whole ticket history into one prompt, which Spend finds.
+    "ticket-triage": Story(
+        users=1_500,
+        visits_per_day=0.12,
+        variants={"current": Variant()},
+        splits={-63: {"current": 100}},
+        success_event="reply_sent",
+        nodes=_TRIAGE_NODES,
+        regression=(-6, "draft-reply", 4),
     ),
 }
 _SECOND = 1 / 86_400
-# A step of a visit: the share of visits that take it, and its typical milliseconds, input tokens and output tokens.
-_CHAT_NODES = {"classify": (1, 350, 400, 20), "look-up": (0.6, 700, 1500, 90), "answer": (1, 1800, 2200, 380)}
-_SEARCH_NODES = {"summarise": (1.0, 900, 1800, 140)}
 
 
 def traffic_tables(feature: str, rng: np.random.Generator) -> dict[str, pl.DataFrame]:
@@ -106,9 +121,8 @@ def _visits(story: Story, rng: np.random.Generator) -> pl.DataFrame:
 
 
 def _requests(feature: str, story: Story, visits: pl.DataFrame, rng: np.random.Generator) -> pl.DataFrame:
-    nodes = _CHAT_NODES if story.is_conversation else _SEARCH_NODES
     steps = []
-    for step, (node, (share, milliseconds, tokens_in, tokens_out)) in enumerate(nodes.items()):
+    for step, (node, (share, milliseconds, tokens_in, tokens_out)) in enumerate(story.nodes.items()):
         calls = visits.filter(rng.random(len(visits)) < share)
         noise = [pl.Series(rng.lognormal(0, 0.4, len(calls))) for _ in range(3)]
         steps.append(
@@ -124,6 +138,10 @@ def _requests(feature: str, story: Story, visits: pl.DataFrame, rng: np.random.G
             )
         )
     planned = pl.concat(steps)
+    if story.regression:
+        since, where, factor = story.regression
+        is_longer = (pl.col("time") >= since) & (pl.col("node") == where)
+        planned = planned.with_columns(pl.col("input_tokens") * pl.when(is_longer).then(factor).otherwise(1))
     first = _attempt(planned, 1, rng)
     is_retried = (first["status"] != "ok") & pl.Series(rng.random(len(first)) < 0.5)
     second = _attempt(planned.filter(is_retried).with_columns(pl.col("time") + 3 * _SECOND), 2, rng)

@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
 
@@ -13,14 +14,20 @@ from pipeline.config.project import Project
 from pipeline.config.sources import Source
 from pipeline.errors import UserError
 from pipeline.ingest.batch import Batch, Chunk, SourceFile, check_share_set_aside, joined
+from pipeline.ingest.database.source import open_database
 from pipeline.ingest.formats import FOLDER_FORMATS
 from pipeline.ingest.glossogen import find_runs, read_runs
-from pipeline.ingest.listing import could_match, list_source, matching_paths, no_match
+from pipeline.ingest.listing import could_match, fetched, list_source, matching_paths, no_match
 from pipeline.ingest.mapping import Mapping
 from pipeline.ingest.read import chunks_of, typed_batches
 from pipeline.ingest.tracking.entries import Entry, Origin
 from pipeline.ingest.tracking.overlaps import without_overlaps
 from pipeline.ingest.values.texts import as_text
+from pipeline.store.arrange import with_keys
+from pipeline.store.linking import linked
+from pipeline.store.parts import stacked
+from pipeline.store.repeats import counted, marked
+from pipeline.store.status import Repeats, repeats_of
 from pipeline.tables import Table
 
 T = TypeVar("T")
@@ -48,10 +55,21 @@ class SourceSample:
     files: int
     samples: list[Sample]
 
-    @property
+    @cached_property
     def rows(self) -> pl.DataFrame:
         frames = [sample.batch.rows for sample in self.samples if sample.batch]
-        return pl.concat(frames, how="diagonal_relaxed") if frames else pl.DataFrame()
+        return linked(pl.concat(frames, how="diagonal_relaxed"), self.mapping.table) if frames else pl.DataFrame()
+
+
+def sampled_repeats(table: Table, sources: Sequence[SourceSample]) -> Repeats:
+    """The repeats among the sampled rows that have ids. Copies of rows without ids show only in whole files."""
+    files = {sample.name: sample.batch.rows for each in sources for sample in each.samples if sample.batch}
+    frames = [rows.with_columns(file=pl.lit(number, pl.Int64)) for number, rows in enumerate(files.values())]
+    if not any(map(len, frames)):
+        return Repeats()
+    rows = with_keys(linked(pl.concat(frames, how="diagonal_relaxed"), table), table)
+    rows = stacked([stacked([], table), rows.lazy()], table).with_row_index("order").collect()
+    return repeats_of(counted(marked(rows, table, {})), list(files).__getitem__)
 
 
 def sample_source(project: Project, table: Table, source: Source) -> SourceSample:
@@ -69,7 +87,7 @@ def sample_source(project: Project, table: Table, source: Source) -> SourceSampl
     found = [entry.found for entry in without_overlaps(project, table, entries) if entry.origin.source == source]
     samples = []
     for file in _spread(found, FILES):
-        with file.fetched() as path:
+        with fetched([file]) as [path]:
             samples.append(_sample(SourceFile(path, file.name, mapping, project)))
     return SourceSample(mapping, len(found), samples)
 
@@ -139,8 +157,6 @@ def _sample(file: SourceFile, chunks: Iterable[Chunk] | None = None) -> Sample:
 
 
 def _sample_database(project: Project, mapping: Mapping) -> SourceSample:
-    from pipeline.ingest.database.source import open_database
-
     with open_database(project, mapping) as database:
         named = SourceFile(project.folder, mapping.source.label, mapping, project)
         return SourceSample(mapping, 1, [_sample(named, database.chunks(limit=10 * ROWS))])

@@ -15,6 +15,7 @@ from pipeline.dashboards.sources import ProjectRuns
 from pipeline.store.blobs import Blobs, open_blobs
 from pipeline.store.store import Store
 from reports import paths
+from reports.kinds import KINDS
 from reports.page import SiteInfo
 
 LONGEST_WAIT = 30.0  # seconds between two looks for new runs
@@ -64,7 +65,11 @@ class Workspace:
 
     @property
     def site_info(self) -> SiteInfo:
-        return SiteInfo(self.project.title, self.project.timezone)
+        def has_reports(folder: str) -> bool:
+            return bool(self.site and any(path.endswith("/report.json") for path in self.site.list(f"{folder}/")))
+
+        sections = tuple(kind.name for kind in KINDS.values() if has_reports(kind.folder))
+        return SiteInfo(self.project.title, self.project.timezone, sections=sections)
 
     def published_pages(self, group: str) -> set[str]:
         """The paths of the files that the site has for a group's dashboards."""

@@ -110,3 +110,15 @@ def test_no_rows_or_cells_that_were_not_understood_are_never_no_problems(tmp_pat
     assert main(["check", "-c", str(tmp_path / "readout.yaml")]) == 0
     said = " ".join(capsys.readouterr().out.split())
     assert warning in said and "No problems" not in said
+
+
+def test_repeats_are_counted_before_a_run_and_the_whole_account_after_one(tmp_path, capsys):
+    rows = [{"time": NOON, "name": "buy", "user_id": "u", "event_id": "e", "value": value} for value in (1, 2, 2)]
+    write_project(tmp_path, {"schedule": "manual", "sources": {"events": "e.csv"}}, {"e.csv": rows})
+    said = []
+    for command in ("check", "run", "check"):
+        assert main([command, "-c", str(tmp_path / "readout.yaml")]) == 0
+        said.append(" ".join(capsys.readouterr().out.split()))
+    assert "2 sampled rows will be merged" in said[0] and "In 1 the content differs" in said[0]
+    assert "e.csv, line 4 replaces e.csv, line 2" in said[0]
+    assert "3 rows read = 1 stored + 2 merged as repeats" in said[2]

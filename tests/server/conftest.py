@@ -5,10 +5,10 @@ import httpx
 import pytest
 import uvicorn
 
-from pipeline.build.refresh import refreshing
 from pipeline.cli.serve import listening
 from pipeline.server.app import create_app
 from pipeline.server.workspace import Workspace
+from pipeline.steps.run import run_steps
 from tests.support.browser import chromium, tab  # noqa: F401
 from tests.support.projects import write_project
 from tests.support.runs import sweep
@@ -54,9 +54,4 @@ def stored_project(request, project_with):
 
 @pytest.fixture
 def publish():
-    def run(project):
-        with refreshing(project, lambda _: None) as refresh:
-            refresh.ingest("runs")
-            refresh.publish()
-
-    return run
+    return run_steps

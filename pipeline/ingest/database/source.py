@@ -22,7 +22,7 @@ from pipeline.ingest.database.relation import Relation
 from pipeline.ingest.mapping import Mapping, find, paths_of, spelling, unpivoted
 from pipeline.ingest.records import text_of
 from pipeline.ingest.tools import litellm
-from pipeline.ingest.tools.fields import reading_only
+from pipeline.ingest.tools.wanted import reading_only
 from pipeline.ingest.values.columns import type_column
 from pipeline.ingest.values.typed import AmbiguousCellError, Notation
 from pipeline.store.dtypes import TIME

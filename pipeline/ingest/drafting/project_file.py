@@ -11,7 +11,7 @@ from typing import Any
 
 from pipeline.errors import UserError
 from pipeline.ingest.drafting.draft import Draft, Look
-from pipeline.ingest.drafting.exports import export_draft, export_paths, exports_among
+from pipeline.ingest.drafting.exports import drafted_exports
 from pipeline.ingest.drafting.growth import is_growing
 from pipeline.ingest.drafting.metrics import starter_dashboard, starter_features
 from pipeline.ingest.drafting.sources import drafts_of
@@ -72,8 +72,7 @@ def blank_project(folder: Path) -> NewProject:
 
 
 def drafted_project(files: list[Path], folder: Path) -> NewProject:
-    exports, files = exports_among(files)
-    placed = [(export_draft(tool, its_files), export_paths(its_files, folder)) for tool, its_files in exports.items()]
+    placed, files = drafted_exports(files, folder)
     every_series = _series(files)
     looks = [Look.at(series[-1]) for series in every_series]
     if empty := [look.path for look in looks if look.cells.is_empty()]:

@@ -133,11 +133,11 @@ def _any_spelling(name: str) -> str:
 
 def _parsed(data: bytes, keys: list[str], mapping: Mapping) -> pl.DataFrame | None:
     """Cells are text, except that a column of ours that holds only plain numbers is quicker to take as numbers."""
-    as_text = dict.fromkeys(keys, pl.String)
+    as_text: dict[str, type[pl.DataType]] = dict.fromkeys(keys, pl.String)
     if not data.strip():
         return pl.DataFrame(schema=as_text)
     numeric = [key for key in keys if mapping.table.columns.get(key) in ("amount", "number", "count")]
-    as_numbers = {key: pl.Float64 for key in numeric if key not in mapping.paths}
+    as_numbers: dict[str, type[pl.DataType]] = {key: pl.Float64 for key in numeric if key not in mapping.paths}
     for schema in [as_text | as_numbers, as_text] if as_numbers else [as_text]:
         with suppress(pl.exceptions.ComputeError, OSError):
             return pl.read_ndjson(data, schema=schema)
