@@ -18,7 +18,7 @@ from pipeline.version import VERSION
 COMMANDS = {
     "Start": ("demo", "init", "check", "compare"),
     "Report": ("run", "analyze", "explain", "serve"),
-    "Operate": ("ui", "status", "snapshots", "diff", "rollback"),
+    "Operate": ("ui", "status", "snapshots", "diff", "rollback", "forget"),
 }
 
 

@@ -15,6 +15,7 @@ from pipeline.config.features import Feature, Metric
 from pipeline.config.keyed_files import KeyedFile
 from pipeline.config.operations import Freshness, Notify, Schedule, SiteUrl
 from pipeline.config.prices import PriceHistory
+from pipeline.config.retention import Retention
 from pipeline.config.server import Server
 from pipeline.config.snapshots import Snapshots
 from pipeline.config.sources import ROW_NUMBER, Sources, TimeZone
@@ -60,6 +61,8 @@ class Project(Settings):
     """Each evaluation's settings."""
     keyed_files: dict[str, KeyedFile] = {}
     """Further files of keyed numbers in a `glossogen` run folder, by metric."""
+    retention: Retention = None
+    """How long requests, events and exposures are kept, such as 400d. By default, for good."""
     freshness: Freshness = Freshness()
     notify: Notify | None = None
     snapshots: Snapshots = Snapshots()
