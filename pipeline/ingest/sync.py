@@ -15,7 +15,7 @@ from pipeline.store.blobs import Conflict
 from pipeline.store.change import Change
 from pipeline.store.outages import is_outage
 from pipeline.store.parts import DamagedPartError
-from pipeline.store.records import Contents, FileKind, Part
+from pipeline.store.records import Contents, FileKind
 from pipeline.store.status import Intake, TableStatus, status_of
 from pipeline.store.store import Store
 from pipeline.tables import TABLES
@@ -51,8 +51,11 @@ def sync_table(
 
 
 def _sync(project: Project, change: Change, days: tuple[date, date] | None, progress: Progress) -> TableStatus:
+    if not project.retention:  # without the setting, a backfill brings expired rows back
+        change.erasures = replace(change.erasures, before=None)
     try:
-        damaged = _distrust_damaged_parts(change)
+        damaged = change.damaged_parts()
+        change.distrust(damaged)
         intake = _read_sources(project, change, days, progress)
         for part in damaged:
             if not change.files.keys().isdisjoint(part.files):
@@ -63,16 +66,6 @@ def _sync(project: Project, change: Change, days: tuple[date, date] | None, prog
         return replace(status, transient=is_outage(failure))
     intake = replace(_counted(intake, change.before, after), repaired=list(dict.fromkeys(part.day for part in damaged)))
     return replace(status_of(change.table.name, after), intake=intake)
-
-
-def _distrust_damaged_parts(change: Change) -> list[Part]:
-    """Makes the files of damaged parts seem to have been read in another way, so that they are read again."""
-    damaged = change.damaged_parts()
-    for id_ in {id_ for part in damaged for id_ in part.files}:
-        record = change.files[id_]
-        # A file keeps its digest, by which its rows give way to the same bytes under any name.
-        change.files[id_] = replace(record, reader="", digest=record.digest if record.kind == "file" else "")
-    return damaged
 
 
 def _read_sources(project: Project, change: Change, days: tuple[date, date] | None, progress: Progress) -> Intake:

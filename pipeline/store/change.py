@@ -90,8 +90,16 @@ class Change:
         self._parts |= sound
         return [part for key, part in self._parts.items() if key not in sound]
 
+    def distrust(self, parts: Collection[Part]) -> None:
+        """Makes the files of damaged parts seem to have been read in another way, so that they are read again."""
+        for id_ in {id_ for part in parts for id_ in part.files}:
+            file = self.files[id_]
+            # A file keeps its digest, by which its rows give way to the same bytes under any name.
+            self.files[id_] = replace(file, reader="", digest=file.digest if file.kind == "file" else "")
+
     def give_up(self, parts: Collection[Part]) -> None:
-        """Drops damaged parts, and counts their files' rows anew."""
+        """Drops damaged parts. The rows that sources still hold come back with the next run."""
+        self.distrust(parts)
         for part in parts:
             del self._parts[part.key]
         self._recount({file for part in parts for file in part.files})
@@ -157,7 +165,7 @@ class Change:
         """Brings the count and the times of some files in line with the parts."""
         time = pl.col("time") if self.table.timed else pl.lit(None)
         totals = (pl.col("rows").sum(), pl.col("first").min(), pl.col("last").max())
-        found = []
+        found: list[pl.DataFrame] = []
         for part in self._parts.values():
             if any(file in files for file in part.files):
                 rows = self.scan(part, ["time"]).with_columns(rows=1, first=time, last=time)

@@ -1,0 +1,1 @@
+"""Deleting old rows, and keeping the figures that came from them."""

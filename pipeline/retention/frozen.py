@@ -1,0 +1,67 @@
+"""The last figures of finished periods and tests, which are kept once retention deletes their rows."""
+
+from collections.abc import Iterable
+from datetime import datetime
+from typing import TypeVar
+
+from pydantic import ValidationError
+
+from pipeline.errors import UserError
+from pipeline.store.cache import digest
+from pipeline.store.store import Store
+from reports.models.feature import DatedResults, FeatureReport
+
+Dated = TypeVar("Dated", bound=DatedResults)
+
+_FOLDER = "frozen/"
+
+
+def freeze(store: Store, reports: Iterable[FeatureReport], began_before: datetime, now: datetime) -> None:
+    """Keeps the figures of each finished period and test that began before a time, unless they are kept already."""
+
+    def frozen(results: Dated) -> Dated:
+        is_due = results.start < began_before and results.end is not None and results.end <= now
+        return results.model_copy(update={"frozen": True}) if is_due else results
+
+    for report in with_frozen_figures(store, reports):
+        kept = report.model_copy(
+            update={"periods": list(map(frozen, report.periods)), "tests": list(map(frozen, report.tests))}
+        )
+        if kept != report:
+            key = f"{_FOLDER}{digest(report.name)}.json"
+            store.blobs.put(key, kept.to_json())
+            store.blobs.persist(key)
+
+
+def with_frozen_figures(store: Store, reports: Iterable[FeatureReport]) -> list[FeatureReport]:
+    """The reports with what was kept of them. A feature that has no rows left keeps its whole report."""
+    by_name = {report.name: report for report in reports}
+    for key in store.blobs.list(_FOLDER):
+        try:
+            kept = FeatureReport.model_validate_json(store.blobs.get(key))
+        except ValidationError:
+            raise UserError(
+                f"The store's {key}, with the figures of finished periods whose rows were deleted, cannot be read. "
+                "Restore it from a backup, or delete it to give those figures up."
+            ) from None
+        report = by_name.get(kept.name, kept)
+        by_name[kept.name] = report.model_copy(
+            update={
+                "periods": _replaced(report.periods, kept.periods),
+                "tests": _replaced(report.tests, kept.tests),
+                "variants": list(dict.fromkeys([*report.variants, *kept.variants])),
+            }
+        )
+    return list(by_name.values())
+
+
+def _replaced(fresh: list[Dated], kept: list[Dated]) -> list[Dated]:
+    """A period whose dates were since edited in `routing` is another period, and has no kept figures."""
+    by_dates = {(each.start, each.end): each for each in kept if each.frozen}
+    # A test's steps are places among the periods, which an earlier split may since have moved.
+    return [
+        old.model_copy(update=each.model_dump(include={"steps"}))
+        if (old := by_dates.get((each.start, each.end)))
+        else each
+        for each in fresh
+    ]
