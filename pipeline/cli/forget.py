@@ -96,7 +96,7 @@ def _forget_gone_rows(store: "Store", names: list[str], days: tuple[date, date] 
     if not due:
         stays = "Rows that a source still holds stay: delete them there, run, and then forget what is kept."
         if days:
-            return say(f"No rows of those days are kept from gone files. {stays}")
+            raise UserError(f"No rows of those days are kept from gone files. {stays}")
         gone = [name for table in TABLES for name in store.status(table).vanished]
         raise UserError(f"No rows are kept from a gone file named {names[0]}.{did_you_mean(names[0], gone)} {stays}")
     _confirm("No source holds these rows any more, so they go for good.", yes)

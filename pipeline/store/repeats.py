@@ -111,7 +111,7 @@ def marked(rows: pl.DataFrame, table: Table, copy_groups: Mapping[int, int]) -> 
     rows = rows.with_columns(row_hash(rows.schema, content_columns(rows.columns)).alias("#content"))
     ids = id_columns(table)
     identified = _grouped_by_id(rows.filter(has_id(ids)), table)
-    others = _grouped_by_content(rows.filter(~has_id(ids)), copy_groups)
+    others = _grouped_by_content(rows.filter(~has_id(ids)), table, copy_groups)
     rows = pl.concat([identified, others], how="diagonal").sort("order", maintain_order=True)
     return rows.with_columns(pl.col("#group").is_last_distinct().alias("#counts"))
 
@@ -153,8 +153,20 @@ def _grouped_by_id(rows: pl.DataFrame, table: Table) -> pl.DataFrame:
     return rows.with_columns(pl.struct(REQUEST, *ids[1:]).hash().alias("#group"))
 
 
-def _grouped_by_content(rows: pl.DataFrame, copy_groups: Mapping[int, int]) -> pl.DataFrame:
+def _grouped_by_content(rows: pl.DataFrame, table: Table, copy_groups: Mapping[int, int]) -> pl.DataFrame:
     """Equal rows within a file all count, so the second of them repeats only the second in a copy."""
-    group = pl.col("file").replace({file: -number for file, number in copy_groups.items()})
+    copies = pl.col("file").replace({file: -number for file, number in copy_groups.items()})
     nth = pl.int_range(pl.len()).over("file", "#content").alias("nth")
-    return rows.with_columns(pl.struct(group, "#content", nth).hash().alias("#group"))
+    rows = rows.with_columns(pl.struct(copies, "#content", nth).hash().alias("#group"))
+    if "user_key" not in rows.columns:
+        return rows
+    # One copy may correct a row of another. A user has no more rows at one moment than any one copy gives them.
+    slot = pl.struct(copies, "time", "user_key", *scope_columns(table)).hash()
+    rows = rows.with_columns(pl.when(pl.col("user_key").is_null()).then("#group").otherwise(slot).alias("#slot"))
+    rows = rows.with_columns(
+        pl.len().over("#slot", "file").alias("#most"), pl.col("order").max().over("#group").alias("#last")
+    )
+    is_surplus = pl.col("#last").rank("dense", descending=True).over("#slot") > pl.col("#most").max().over("#slot")
+    latest = pl.col("#group").get(pl.col("order").arg_max()).over("#slot")
+    group = pl.when(is_surplus).then(latest).otherwise("#group")
+    return rows.with_columns(group.alias("#group")).drop("#slot", "#most", "#last")

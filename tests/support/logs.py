@@ -2,6 +2,8 @@
 
 from datetime import UTC, datetime, timedelta
 
+import polars as pl
+
 from pipeline.ingest.sync import sync_table
 from pipeline.store.store import Store
 from tests.support.projects import encode_rows, write_files, write_project
@@ -11,7 +13,7 @@ ALWAYS = datetime(2000, 1, 1, tzinfo=UTC), datetime(2100, 1, 1, tzinfo=UTC)
 
 
 def request(hour, **changes):
-    """A request with no id, so that a second copy of it would count. Its latency is its hour, to tell it by."""
+    """A request with no id. Its latency is its hour, to tell it by."""
     time = (START + timedelta(hours=hour)).isoformat()
     return {"time": time, "feature": "chat", "variant": "a", "user_id": f"u{hour}", "latency_ms": hour} | changes
 
@@ -59,12 +61,13 @@ class Logs:
         return status
 
     def rows(self, *columns):
-        return (
-            self.store.timeline("requests")
-            .between(*ALWAYS)
-            .read([*columns, "order"] if columns else None)
-            .sort("order")
-        )
+        """Those that count, in the order of their files."""
+        names = [*(columns or ["*"]), "file", "line"]
+        store = self.store
+        days = [day.read(names) for day in store.days("requests")] or [
+            store.timeline("requests").between(*ALWAYS).read(names)
+        ]
+        return store.timeline("requests").ordered(pl.concat(days, how="diagonal")).sort("order").drop("file", "line")
 
     def hours(self):
         return sorted(self.rows("latency_ms")["latency_ms"])
