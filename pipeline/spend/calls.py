@@ -27,9 +27,10 @@ def dated(table: pl.DataFrame, zone: ZoneInfo) -> pl.DataFrame:
 
 def run_rows(project: Project, runs: pl.DataFrame, usage: pl.DataFrame, logged: pl.DataFrame) -> pl.DataFrame:
     """A row for each model of each run whose calls are not already among the requests, which `logged` lists."""
-    spent = usage_per_model(project, runs, usage).drop("time")
-    rows = runs.select("run_id", "time", "started", "experiment", "scenario_name", own_model="model").join(
-        spent.with_columns(has_usage=True), on="run_id", how="left", maintain_order="left_right"
+    spent = usage_per_model(project, runs, usage).drop("time", "run_id")
+    rows = runs.select("run_id", "time", "started", "experiment", "scenario_name", own_model="model")
+    rows = rows.with_row_index("run_index").join(
+        spent.with_columns(has_usage=True), on="run_index", how="left", maintain_order="left_right"
     )
     rows = rows.filter(pl.col("has_usage") | pl.col("started").fill_null(True))
     logged = logged.group_by("run_key").agg(requests_have_cost=pl.col("has_cost").any())
@@ -38,10 +39,11 @@ def run_rows(project: Project, runs: pl.DataFrame, usage: pl.DataFrame, logged: 
     )
     has_cost = pl.col("cost_usd").is_not_null()
     # A run still counts if it alone knows what its requests cost.
-    only_run_knows = ~pl.col("requests_have_cost") & has_cost.any().over("run_id")
+    only_run_knows = ~pl.col("requests_have_cost") & has_cost.any().over("run_index")
     local = pl.col("time").dt.convert_time_zone(project.timezone)
     return rows.filter(pl.col("requests_have_cost").is_null() | only_run_knows).select(
-        "run_key",
+        "run_index",
+        "ambiguous_usage",
         "time",
         "provider",
         pl.col(TOKEN_SUMS).cast(pl.Float64),
@@ -51,7 +53,7 @@ def run_rows(project: Project, runs: pl.DataFrame, usage: pl.DataFrame, logged: 
         model=pl.coalesce("model", "own_model"),
         has_cost=has_cost,
         has_tokens=pl.any_horizontal(pl.col(TOKENS) > 0).fill_null(False),
-        run_has_cost=has_cost.all().over("run_id"),
+        run_has_cost=has_cost.all().over("run_index"),
         usd=pl.col("cost_usd").fill_null(0),
         estimated_usd=pl.col("estimated_usd").fill_null(0),
     )

@@ -48,7 +48,7 @@ def find_changes(
     tables: dict[str, pl.DataFrame], routing: pl.DataFrame, coverage: Coverage, zone: ZoneInfo
 ) -> tuple[list[DetectedChange], dict[str, list[WatchedFigure]]]:
     """The changes, newest first, and the figures of each feature that have enough data to show one."""
-    recent = pl.col("day") > coverage.last.date() - DAY * _HISTORY_DAYS
+    recent = pl.col("day").is_between(coverage.last.date() - DAY * _HISTORY_DAYS, coverage.last.date())
     totals, hours, latencies = (
         tables[name].filter(recent).cast({"day": pl.Int64})
         for name in ("spend_totals", "spend_hours", "spend_latencies")

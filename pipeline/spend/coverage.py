@@ -30,14 +30,30 @@ def days_from(first: date, last: date) -> list[date]:
     return [first + DAY * number for number in range((last - first).days + 1)]
 
 
-def coverage_of(table: str, hours: pl.DataFrame, first: datetime, last: datetime, zone: ZoneInfo) -> Coverage:
-    """`hours` has `day`, `hour`, `rows` and `usd`."""
-    first, last = first.astimezone(zone), last.astimezone(zone)
+def coverage_of(table: str, hours: pl.DataFrame, spans: pl.DataFrame, zone: ZoneInfo) -> Coverage:
+    """`hours` has `day`, `hour`, `rows` and `usd`. `spans` has each `day` with the times of its `first` and `last`."""
+    rows = _without_strays(dict(hours.group_by("day").agg(pl.sum("rows")).sort("day").iter_rows()))
+    times = spans.filter(pl.col("day") <= max(rows)).select(pl.min("first"), pl.max("last")).row(0)
+    first, last = (each.astimezone(zone) for each in times)
     between = hours.filter(pl.col("day").is_between(first.date(), last.date(), closed="none"))
     begins_late = _shares_before(between, first).max() > _NEGLIGIBLE
     ends_early = 1 - _shares_before(between, last).min() > _NEGLIGIBLE
-    whole = (first.date() + DAY * int(begins_late), last.date() - DAY * int(ends_early))
-    return Coverage(table, first, last, *whole, _missing(hours, first.date(), last.date()))
+    first_whole, last_whole = first.date() + DAY * int(begins_late), last.date() - DAY * int(ends_early)
+    missing = _missing(rows)
+    logged = max((day for day in rows if day <= last_whole), default=last_whole)
+    if any(logged < day <= last_whole for day in missing):  # the logs have only just resumed
+        last_whole = logged
+    return Coverage(table, first, last, first_whole, last_whole, missing)
+
+
+def _without_strays(rows: dict[date, int]) -> dict[date, int]:
+    """A few rows long after busy logs stop, as from a wrong clock, do not move the present. Oldest first."""
+    days, counts = list(rows), list(rows.values())
+    if np.median(counts) >= _BUSY:
+        for end in range(max(len(days) - _BUSY, 1), len(days)):
+            if (days[end] - days[end - 1]).days > 7 and sum(counts[end:]) < _BUSY:
+                return dict(zip(days[:end], counts, strict=False))
+    return rows
 
 
 def _shares_before(hours: pl.DataFrame, moment: datetime) -> np.ndarray:
@@ -48,8 +64,8 @@ def _shares_before(hours: pl.DataFrame, moment: datetime) -> np.ndarray:
     return np.array([each @ passed / each.sum() for each in totals if each.any()] or [passed.mean()])
 
 
-def _missing(hours: pl.DataFrame, first: date, last: date) -> frozenset[date]:
-    rows = dict(hours.group_by("day").agg(pl.sum("rows")).iter_rows())
+def _missing(rows: dict[date, int]) -> frozenset[date]:
+    first, last = min(rows), max(rows)
     mondays = {day - DAY * day.weekday() for day in rows}
     busy = set()
     for weekday in range(7):

@@ -15,6 +15,7 @@ FROM_USERS = pl.col("purpose").is_null()
 
 _NAMES = ("feature", "node", "model", "provider", "service_tier", "purpose", "status")
 _HOUR = 3_600_000_000
+_DEAREST = 1e100  # an absurd cost must not overflow when it is squared
 _HOURS = 26  # a day on which the clocks go back is longer than 24
 _LATENCY_BINS = 24 * LATENCY_BINS_PER_E  # up to about a year
 
@@ -86,7 +87,7 @@ def _by_hour(cost: pl.Series, group: Indices, groups: pl.DataFrame, hour: Indice
         hour=cells % _HOURS,
         requests=np.bincount(cell),
         usd=np.bincount(cell, usd),
-        usd_squared=np.bincount(cell, usd**2),
+        usd_squared=np.bincount(cell, usd.clip(None, _DEAREST) ** 2),
     )
 
 

@@ -16,6 +16,7 @@ from pipeline.spend.windows import window_of
 from pipeline.store.dtypes import TIME
 from pipeline.store.keys import key_of
 from pipeline.store.store import Store
+from reports import formats
 from reports.models.spend import SpendDay, SpendReport, SpendTotals
 
 _WINDOWS = (7, 30, 90)
@@ -39,13 +40,14 @@ def report_from(
     covered = _coverages(project, tables, own_runs)
     as_of = max(each.last for each in covered.values())
     # Days are whole or not by the logs that hold most of the recent spend.
-    recent = calls.filter(pl.col("day") > as_of.date() - DAY * 30)
+    recent = calls.filter(pl.col("day").is_between(as_of.date() - DAY * 29, as_of.date()))
     spent = dict(recent.group_by("source").agg(pl.sum("usd")).iter_rows())
     coverage = covered[max(sorted(spent), key=spent.__getitem__)]
     changes, watched = (
         find_changes(tables, routing, covered["requests"], project.zone) if "requests" in covered else ([], {})
     )
-    totals, usd = totals_of(calls), dict(calls.group_by("day").agg(USD).iter_rows())
+    totals, in_time = totals_of(calls), calls.filter(pl.col("day") <= as_of.date())
+    usd = dict(in_time.group_by("day").agg(USD).iter_rows())
     has_whole_day = coverage.first_whole <= coverage.last_whole
     return SpendReport(
         as_of=as_of,
@@ -56,26 +58,22 @@ def report_from(
         features={name: SpendTotals(**row) for (name,), row in totals_by(calls, "feature").items()},
         models={name: SpendTotals(**row) for (name,), row in totals_by(calls, "model").items()},
         days=_days(calls, usd, coverage),
-        windows=[window_of(calls, coverage, days) for days in _WINDOWS if has_whole_day],
+        windows=[window_of(in_time, coverage, days) for days in _WINDOWS if has_whole_day],
         month=month_of(usd, coverage),
         changes=changes,
         watched=watched,
-        cautions=list(_cautions(calls, daily["spend_runs"], runs)),
+        cautions=list(_cautions(calls, daily["spend_runs"], runs, as_of.date())),
     )
 
 
 def _coverages(project: Project, tables: dict[str, pl.DataFrame], runs: pl.DataFrame) -> dict[str, Coverage]:
     found = {}
-    if len(span := tables["spend_span"]):
-        first, last = span.select(pl.min("first").cast(TIME), pl.max("last").cast(TIME)).row(0)
-        found["requests"] = coverage_of(
-            "requests", tables["spend_hours"].rename({"requests": "rows"}), first, last, project.zone
-        )
+    if len(spans := tables["spend_span"].cast({"first": TIME, "last": TIME})):
+        hours = tables["spend_hours"].rename({"requests": "rows"})
+        found["requests"] = coverage_of("requests", hours, spans, project.zone)
     if len(runs):
-        first, last = runs.select(first=pl.min("time"), last=pl.max("time")).row(0)
-        found["runs"] = coverage_of(
-            "runs", runs.with_columns(rows=pl.col("run_key").is_first_distinct()), first, last, project.zone
-        )
+        hours = runs.with_columns(rows=pl.col("run_index").is_first_distinct())
+        found["runs"] = coverage_of("runs", hours, runs.select("day", first="time", last="time"), project.zone)
     return found
 
 
@@ -97,7 +95,14 @@ def _days(calls: pl.DataFrame, usd: dict[date, float | None], coverage: Coverage
     ]
 
 
-def _cautions(calls: pl.DataFrame, logged_runs: pl.DataFrame, runs: pl.DataFrame) -> Iterator[str]:
+def _cautions(calls: pl.DataFrame, logged_runs: pl.DataFrame, runs: pl.DataFrame, last_day: date) -> Iterator[str]:
+    if late := calls.filter(pl.col("day") > last_day)["calls"].sum():
+        yield f"Only the all-time figures include {formats.count(int(late), 'call')} dated long after all the others."
+    if ambiguous := calls["ambiguous_usage"].sum():
+        yield (
+            f"The cost of {formats.count(int(ambiguous), 'run')} is unknown, because they share a `run_id` and rows of "
+            "`usage` name it. Give each run an id of its own."
+        )
     shares_model = (calls.group_by("day", "model").agg(pl.n_unique("source"))["source"] > 1).any()
     shares_id = runs.select(key_of(pl.col("run_id")).is_in(logged_runs["run_key"].implode()).any()).item()
     if shares_model and not shares_id:

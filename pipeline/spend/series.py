@@ -55,7 +55,7 @@ def _log_cost(amounts: Floats) -> tuple[Floats, Floats]:
     """From requests, dollars and squared dollars. A day that one dear request dominates gets a large variance."""
     requests, usd, squares = amounts.T[:3]
     mean = np.maximum(usd / requests, usd.sum() / requests.sum() / 1000 + 1e-12)  # a free day has no logarithm
-    own = (squares / requests / mean**2 - 1).clip(0)
+    own = (squares / requests / mean / mean - 1).clip(0)
     usual = np.quantile(own, 0.75) / requests
     # The log of a mean of few requests is too low by half its variance, which a change in volume would expose.
     return np.log(mean) + usual / 2, np.maximum(own / requests, usual)

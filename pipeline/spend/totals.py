@@ -13,7 +13,7 @@ def _over(part: pl.Expr, whole: pl.Expr) -> pl.Expr:
 
 def _runs(where: pl.Expr) -> pl.Expr:
     """A run has a row for each of its models."""
-    return pl.col("run_key").filter(where).drop_nulls().n_unique()
+    return pl.col("run_index").filter(where).drop_nulls().n_unique()
 
 
 _IS_REQUEST = pl.col("source") == "requests"

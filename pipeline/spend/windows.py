@@ -56,6 +56,7 @@ def window_of(calls: pl.DataFrame, coverage: Coverage, days: int) -> SpendWindow
         first_day=first,
         last_day=last,
         days_with_logs=sum(map(coverage.holds, days_from(first, last))),
+        missing_days=len(missing[1]),
         previous_usd=None if reason else previous["usd"],
         change=None if reason or not previous["usd"] else totals["usd"] / previous["usd"] - 1,
         not_compared_because=reason,

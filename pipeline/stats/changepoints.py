@@ -35,7 +35,7 @@ class Event(NamedTuple):
 
     def shape(self, length: int) -> Floats:
         since = np.arange(length) - self.start
-        return _EVENT * (((since + 1) / self.steps).clip(0, 1) if self.steps else since == 0)
+        return _EVENT * np.asarray(((since + 1) / self.steps).clip(0, 1) if self.steps else since == 0, np.float64)
 
 
 @dataclass(frozen=True)

@@ -56,7 +56,8 @@ class SpendWindow(SpendTotals):
     days: int
     first_day: date
     last_day: date
-    days_with_logs: int
+    days_with_logs: int  # whole days
+    missing_days: int  # gaps within the logs
     previous_usd: float | None  # of as many days before
     change: float | None  # relative
     not_compared_because: str | None

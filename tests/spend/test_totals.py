@@ -55,6 +55,14 @@ def test_requests_and_runs_that_share_no_id_may_overlap_and_the_report_says_so()
     assert "count twice" in report.cautions[0]
 
 
+def test_runs_that_share_an_id_keep_their_own_costs_unless_usage_could_be_eithers():
+    runs = calls([0.1] * 4, run_id=list("aabb"), experiment=list("xyxy"), cost_usd=[1.0, 2, 4, 8])
+    report = report_of(runs=[runs], usage=[{"run_id": ["b"], "model": ["small"], "cost_usd": [100.0]}])
+    assert {name: each.usd for name, each in report.features.items()} == {"x": 1, "y": 2}
+    assert (report.totals.runs, report.totals.unknown_runs) == (4, 2)
+    assert "share a `run_id`" in report.cautions[0]
+
+
 def test_runs_alone_have_windows_and_a_projection():
     runs = steady(14, 24, cost_usd=2.0, experiment="refactor").with_columns(run_id=pl.int_range(pl.len()))
     report = report_of(runs=[runs])
@@ -106,6 +114,14 @@ def test_a_gap_in_the_logs_is_no_saving():
     assert (report.windows[0].change, report.windows[0].days_with_logs, report.days[17].usd) == (None, 5, None)
     assert "18 Jun 2026 and 19 Jun 2026" in report.windows[0].cautions[0]
     assert (report.month.projected_usd, report.month.days_without_logs) == (3000, 2)
+
+
+def test_a_stray_late_row_or_logs_that_just_resumed_do_not_give_a_week_of_zeros():
+    stray = report_of(steady(14, 100, cost_usd=1.0), calls([9000], cost_usd=1.0))
+    assert (stray.total_usd, stray.last_day, stray.windows[0].usd) == (1401, day(13), 700)
+    assert "1 call dated long after" in stray.cautions[0]
+    resumed = report_of(steady(14, 100, cost_usd=1.0), steady(0.5, 100, start=60, cost_usd=1.0)).windows[0]
+    assert (resumed.last_day, resumed.usd) == (day(13), 700)
 
 
 def test_closed_weekends_are_no_gap_and_the_projection_knows_them():
