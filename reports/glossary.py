@@ -1,17 +1,18 @@
 """The terms that pages use. Each explains itself where it appears, and all are listed in the guide."""
 
 TERMS: dict[str, tuple[str, str]] = {
-    "variant": ("Variant", "One of the things being compared, such as a model, a prompt or an account."),
+    "variant": ("Variant", "One of the things being compared, such as a model, a prompt or a setting."),
     "baseline": ("Baseline", "The variant that the others are measured against, usually the one you had before."),
     "likely-range": (
         "Likely range",
         "The values that the data cannot rule out. Ranges are made to hold the true value 95 times in 100. "
         "A narrow range is a firm figure; a wide one needs more data.",
     ),
-    "ratio-period": (
-        "Ratio period",
-        "A stretch of time in which traffic was split in the same shares. A new split or a restart begins a new "
-        "period, and each period is judged apart.",
+    "period": ("Period", "A time in which traffic was split in the same shares. A new split or a restart ends it."),
+    "test": (
+        "Test",
+        "One comparison of the same variants, from its start until they change or it is restarted. Their shares may "
+        "change in steps, as in a gradual rollout, and all steps count towards one answer.",
     ),
     "primary": ("Primary metric", "The one metric that the recommendation rests on."),
     "guardrail": (
@@ -20,12 +21,12 @@ TERMS: dict[str, tuple[str, str]] = {
         "is within the margin, and shown harmful once the whole range is past it.",
     ),
     "capping": (
-        "Capping",
+        "Capping (winsorising)",
         "The largest one in a thousand per-user values are lowered to a cap, so that one extreme user cannot "
         "decide a verdict. Monitoring and monthly costs are never capped.",
     ),
     "variance-reduction": (
-        "Variance reduction",
+        "Variance reduction (CUPED)",
         "The change is adjusted for how each user behaved before the test, which narrows its range. The values "
         "stay raw, so the change may differ a little from the gap between them.",
     ),

@@ -8,16 +8,24 @@ VERDICT_LABELS: dict[Verdict, str] = {
     "paused": "Paused",
     "collecting": "Collecting data",
     "unavailable": "Unavailable",
-    "improvement": "Improvement confirmed",
-    "decline": "Decline confirmed",
+    "improvement": "Better",
+    "decline": "Worse",
+    "higher": "Higher",
+    "lower": "Lower",
     "undecided": "Undecided",
 }
-SAFETY_LABELS: dict[Safety, str] = {"safe": "Shown safe", "harmful": "Shown harmful", "unknown": "Not known yet"}
+SAFETY_LABELS: dict[Safety, str] = {
+    "safe": "Shown safe",
+    "harmful": "Shown harmful",
+    "unknown": "Not known yet",
+    "not_measured": "Not measured",
+}
 ACTION_LABELS: dict[Action, str] = {
     "roll_back": "Roll back",
     "ready_to_ship": "Ready to ship",
     "trade_off": "Trade-off",
     "keep_running": "Keep running",
+    "inconclusive": "Inconclusive",
 }
 CHECK_LABELS: dict[CheckStatus, str] = {
     "fail": "Failed",
@@ -32,7 +40,7 @@ _TONED: dict[Tone, tuple[Verdict | Safety | Action | CheckStatus | Clarity, ...]
     "warn": ("paused", "trade_off", "warn"),
     "good": ("improvement", "safe", "ready_to_ship", "pass"),
     "waiting": ("collecting", "unknown", "keep_running", "pending", "too_few_cards", "close_so_far"),
-    "plain": ("unavailable", "undecided", "skipped", "about_the_same"),
-    "firm": ("differs",),
+    "plain": ("unavailable", "undecided", "skipped", "about_the_same", "not_measured", "inconclusive"),
+    "firm": ("differs", "higher", "lower"),
 }
 TONES: dict[str, Tone] = {word: tone for tone, words in _TONED.items() for word in words}

@@ -21,10 +21,10 @@ from benchmarks.simulation.populations import (
     creatures_of_habit,
 )
 from benchmarks.simulation.tables import Row, split_name, within
-from pipeline.stats.assignment import FAILING_ODDS, mismatched
 from pipeline.stats.capping import settle, tally
 from pipeline.stats.estimates import estimate
 from pipeline.stats.sequential import ALPHA
+from pipeline.stats.srm import FAILING_ODDS, mismatched
 
 EVEN, LOPSIDED = (1, 1), (9, 1)
 SPLITS = (EVEN, LOPSIDED, (1, 1, 1, 1, 1), (9, 1, 1, 1, 1))

@@ -7,8 +7,8 @@ import numpy as np
 
 from benchmarks.simulation.experiments import Experiments
 from pipeline.config.features import Feature
-from pipeline.stats.adjustment import without_history
 from pipeline.stats.contrast import contrast
+from pipeline.stats.cuped import without_history
 from pipeline.stats.estimates import estimate
 from pipeline.stats.gate import enough
 from pipeline.stats.moments import Floats, Ints

@@ -10,15 +10,20 @@ from pipeline.cli.terminal import complain, say
 from pipeline.errors import UserError, did_you_mean
 
 if TYPE_CHECKING:
+    from pipeline.config.project import Project
+    from pipeline.store.store import Store
     from reports.models.experiment import ExperimentReport
+    from reports.models.feature import FeatureReport
 
 
 def explain(
-    experiment: Annotated[str, typer.Argument(help="The name of a card experiment.")],
+    experiment: Annotated[
+        str, typer.Argument(metavar="NAME", help="A card experiment, or a feature with an A/B test.")
+    ],
     config: ConfigOption = DEFAULT_CONFIG,
     agent: Annotated[bool, typer.Option(help="Ask the project's analyst afresh, if it has one.")] = True,
 ) -> None:
-    """Print the written analysis of a card experiment, from the rows that the last run stored."""
+    """Print an experiment's answer and the reasons for it, from the rows that the last run stored."""
     from pipeline.cards.analyst import consult, standing_opinion
     from pipeline.cards.board import BoardTables
     from pipeline.cards.report import experiment_reports
@@ -29,7 +34,8 @@ def explain(
     store = Store.open(project)
     reports = {report.name: report for report in experiment_reports(project, BoardTables.read(store.read))}
     if experiment not in reports:
-        raise UserError(_no_such(experiment, list(reports), is_feature=experiment in project.features))
+        _print_test(_feature(experiment, project, store, others=list(reports)))
+        return
     report = reports[experiment]
     _print_analysis(report)
     if project.analyst is None:
@@ -42,12 +48,36 @@ def explain(
         complain(f"\nThe analyst gave no answer: {opinion.failure}")
 
 
-def _no_such(name: str, known: list[str], is_feature: bool) -> str:
-    if is_feature:
-        return f"{name!r} is a feature, and only card experiments have a written analysis. Open its page on the site."
-    if not known:
-        return "The store holds no card experiment. Name one in a run or a pin, and do `readout run` first."
-    return f"There is no card experiment {name!r}." + (did_you_mean(name, known) or f" Try {', '.join(known[:10])}.")
+def _feature(name: str, project: "Project", store: "Store", others: list[str]) -> "FeatureReport":
+    from pipeline.traffic.report import feature_reports
+
+    def unless_asked_for(feature: str, error: Exception) -> None:
+        if feature == name:
+            raise error
+
+    reports = {report.name: report for report in feature_reports(project, store, unless_asked_for)}
+    if name in reports:
+        return reports[name]
+    if not (known := [*others, *reports]):
+        raise UserError("The store holds no card experiment and no feature. Do `readout run` first.")
+    hint = did_you_mean(name, known) or f" Try {', '.join(known[:10])}."
+    raise UserError(f"There is no card experiment or feature {name!r}.{hint}")
+
+
+def _print_test(report: "FeatureReport") -> None:
+    from reports.labels import ACTION_LABELS
+    from reports.pages.feature_answer import answer_of
+
+    test, answer = report.latest, answer_of(report, report.latest)
+    say(report.name, bold=True)
+    say(_wrapped(f"{answer.headline} {answer.since}"))
+    for variant, advice in test.recommendations.items() if test else ():
+        say(f"\n{variant}: {ACTION_LABELS[advice.action]}", bold=True)
+        for reason in advice.reasons:
+            say(_wrapped(reason, bullet="- "))
+    for check in test.checks.values() if test else ():
+        if check.status == "warn":
+            say("\n" + _wrapped(f"{check.title}: {check.finding} {check.advice}"), colour="yellow")
 
 
 def _print_analysis(report: "ExperimentReport") -> None:

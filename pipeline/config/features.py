@@ -61,7 +61,7 @@ class Metric(Settings):
     better: Annotated[Literal["higher", "lower"], _WORD] = "higher"
     """By default lower for cost, latency and tokens, and otherwise higher."""
     primary: bool = False
-    """The metric that the recommendation rests on. By default, the first that is judged and is no guardrail."""
+    """The metric that the recommendation rests on. By default, the first mean or ratio that is no guardrail."""
     guardrail: Fraction | None = None
     """How much worse than the baseline a variant may be, such as 5%."""
 
@@ -132,13 +132,18 @@ class Metric(Settings):
         return list(dict.fromkeys(term.column for term in self.terms if term.column and term.event is None))
 
     @property
+    def quantile(self) -> float | None:
+        """Such as 0.95, if the metric is one percentile."""
+        return QUANTILES.get(self.terms[0].aggregate) if len(self.terms) == 1 else None
+
+    @property
     def not_judged_because(self) -> str | None:
         """Why it appears in Monitoring only, if it does."""
         if self.formula is None:
             return None
         aggregates = {term.aggregate for term in self.formula.terms}
-        if aggregates & QUANTILES.keys():
-            return "A percentile is not an average over users, so it has no likely range."
+        if self.formula.operator and aggregates & QUANTILES.keys():
+            return "A percentile has a likely range only when it stands alone, not when joined to another term."
         if self.formula.operator == "*":
             return "A product of two totals is not an average over users, so it has no likely range."
         if self.formula.operator and "avg" in aggregates:
@@ -175,7 +180,13 @@ class Feature(Described):
 
     @property
     def judged(self) -> dict[str, Metric]:
-        return {key: metric for key, metric in self.metrics.items() if not metric.not_judged_because}
+        """The means and ratios that get verdicts."""
+        return {key: each for key, each in self.metrics.items() if not (each.not_judged_because or each.quantile)}
+
+    @property
+    def percentiles(self) -> dict[str, Metric]:
+        """The percentiles that get verdicts."""
+        return {key: metric for key, metric in self.metrics.items() if metric.quantile}
 
     @property
     def percentile_terms(self) -> list[Term]:
@@ -184,7 +195,8 @@ class Feature(Described):
     @property
     def primary(self) -> str | None:
         marked = [key for key, metric in self.metrics.items() if metric.primary]
-        return next(iter(marked + [key for key, metric in self.judged.items() if not metric.guardrail]), None)
+        others = [key for key, metric in (self.judged | self.percentiles).items() if not metric.guardrail]
+        return next(iter(marked + others), None)
 
 
 class FileFeature(Feature):

@@ -1,10 +1,12 @@
 """The difference between two variants, and the ranges around it and around the relative change."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
+from typing import Any
 
 import numpy as np
 
-from pipeline.stats.adjustment import adjust
+from pipeline.stats.cuped import adjust
 from pipeline.stats.estimates import ROUNDING, estimate
 from pipeline.stats.moments import Floats, Ints, Moments
 
@@ -31,9 +33,16 @@ class Contrast:
         gain: Floats = np.divide(self.raw_variance, least, out=np.ones_like(least), where=helped)
         return gain * self.users
 
+    @classmethod
+    def stack(cls, contrasts: Sequence["Contrast"]) -> "Contrast":
+        return cls(*(np.array([getattr(each, field.name) for each in contrasts]) for field in fields(cls)))
+
+    def __getitem__(self, index: Any) -> "Contrast":
+        return Contrast(*(getattr(self, field.name)[index] for field in fields(self)))
+
     def latest(self) -> "Contrast":
         """At the last look, which is the last axis."""
-        return Contrast(*(getattr(self, field.name)[..., -1] for field in fields(self)))
+        return self[..., -1]
 
     def difference_range(self, width: Floats) -> tuple[Floats, Floats]:
         half = width * np.sqrt(self.variance)
@@ -61,10 +70,15 @@ class Contrast:
 
     def side_of(self, change: float, width: Floats) -> Ints:
         """1 where the change is shown above `change`, -1 where below, else 0. It holds for a baseline near zero too."""
-        gap = self.difference - change * np.abs(self.baseline)
-        variance = self.variance + 2 * change * np.sign(self.baseline) * self.overlap
-        half = width * np.sqrt(np.maximum(variance + change**2 * self.baseline_variance, 0))
+        gap, variance = self.beyond(change)
+        half = width * np.sqrt(variance)
         return (gap > half).astype(np.int64) - (gap < -half)
+
+    def beyond(self, change: float) -> tuple[Floats, Floats]:
+        """How far the difference is above what a relative `change` would make it, and the variance of that."""
+        variance = self.variance + 2 * change * np.sign(self.baseline) * self.overlap
+        variance = np.maximum(variance + change**2 * self.baseline_variance, 0)
+        return self.difference - change * np.abs(self.baseline), variance
 
 
 def contrast(moments: Moments, variants: Ints, baselines: Ints) -> Contrast:

@@ -3,6 +3,7 @@
 Column 0 is the numerator and column 1 the denominator, so a mean is a ratio whose denominator is always 1.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,6 +11,9 @@ import numpy as np
 from pipeline.stats.moments import Floats, Ints, Moments
 
 ROUNDING = 1e-10  # two figures that differ by less than this share of their size are the same figure
+
+# From the means of the columns to a figure, and its gradient in those means.
+Linearisation = Callable[[Floats], tuple[Floats, Floats]]
 
 
 @dataclass(frozen=True)
@@ -30,3 +34,17 @@ def estimate(moments: Moments) -> Estimate:
     with_columns = (covariance[..., 0, :] - value[..., None] * covariance[..., 1, :]) / denominator[..., None]
     variance = (with_columns[..., 0] - value * with_columns[..., 1]) / denominator
     return Estimate(moments.n, value, np.maximum(variance, 0), with_columns[..., 2:])
+
+
+def ratio(mean: Floats, numerator: int = 0, denominator: int = 1) -> tuple[Floats, Floats]:
+    """The linearisation of one column over another. It is NaN where the denominator is zero."""
+    below = np.where(mean[..., denominator] != 0, mean[..., denominator], np.nan)
+    value = mean[..., numerator] / below
+    gradient = np.zeros_like(mean)
+    gradient[..., numerator], gradient[..., denominator] = 1 / below, -value / below
+    return value, gradient
+
+
+def quadratic(first: Floats, covariance: Floats, second: Floats | None = None) -> Floats:
+    """The covariance of two weighted sums of the columns, or the variance of one."""
+    return np.asarray(np.vecdot(np.matvec(covariance, first), first if second is None else second))

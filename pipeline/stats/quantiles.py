@@ -39,12 +39,13 @@ def values_of(bins: Ints) -> Floats:
     return (bins.astype(np.uint32) << np.uint32(_DROPPED_BITS)).view(np.float32).astype(np.float64)
 
 
-def quantiles(values: Floats, counts: Ints, levels: Sequence[float]) -> list[float | None]:
-    """With linear interpolation between neighbours, as if each value were written out `count` times."""
+def quantiles(values: Floats, counts: Ints | Floats, levels: Sequence[float]) -> list[float | None]:
+    """With linear interpolation between neighbours, as if each value were written out `count` times, whole or not."""
     if not len(values):
         return [None] * len(levels)
-    order = np.argsort(values)
+    order = np.argsort(values, kind="stable")
     ordered, reached = values[order], np.cumsum(counts[order])
     rank = np.array(levels) * (reached[-1] - 1)
-    below, above = (ordered[np.searchsorted(reached, edge(rank), side="right")] for edge in (np.floor, np.ceil))
+    places = (np.searchsorted(reached, edge(rank) + 1e-6, side="right") for edge in (np.floor, np.ceil))
+    below, above = (ordered.take(each, mode="clip") for each in places)
     return list(map(float, below + (above - below) * (rank % 1)))

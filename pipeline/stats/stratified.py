@@ -10,7 +10,10 @@ from itertools import pairwise
 
 import numpy as np
 
-from pipeline.stats.moments import Floats, Ints, Moments
+from pipeline.stats.contrast import Contrast
+from pipeline.stats.cuped import unclaimed_share, whitening
+from pipeline.stats.estimates import ROUNDING, Linearisation, quadratic, ratio
+from pipeline.stats.moments import Floats, Ints, Moments, sums_by_group
 
 MIN_CELL = 2  # a stratum counts for a pair once each side has enough observations to show a spread
 
@@ -63,3 +66,119 @@ def cluster_scatter(
             after = totals[units].reshape(before.shape)
             scatter[place, number] = np.dot(after.T, after) - np.dot(before.T, before)
     return scatter
+
+
+class StratifiedPair:
+    """One variant against one baseline. Each has a linearisation, since a calibrated figure has its own."""
+
+    def __init__(
+        self,
+        data: Stratified,
+        variant: int,
+        baseline: int,
+        figures: tuple[Linearisation, Linearisation] = (ratio, ratio),
+    ) -> None:
+        self._data, self._sides, self._figures = data, [variant, baseline], figures
+        self._cells = data.cells[:, self._sides]
+        self._weights = stratum_weights(*self._cells.n.T)
+
+    @property
+    def observations(self) -> Ints:
+        """Those that count, by side, up to each step."""
+        return self._by_step(self._cells.n * (self._weights > 0)[:, None]).cumsum(axis=0).T.astype(np.int64)
+
+    @property
+    def weight(self) -> float:
+        return float(self._weights.sum())
+
+    def means(self, *, cumulative: bool = True) -> Floats:
+        """The standardised means, by step, side and column."""
+        totals = self._by_step(self._weights[:, None, None] * self._cells.mean, cumulative)
+        return totals / self._total_weights(cumulative)[:, None, None]
+
+    def values(self) -> Floats:
+        """Each side's figure, up to each step."""
+        return self._linearised(self.means())[0].T
+
+    def contrast(self, *, cuped: bool = False) -> Contrast:
+        """Up to each step. With `cuped`, the columns from the third on are covariates."""
+        means = self.means()
+        values, gradients = self._linearised(means)
+        covariance = self._scatter().cumsum(axis=0) / self._total_weights(True)[:, None, None] ** 2
+        of_difference = (gradients * [[1], [-1]]).reshape(len(means), -1)
+        of_baseline = (gradients * [[0], [1]]).reshape(len(means), -1)
+        difference = values[:, 0] - values[:, 1]
+        variance = raw_variance = np.maximum(quadratic(of_difference, covariance), 0)
+        users = self.observations.sum(axis=0)
+        if cuped and means.shape[-1] > 2:
+            difference, variance, of_difference = self._adjusted(means, covariance, of_difference, difference, users)
+        # As in one period, a small side that has yet to meet its rare large users must not look steadier for it.
+        separate, pooled = (each.sum(axis=1) for each in self._unclustered(gradients[-1], cumulative=True))
+        floor = np.maximum(np.divide(pooled, separate, out=np.ones_like(pooled), where=separate > 0), 1)
+        return Contrast(
+            users,
+            np.where(np.abs(difference) <= ROUNDING * np.abs(values[:, 1]), 0, difference),
+            variance * floor,
+            raw_variance * floor,
+            values[:, 1],
+            np.maximum(quadratic(of_baseline, covariance), 0),
+            -quadratic(of_difference, covariance, of_baseline),
+        )
+
+    def step_contrasts(self) -> Contrast:
+        """Of each step alone, in which no unit is seen twice."""
+        values, gradients = self._linearised(self.means(cumulative=False))
+        separate, pooled = self._unclustered(gradients[self._data.steps], cumulative=False)
+        variance, of_baseline = np.maximum(separate.sum(axis=1), pooled.sum(axis=1)), separate[:, 1]
+        users = np.diff(self.observations.min(axis=0), prepend=0) * 2
+        return Contrast(users, values[:, 0] - values[:, 1], variance, variance, values[:, 1], of_baseline, of_baseline)
+
+    def _adjusted(
+        self, means: Floats, covariance: Floats, weights: Floats, difference: Floats, users: Ints
+    ) -> tuple[Floats, Floats, Floats]:
+        """CUPED: the gap in the covariates is zero but for chance, so what it predicts can be taken away."""
+        history = np.eye(means.shape[-1])[2:]
+        gaps = np.concatenate([history, -history], axis=1)
+        among = np.nan_to_num(gaps @ covariance @ gaps.T)
+        whiten, rank = whitening(among, size=np.nan_to_num(means[:, 1, 2:]) ** 2 / np.maximum(users, 1)[:, None])
+        slopes = np.matvec(whiten, np.vecmat(np.matvec(gaps @ covariance, weights), whiten))
+        adjusted = weights - slopes @ gaps
+        raw = np.maximum(quadratic(weights, covariance), 0)
+        # Fitting makes the residuals too small, and the slopes' own error adds as much again.
+        left = np.maximum(quadratic(adjusted, covariance), 0) * (users / np.maximum(users - rank, 1)) ** 2
+        left += unclaimed_share(self._cells.pooled()) * np.maximum(raw - left, 0)
+        helps = left < raw
+        predicted = np.vecdot(means[:, 0, 2:] - means[:, 1, 2:], slopes)
+        return (
+            np.where(helps, difference - predicted, difference),
+            np.where(helps, left, raw),
+            np.where(helps[:, None], adjusted, weights),
+        )
+
+    def _unclustered(self, gradients: Floats, *, cumulative: bool) -> tuple[Floats, Floats]:
+        """By step and side, the variance from each cell's own spread, and from its stratum's pooled spread."""
+        n = np.maximum(self._cells.n, MIN_CELL)
+        own = np.nan_to_num(quadratic(gradients, self._cells.covariance))
+        pooled = ((n - 1) * own).sum(axis=1, keepdims=True) / (n - 1).sum(axis=1, keepdims=True)
+        scale, total = self._weights[:, None] ** 2 / n, self._total_weights(cumulative)[:, None] ** 2
+        return self._by_step(own * scale, cumulative) / total, self._by_step(pooled * scale, cumulative) / total
+
+    def _linearised(self, means: Floats) -> tuple[Floats, Floats]:
+        values, gradients = zip(*(figure(means[:, side]) for side, figure in enumerate(self._figures)), strict=True)
+        return np.stack(values, axis=1), np.stack(gradients, axis=1)
+
+    def _scatter(self) -> Floats:
+        """With the variant's columns first."""
+        pairs = self._data.pairs.tolist()
+        if self._sides in pairs:
+            return np.asarray(self._data.scatter[pairs.index(self._sides)])
+        scatter = self._data.scatter[pairs.index(self._sides[::-1])]
+        return np.asarray(np.roll(scatter, scatter.shape[-1] // 2, axis=(1, 2)))
+
+    def _total_weights(self, cumulative: bool) -> Floats:
+        total = self._by_step(self._weights, cumulative)
+        return np.where(total > 0, total, np.nan)
+
+    def _by_step(self, entries: Floats | Ints, cumulative: bool = False) -> Floats:
+        sums = sums_by_group(entries.astype(np.float64), self._data.steps, self._data.scatter.shape[1])
+        return sums.cumsum(axis=0) if cumulative else sums

@@ -1,4 +1,4 @@
-"""From what was followed through a period to its `Evidence`."""
+"""From what was followed through a period to its `SufficientStatistics`."""
 
 import numpy as np
 import polars as pl
@@ -6,10 +6,11 @@ import polars as pl
 from pipeline.config.terms import CALL_COLUMNS
 from pipeline.stats.moments import Moments
 from pipeline.tables import SEGMENT
+from pipeline.traffic import sufficient
 from pipeline.traffic.arrays import Array
-from pipeline.traffic.evidence import CallTotals, Evidence, Measured, SegmentEvidence
 from pipeline.traffic.planner import Planner
 from pipeline.traffic.stretches import Stretch
+from pipeline.traffic.sufficient import MetricStatistics, SegmentStatistics
 from pipeline.traffic.times import moment
 from pipeline.traffic.users.course import Course
 from pipeline.traffic.users.follow import Followed
@@ -19,11 +20,19 @@ SMALLEST_SEGMENT = 100  # users
 NOT_SET = "(not set)"
 
 
-def evidence_of(planner: Planner, stretch: Stretch, course: Course, followed: Followed) -> Evidence:
+class RequestTotals(sufficient.RequestTotals):
+    estimated_usd = 0.0
+
+
+class SufficientStatistics(sufficient.SufficientStatistics):
+    without_variant = 0
+
+
+def evidence_of(planner: Planner, stretch: Stretch, course: Course, followed: Followed) -> SufficientStatistics:
     assert stretch.period
     looks = [step.span for index, step in enumerate(course.steps) if course.is_look(index)]
     lasts = [last for each in planner.stretches for last in each.frames["stints"]["last"]]
-    return Evidence(
+    return SufficientStatistics(
         feature=course.feature,
         period=stretch.period,
         variants=course.variants,
@@ -37,13 +46,14 @@ def evidence_of(planner: Planner, stretch: Stretch, course: Course, followed: Fo
         events={name: int(n) for name, n in zip(course.names, followed["arrived"].sum(axis=0), strict=True) if n},
         matched_events=int(followed["count"].sum()),
         requests_before_routing=sum(planner.stretches[0].requests_by_variant.values()),
+        unit=course.feature.unit,
         now=moment(planner.project_now),
         last_request=moment(max(lasts)) if lasts else None,
         last_event=None if planner.events.last is None else moment(planner.events.last),
     )
 
 
-def _measured(followed: Followed, name: str, measure: Measure) -> Measured:
+def _measured(followed: Followed, name: str, measure: Measure) -> MetricStatistics:
     """`name` is the measure's scope and key. The first axis of the result is the scope's groups."""
     by_look = ("n", "mean", "scatter", "senders")
     n, mean, scatter, senders = (followed[f"{each}/{name}"].swapaxes(0, 1) for each in by_look)
@@ -54,10 +64,10 @@ def _measured(followed: Followed, name: str, measure: Measure) -> Measured:
     caps = [None if np.isnan(cap) else float(cap) for cap in followed[f"caps/{name}"][-1]]
     cap, denominator_cap = (*caps, None, None)[:2]
     touched = int(followed[f"touched/{name}"][-1])
-    return Measured(Moments(n, mean, scatter), senders, uncapped[:, :2], cap, denominator_cap, touched)
+    return MetricStatistics(Moments(n, mean, scatter), senders, uncapped[:, :2], cap, denominator_cap, touched)
 
 
-def _segments(course: Course, followed: Followed) -> list[SegmentEvidence]:
+def _segments(course: Course, followed: Followed) -> list[SegmentStatistics]:
     segments = []
     for column, values in course.segments.items():
         users = followed[f"users/{column}"][-1].reshape(-1, len(course.variants))
@@ -70,7 +80,7 @@ def _segments(course: Course, followed: Followed) -> list[SegmentEvidence]:
             continue  # it would repeat the whole
         metrics = {key: _measured(followed, f"{column}/{key}", measure) for key, measure in course.measures.items()}
         segments += [
-            SegmentEvidence(
+            SegmentStatistics(
                 column.removeprefix(SEGMENT),
                 value,
                 {key: _folded(each, groups[places]) for key, each in metrics.items()},
@@ -80,14 +90,16 @@ def _segments(course: Course, followed: Followed) -> list[SegmentEvidence]:
     return segments
 
 
-def _folded(whole: Measured, groups: Array) -> Measured:
+def _folded(whole: MetricStatistics, groups: Array) -> MetricStatistics:
     """`groups` has a row per segment to fold, and a column per variant."""
     moments = whole.moments[groups]
     uncapped = (whole.uncapped_mean[groups] * moments.n).sum(axis=0) / np.maximum(moments.n.sum(axis=0), 1)
-    return Measured(moments.pooled(), whole.senders[groups].sum(axis=0), uncapped, whole.cap, whole.denominator_cap)
+    return MetricStatistics(
+        moments.pooled(), whole.senders[groups].sum(axis=0), uncapped, whole.cap, whole.denominator_cap
+    )
 
 
-def _call_totals(sums: pl.DataFrame, variants: list[str]) -> dict[str, CallTotals]:
+def _call_totals(sums: pl.DataFrame, variants: list[str]) -> dict[str, RequestTotals]:
     requests, is_ok = pl.col("requests"), pl.col("status") == "ok"
     columns = [column for column in CALL_COLUMNS if f"known {column}" in sums.columns]
     by_variant = sums.group_by("variant").agg(
@@ -97,5 +109,7 @@ def _call_totals(sums: pl.DataFrame, variants: list[str]) -> dict[str, CallTotal
         pl.col("sum cost_usd").sum(),
         pl.struct((requests - pl.col(f"known {c}")).filter(is_ok).sum().alias(c) for c in columns).alias("lacking"),
     )
-    seen = {variant: CallTotals(*figures) for variant, *figures in by_variant.iter_rows()}
-    return {variant: seen.get(variant) or CallTotals(0, 0, 0, 0.0, dict.fromkeys(columns, 0)) for variant in variants}
+    seen = {variant: RequestTotals(*figures) for variant, *figures in by_variant.iter_rows()}
+    return {
+        variant: seen.get(variant) or RequestTotals(0, 0, 0, 0.0, dict.fromkeys(columns, 0)) for variant in variants
+    }

@@ -10,7 +10,8 @@ from pipeline.config.project import Project
 from pipeline.store.store import Store
 from pipeline.traffic.engine import Engine, open_engine
 from pipeline.traffic.gather import evidence_of
-from pipeline.traffic.judging.results import judge_period
+from pipeline.traffic.inference.report import feature_report
+from pipeline.traffic.inference.results import analyse
 from pipeline.traffic.monitoring.bases import chartables
 from pipeline.traffic.monitoring.grid import Grid
 from pipeline.traffic.monitoring.monitored import monitored
@@ -18,7 +19,7 @@ from pipeline.traffic.stretches import Stretch
 from pipeline.traffic.times import Span, moment
 from pipeline.traffic.users.course import Course
 from pipeline.traffic.users.follow import Followed, Following
-from reports.models.feature import FeatureReport, PeriodReport
+from reports.models.feature import FeatureReport
 
 
 def feature_reports(
@@ -101,20 +102,20 @@ class _PendingReport:
         for each in self._periods:
             period = each.stretch.period
             assert period
-            results = judge_period(evidence_of(self._planner, each.stretch, each.course, each.followed))
+            results = analyse(evidence_of(self._planner, each.stretch, each.course, each.followed))
             monitoring = monitored(each.grid, each.stretch.frames, charts, hourly=each.hourly)
-            periods.append(PeriodReport(**vars(period), **dict(results), **dict(monitoring)))
+            periods.append((period, results, monitoring))
         all_time = Grid.joined([each.grid for each in self._all_time])
         by_arrival = self._frames["sums"].group_by("variant").agg(pl.col("time").min()).sort("time", "variant")
-        routed = (name for period in periods for name in period.routed)
+        routed = (name for period, _, _ in periods for name in period.routed)
         named = (name for split in splits for name in split.weights)
-        return FeatureReport(
+        return feature_report(
             name=self._name,
             as_of=moment(self._planner.now),
-            unit=feature.unit,
-            observational=not splits,
-            primary=feature.primary,
-            smallest_change=feature.smallest_change,
+            feature=feature,
+            tests=[
+                (period, [place], results) for place, (period, results, _) in enumerate(periods) if period.routed[1:]
+            ],
             variants=list(dict.fromkeys([*(routed if splits else ()), *by_arrival["variant"], *named])),
             bases=[chart.basis for chart in charts],
             splits=splits,

@@ -16,7 +16,7 @@ class Split(Model):
     period: int  # its place in FeatureReport.periods
 
 
-class PeriodReport(Results, Monitored):
+class DatedResults(Results):
     start: datetime
     end: datetime | None
     baseline: str | None  # None when no variant is routed
@@ -24,10 +24,20 @@ class PeriodReport(Results, Monitored):
     shares: dict[str, float]  # of the routed variants; empty without routing
 
 
+class PeriodReport(DatedResults, Monitored):
+    """A time in which the split held still."""
+
+
+class AbTestReport(DatedResults):
+    """Consecutive periods with the same two or more routed variants, and no restart. `shares` are the last step's."""
+
+    steps: list[int]  # places in FeatureReport.periods
+
+
 class FeatureReport(Model):
     name: str
     as_of: datetime  # the newest row
-    unit: Literal["user", "run", "request"]
+    unit: Literal["user", "account", "run", "request"]
     observational: bool
     primary: str | None
     smallest_change: float
@@ -35,4 +45,16 @@ class FeatureReport(Model):
     bases: list[Basis]  # the first is the one that Monitoring starts on
     splits: list[Split]
     periods: list[PeriodReport]
+    tests: list[AbTestReport] = []  # oldest first
     all_time: Monitored
+    hypothesis: str | None = None
+    owner: str | None = None
+    link: str | None = None
+    file: str | None = None  # the name of the file, if the report is of one with a row per user
+    notes: list[str] = []  # what was assumed in reading that file
+    adjusted_for: str | None = None  # the column of that file that stands in for history
+
+    @property
+    def latest(self) -> DatedResults | None:
+        """What the report leads with: the latest test, even if it has ended, or else the latest period."""
+        return self.tests[-1] if self.tests else self.periods[-1] if self.periods else None

@@ -1,52 +1,55 @@
 """A traffic experiment's page."""
 
 from reports import formats, paths
-from reports.models.feature import FeatureReport, PeriodReport
+from reports.models.feature import FeatureReport
 from reports.page import Page
 from reports.pages.feature_answer import answer_of
 from reports.pages.feature_monitoring import MOST_VARIANTS, MonitoringView
-from reports.pages.feature_results import PeriodView
-from reports.summary import Summary
+from reports.pages.feature_names import dates_of, key_of, split_of
+from reports.pages.feature_results import results_views
+from reports.summary import DataCheck, Summary
 
 
 def summarise(report: FeatureReport) -> Summary:
-    current = report.periods[-1] if report.periods else None
-    answer = answer_of(report, current)
+    latest = report.latest
+    answer = answer_of(report, latest)
+    is_running = latest is not None and latest.end is None
+    # A test that has ended can no longer be mended, so its checks raise no alarm.
+    checked = latest if is_running else report.periods[-1] if report.periods else None
     return Summary(
         kind="feature",
         name=report.name,
         path=paths.page_of(paths.feature_folder(report.name)),
-        answer=answer.headline,
+        answer=" ".join(filter(None, [answer.headline, answer.since])),
         as_of=report.as_of,
         status=answer.status,
         tone=answer.tone,
-        size=formats.count(sum(current.users.values()), report.unit) if current else "",
+        size=formats.count(sum(latest.users.values()), report.unit) if latest else "",
+        ready_to_decide=is_running and answer.is_decided,
+        checks=[
+            DataCheck(name=name, passed=check.status != "fail", detail=check.finding)
+            for name in ("assignment_ratio", "mixed_users")
+            if checked and (check := checked.checks.get(name))
+        ],
     )
 
 
 def render(report: FeatureReport, page: Page) -> dict[str, bytes]:
     places = {name: place for place, name in enumerate(report.variants)}
-    numbered = dict(enumerate(report.periods, 1))
-    monitoring: dict[int | str, MonitoringView] = {
-        number: MonitoringView(period, places, page.zone) for number, period in numbered.items()
-    }
+    periods = {key_of(period): period for period in reversed(report.periods)}
+    monitoring = {key: MonitoringView(period, places, page.zone) for key, period in periods.items()}
+    results = results_views(report, places, page.zone)
     return page.render(
         "feature.html",
         report=report,
-        # A report from a file of users has no model calls to monitor, and no routing.
-        has_calls=all("error_rate" in period.built_in for period in report.periods),
+        has_calls=report.file is None,
         places=places,
-        results={number: PeriodView(report, number, places, page.zone) for number in numbered},
+        results=results,
+        latest=next((key for key, view in results.items() if view.results is report.latest), None),
+        view_of_period={place: key for key, view in results.items() for place in view.periods},
         monitoring=monitoring | {"all": MonitoringView(report.all_time, places, page.zone)},
-        current=len(numbered) or "all",
-        period_names=[(number, _period_name(number, period, page)) for number, period in reversed(numbered.items())],
+        current=next(iter(periods), "all"),
+        period_names=[(key, f"{dates_of(each, page.zone)}{split_of(each)}") for key, each in periods.items()],
         bases={basis.key: basis for basis in report.bases},
         most_variants=MOST_VARIANTS,
     )
-
-
-def _period_name(number: int, period: PeriodReport, page: Page) -> str:
-    start, end = page.day(period.start), page.day(period.end)
-    dates = f"since {start} (current)" if period.end is None else start if start == end else formats.span(start, end)
-    split = " / ".join(formats.percent(period.shares[name]) for name in sorted(period.shares))
-    return f"{number}: {dates}" + (f" · {split}" if len(period.shares) in (2, 3) else "")

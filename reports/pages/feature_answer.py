@@ -1,14 +1,19 @@
-"""A period's answer in one sentence, put together from its recommendations."""
+"""A test's answer in one sentence, put together from its recommendations."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from reports import formats
 from reports.labels import ACTION_LABELS, TONES
-from reports.models.feature import FeatureReport, PeriodReport
+from reports.models.feature import DatedResults, FeatureReport
 from reports.models.results import Action, Comparison, MetricResult
 from reports.summary import Tone
 
 _MOST_NAMED = 3
+_PAUSES = {
+    "assignment_ratio": "{}s were not split as the weights say",
+    "returning_users": "returning {}s were not split as the weights say",
+    "mixed_users": "too many {}s saw more than one variant",
+}
 
 
 @dataclass(frozen=True)
@@ -16,48 +21,95 @@ class Answer:
     tone: Tone
     status: str
     headline: str
+    is_decided: bool = False  # there is something to act on
+    since: str = ""  # for the latest test, once it has ended: where traffic goes now
 
 
-def answer_of(report: FeatureReport, period: PeriodReport | None) -> Answer:
-    if period is None or not period.routed:
+def answer_of(report: FeatureReport, results: DatedResults | None) -> Answer:
+    answer = _answer(report, results)
+    if results is None or results.end is None or results is not report.latest:
+        return answer
+    routed = report.periods[-1].routed
+    now = f"all traffic goes to {routed[0]}" if len(routed) == 1 else "no variant gets traffic"
+    # Once the harmful variant is off, its test needs nobody's attention.
+    is_dealt_with = answer.tone in ("bad", "warn") and set(routed).isdisjoint(_advised(results).get("roll_back", ()))
+    return replace(answer, since=f"The test has ended, and {now}.", tone="plain" if is_dealt_with else answer.tone)
+
+
+def _answer(report: FeatureReport, results: DatedResults | None) -> Answer:
+    if results is None or not results.routed:
         return Answer("plain", "Not running", "No variant is getting traffic, so there is nothing to compare.")
-    if len(period.routed) == 1:
-        goes = "went" if period.end else "goes"
-        return Answer("plain", "One variant", f"All traffic {goes} to {period.routed[0]}, with nothing to compare.")
-    if period.checks["assignment_ratio"].status == "fail":
-        return Answer("warn", "Paused", f"Verdicts are paused: {report.unit}s were not split as the weights say.")
-    if any(check.status == "fail" for check in period.checks.values()):
-        return Answer("warn", "Paused", f"Verdicts are paused: too many {report.unit}s saw more than one variant.")
+    if len(results.routed) == 1:
+        goes = "went" if results.end else "goes"
+        return Answer("plain", "One variant", f"All traffic {goes} to {results.routed[0]}, with nothing to compare.")
+    for key, why in _PAUSES.items():
+        if key in results.checks and results.checks[key].status == "fail":
+            return Answer("warn", "Paused", f"Verdicts are paused: {why.format(report.unit)}.")
     if report.observational:
-        return Answer("plain", "Observational", f"Observational, so nothing is recommended: {_findings(period)}.")
-
-    advised = {
-        action: [name for name in period.routed if (each := period.recommendations.get(name)) and each.action == action]
-        for action in ACTION_LABELS
-    }
-    decided = {action: names for action, names in advised.items() if names and action != "keep_running"}
-    if not decided and report.primary not in period.metrics:
-        return Answer(
-            "plain", "No primary metric", f"With no primary metric, nothing is recommended: {_findings(period)}."
+        return Answer("plain", "Observational", f"Observational, so nothing is recommended: {_findings(results)}.")
+    primary = results.metrics.get(report.primary or "")
+    if primary and primary.better is None:
+        headline = (
+            f"Nothing is recommended, since it is not known whether more “{primary.label}” is better: "
+            f"{_findings(results)}. Say which with --higher or --lower."
         )
+        return Answer("plain", "No recommendation", headline)
+
+    advised = _advised(results)
+    decided = {action: names for action, names in advised.items() if action not in ("keep_running", "inconclusive")}
+    if not decided and not primary:
+        headline = f"With no primary metric, nothing is recommended: {_findings(results)}."
+        return Answer("plain", "No primary metric", headline)
     if not decided:
-        lead, status = ("The period ended with no decision", "No decision") if period.end else ("Keep running",) * 2
-        return Answer("waiting", status, f"{lead}: {_waiting_for(report, period)}.")
+        return _undecided(results, [name for names in advised.values() for name in names])
     first = next(iter(decided))
     if sum(map(len, decided.values())) == 1:
-        name = decided[first][0]
-        headline = f"{_advice(first, [name])}: {_because(report, period, name, first)}."
+        headline = f"{_advice(first, decided[first])}: {results.recommendations[decided[first][0]].because}."
     elif list(decided) == ["roll_back"]:
-        worse = dict.fromkeys(_named(_harmed(report, period, name)) for name in decided[first])
-        headline = f"{_advice(first, decided[first])}: {formats.listed(worse)} got worse against {period.baseline}."
+        worse = dict.fromkeys(f"“{_harmed(results, name, primary).label}”" for name in decided[first])
+        headline = f"{_advice(first, decided[first])}: {formats.listed(worse)} got worse against {results.baseline}."
     else:
         headline = "; ".join(_advice(action, names) for action, names in decided.items()) + "."
-    return Answer(TONES[first], ACTION_LABELS[first], headline)
+    return Answer(TONES[first], ACTION_LABELS[first], headline, is_decided=True)
 
 
-def in_points(metric: MetricResult, period: PeriodReport) -> bool:
+def in_points(metric: MetricResult, results: DatedResults) -> bool:
     """The built-in guardrails have margins in percentage points, and are read as differences."""
-    return metric.margin is not None and any(metric is each for each in period.built_in.values())
+    return metric.margin is not None and any(metric is each for each in results.built_in.values())
+
+
+def guardrails(results: DatedResults, name: str, state: str) -> list[MetricResult]:
+    metrics = [*ordered(results.built_in).values(), *ordered(results.metrics).values()]
+    return [metric for metric in metrics if comparison(metric, name).guardrail == state]
+
+
+def ordered(metrics: dict[str, MetricResult]) -> dict[str, MetricResult]:
+    return dict(sorted(metrics.items(), key=lambda item: (not item[1].primary, item[1].position)))
+
+
+def comparison(metric: MetricResult, name: str) -> Comparison:
+    found = metric.variants[name]
+    assert isinstance(found, Comparison), "every routed variant but the baseline is compared on every metric"
+    return found
+
+
+def _advised(results: DatedResults) -> dict[Action, list[str]]:
+    """The variants by their action, with the most pressing action first."""
+    advice = results.recommendations
+    named = {action: [name for name in sorted(advice) if advice[name].action == action] for action in ACTION_LABELS}
+    return {action: names for action, names in named.items() if names}
+
+
+def _undecided(results: DatedResults, names: list[str]) -> Answer:
+    # Of several variants, the one with the most to say is the one that is nearest to a decision.
+    reasons = {name: results.recommendations[name].because for name in names}
+    name = max(reasons, key=lambda name: len(reasons[name]))
+    because = reasons[name] if len(set(reasons.values())) == 1 else f"on {name}, {reasons[name]}"
+    if results.final:
+        return Answer("plain", ACTION_LABELS["inconclusive"], f"The final result is inconclusive: {because}.", True)
+    if results.end:
+        return Answer("waiting", "No decision", f"The test ended with no decision: {because}.")
+    return Answer("waiting", "Keep running", f"Keep running: {because}.")
 
 
 def _advice(action: Action, names: list[str]) -> str:
@@ -69,78 +121,28 @@ def _advice(action: Action, names: list[str]) -> str:
     return f"{who} {'are' if names[1:] else 'is'} ready to ship"
 
 
-def _because(report: FeatureReport, period: PeriodReport, name: str, action: Action) -> str:
-    primary, cost = period.metrics.get(report.primary or ""), period.built_in["cost_per_user"]
-    against = f"against {period.baseline}"
-    if harmed := guardrails(period, name, "harmful"):
-        return f"{_moved(harmed[0], period, name)} {against}, past its guardrail"
-    assert primary, "only a guardrail can decide without a primary metric"
-    if action == "trade_off":
-        return f"{_moved(primary, period, name)} {against}, but {_moved(cost, period, name)}"
-    if _comparison(primary, name).verdict in ("improvement", "decline"):
-        return f"{_moved(primary, period, name)} {against}"
-    return f"{_moved(cost, period, name)} {against}, and {_named(primary)} holds up"
+def _harmed(results: DatedResults, name: str, primary: MetricResult | None) -> MetricResult:
+    """Why a variant is to be rolled back."""
+    harmed = next(iter(guardrails(results, name, "harmful")), primary)
+    assert harmed, "only a guardrail can decide without a primary metric"
+    return harmed
 
 
-def _findings(period: PeriodReport) -> str:
+def _findings(results: DatedResults) -> str:
     """The first confirmed change, and how many more there are."""
     confirmed = [
         (metric, name)
-        for metric in ordered(period.metrics).values()
-        for name in sorted(period.routed)
-        if name != period.baseline and _comparison(metric, name).verdict in ("improvement", "decline")
+        for metric in ordered(results.metrics).values()
+        for name in sorted(results.routed)
+        if name != results.baseline and comparison(metric, name).is_confirmed
     ]
     if not confirmed:
         return "no difference is confirmed"
     metric, name = confirmed[0]
-    more = f", one of {len(confirmed)} confirmed differences" if confirmed[1:] else ""
-    return f"{_moved(metric, period, name)} on {name} against {period.baseline}{more}"
-
-
-def _harmed(report: FeatureReport, period: PeriodReport, name: str) -> MetricResult:
-    """Why a variant is to be rolled back."""
-    return next(iter(guardrails(period, name, "harmful")), None) or period.metrics[report.primary or ""]
-
-
-def _waiting_for(report: FeatureReport, period: PeriodReport) -> str:
-    names = list(period.recommendations)
-    primary = period.metrics[report.primary or ""]
-    verdicts = {name: _comparison(primary, name).verdict for name in names}
-    if set(verdicts.values()) == {"collecting"}:
-        return f"too little data on {_named(primary)}" + ("" if period.end else " so far")
-    for name in sorted(name for name in names if verdicts[name] == "improvement"):
-        unknown = guardrails(period, name, "unknown")
-        doubt = f"{_named(unknown[0])} is not shown safe" if unknown else "capping may hide what it spends"
-        return f"on {name}, {_moved(primary, period, name)}, but {doubt}"
-    if "undecided" not in verdicts.values():
-        return f"{_named(primary)} cannot be judged"
-    return f"no change in {_named(primary)} is confirmed" + ("" if period.end else " yet")
-
-
-def guardrails(period: PeriodReport, name: str, state: str) -> list[MetricResult]:
-    metrics = [*ordered(period.built_in).values(), *ordered(period.metrics).values()]
-    return [metric for metric in metrics if _comparison(metric, name).guardrail == state]
-
-
-def ordered(metrics: dict[str, MetricResult]) -> dict[str, MetricResult]:
-    return dict(sorted(metrics.items(), key=lambda item: (not item[1].primary, item[1].position)))
-
-
-def _comparison(metric: MetricResult, name: str) -> Comparison:
-    found = metric.variants[name]
-    assert isinstance(found, Comparison), "every routed variant but the baseline is compared on every metric"
-    return found
-
-
-def _named(metric: MetricResult) -> str:
-    """A label of the project's own may be any part of speech, such as Copied, so it is quoted."""
-    return f"“{metric.label}”"
-
-
-def _moved(metric: MetricResult, period: PeriodReport, name: str) -> str:
-    found = _comparison(metric, name)
-    if found.change is None or in_points(metric, period):
+    found = comparison(metric, name)
+    size = formats.number(abs(found.change or 0), "share")
+    if found.change is None:
         size = formats.difference(abs(found.difference or 0), metric.unit).removeprefix("+")
-    else:
-        size = formats.number(abs(found.change), "share")
-    return f"{_named(metric)} is {'up' if (found.difference or 0) > 0 else 'down'} {size}"
+    way = {"improvement": "better", "decline": "worse"}.get(found.verdict, found.verdict)
+    more = f", one of {len(confirmed)} confirmed differences" if confirmed[1:] else ""
+    return f"“{metric.label}” is {size} {way} on {name} than on {results.baseline}{more}"

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from functools import partial
+from math import copysign
 
 from reports import formats
 from reports.charts.axis import Axis, reach
@@ -44,13 +45,15 @@ class Block:
 
     @property
     def notes(self) -> list[tuple[str, str, bool]]:
-        """Each reason and caution once: whom it is about unless that is plain, its text, and whether it cautions."""
+        """Each note once: whom it is about unless that is plain, its text, and whether it is a caution."""
         compared = [(row, row.found) for row in self.rows if row.found]
         about: dict[tuple[str, bool], list[str]] = {}
         for row, found in compared:
             # A table that is always of differences need not say why it has no relative change.
             if found.reason and not (self.in_points and row.likely):
                 about.setdefault((found.reason, False), []).append(row.name)
+            if found.outlook:
+                about.setdefault((found.outlook, False), []).append(row.name)
             for caution in found.cautions:
                 about.setdefault((caution, True), []).append(row.name)
         return [
@@ -73,13 +76,21 @@ def rows_of(cells: Cells, users: dict[str, int], metric: MetricResult, in_points
             return row(cell)
         if cell.change is None or in_points:
             low, high = cell.difference_low, cell.difference_high
-            printed = formats.difference(cell.difference, gaps), formats.difference_range(low, high, gaps)
+            printed = formats.difference(cell.difference, gaps), formats.difference_range(*_ends(low, high, gaps), gaps)
             return row(cell, *printed, (low, cell.difference, high), is_difference=True)
         low, high = cell.change_low, cell.change_high
-        printed = formats.change(cell.change, changes), formats.change_range(low, high, changes)
+        printed = formats.change(cell.change, changes), formats.change_range(*_ends(low, high, changes), changes)
         return row(cell, *printed, (low, cell.change, high))
 
     return [row_of(name, cell) for name, cell in cells.items()]
+
+
+def _ends(low: float | None, high: float | None, like: formats.Alike) -> tuple[float | None, float | None]:
+    """An end that is tiny beside the other is rounded away from zero, which keeps its sign and spares its digits."""
+    least = max(10.0**-like.places / like.measure[1], like.largest / 999)
+    if reach(low, high) < 2 * least:
+        return low, high
+    return low and copysign(max(abs(low), least), low), high and copysign(max(abs(high), least), high)
 
 
 def block_of(key: str, metric: MetricResult, cells: Cells, users: dict[str, int], in_points: bool) -> Block:
@@ -113,7 +124,7 @@ def _axis(blocks: list[Block]) -> Axis:
 
 def _is_finding(row: Row) -> bool:
     """A confirmed change stays on the axis, unless it is more than a doubling and would flatten all the others."""
-    confirmed = row.found is not None and row.found.verdict in ("improvement", "decline")
+    confirmed = row.found is not None and row.found.is_confirmed
     return confirmed and (row.is_difference or abs(row.drawn[1] or 0) <= 1)
 
 

@@ -1,45 +1,98 @@
-"""What the Results tab shows of one period."""
+"""What the Results tab shows of one test or period."""
 
+from dataclasses import dataclass
 from datetime import tzinfo
 from functools import cached_property
 
 from reports import formats
+from reports.charts.by_age import by_age_figure
 from reports.charts.figure import Figure
 from reports.charts.over_time import Line, Times, band_figure, values_figure
 from reports.labels import CHECK_LABELS
-from reports.models.feature import FeatureReport, PeriodReport
-from reports.models.results import Check, Graph, MetricResult, Segment
-from reports.pages.feature_answer import Answer, answer_of, guardrails, in_points, ordered
+from reports.models.feature import DatedResults, FeatureReport
+from reports.models.results import Graph, MetricResult, OutcomeByAge, Segment, SegmentDifference
+from reports.pages.feature_answer import answer_of, comparison, guardrails, in_points, ordered
+from reports.pages.feature_names import dates_of, key_of, split_of
 from reports.pages.feature_ranges import Block, Cells, Row, block_of, on_shared_axes, rows_of
 
 
-class PeriodView:
-    def __init__(self, report: FeatureReport, number: int, places: dict[str, int], zone: tzinfo) -> None:
-        self.report, self.number, self.places, self.zone = report, number, places, zone
-        self.period: PeriodReport = report.periods[number - 1]
-        self.answer: Answer = answer_of(report, self.period)
-        self.names = sorted(self.period.users, key=places.__getitem__)
-        self.routed = [name for name in self.names if name in self.period.routed]
-        self.metrics = ordered(self.period.metrics)
-        by_key = [check for _, check in sorted(self.period.checks.items())]
-        self.checks: list[Check] = sorted(by_key, key=lambda check: list(CHECK_LABELS).index(check.status))
+def results_views(report: FeatureReport, places: dict[str, int], zone: tzinfo) -> dict[str, "ResultsView"]:
+    """By their key in the URL, newest first: each test, followed by its steps if it has several, and other periods."""
+    test_of = {step: test for test in report.tests for step in test.steps}
+    views: dict[str, ResultsView] = {}
+    for place, period in reversed(list(enumerate(report.periods))):
+        test = test_of.get(place)
+        if test and key_of(test) not in views:
+            views[key_of(test)] = ResultsView(report, test, test.steps, places, zone)
+        if not test:
+            views[key_of(period)] = ResultsView(report, period, [place], places, zone)
+        elif test.steps[1:]:
+            views[f"step-{key_of(period)}"] = ResultsView(report, period, [place], places, zone, views[key_of(test)])
+    return views
+
+
+@dataclass
+class ResultsView:
+    report: FeatureReport
+    results: DatedResults
+    periods: list[int]  # places in the report
+    places: dict[str, int]
+    zone: tzinfo
+    test: "ResultsView | None" = None  # of which this is one step
+
+    def __post_init__(self) -> None:
+        self.key = ("step-" if self.test else "") + key_of(self.results)
+        self.answer = answer_of(self.report, self.results)
+        self.names = sorted(self.results.users, key=self.places.__getitem__)
+        self.routed = [name for name in self.names if name in self.results.routed]
+        self.metrics = ordered(self.results.metrics)
+        by_key = [check for _, check in sorted(self.results.checks.items())]
+        self.checks = sorted(by_key, key=lambda check: list(CHECK_LABELS).index(check.status))
+
+    @property
+    def title(self) -> str:
+        dates = dates_of(self.results, self.zone)
+        if self.test:
+            return f"– Step {self.step}. {dates}{split_of(self.results)}"
+        return f"{dates}: a test in {len(self.periods)} steps" if self.periods[1:] else dates + split_of(self.results)
+
+    @property
+    def step(self) -> int:
+        return self.periods[0] - self.test.periods[0] + 1 if self.test else 1
+
+    @property
+    def per(self) -> str:
+        """What figures are per. Metrics stay per user where accounts are assigned."""
+        return "user" if self.report.unit == "account" else self.report.unit
 
     @property
     def length(self) -> str:
         """Such as "in 21 days". Nothing where every row has the same time, as in a file with no times."""
-        hours = ((self.period.end or self.report.as_of) - self.period.start).total_seconds() / 3600
+        ends = (self.results.end or self.report.as_of, self.results.planned_end)
+        hours = (min(filter(None, ends)) - self.results.start).total_seconds() / 3600
         if hours < 1:
             return "in under an hour" if hours > 0 else ""
         return "in " + (formats.count(hours, "hour") if hours < 48 else formats.count(hours / 24, "day"))
 
     @property
-    def last_comparison(self) -> "PeriodView | None":
-        earlier = [place for place, each in enumerate(self.report.periods[: self.number - 1], 1) if each.routed[1:]]
-        return PeriodView(self.report, earlier[-1], self.places, self.zone) if earlier else None
+    def baselines(self) -> list[str]:
+        """Those that a reader may choose."""
+        others = {name for each in (self.metrics | self.results.built_in).values() for name in each.other_baselines}
+        return [name for name in self.routed if name in others or name == self.results.baseline]
+
+    @property
+    def unmeasured(self) -> list[MetricResult]:
+        return [metric for metric in ordered(self.results.built_in).values() if not metric.measured]
+
+    @property
+    def segment_metrics(self) -> dict[str, str]:
+        """The labels of the metrics that segments have."""
+        keys = {key for segment in self.results.segments for key in segment.metrics}
+        return {key: metric.label for key, metric in self.metrics.items() if key in keys}
 
     def actual_share(self, name: str) -> float | None:
-        total = sum(self.period.users[each] for each in self.routed)
-        return self.period.users[name] / total if total and name in self.routed else None
+        total = sum(self.results.users[each] for each in self.routed)
+        return self.results.users[name] / total if total and name in self.routed else None
 
     def blocks(self, baseline: str | None) -> tuple[list[Block], list[Block]]:
         """The project's metrics, which share one axis, and the built-in ones."""
@@ -47,38 +100,51 @@ class PeriodView:
             on_shared_axes(
                 [
                     self._table(
-                        key, each, each.other_baselines.get(baseline or "", each.variants), baseline, self.period.users
+                        key,
+                        each,
+                        each.other_baselines.get(baseline or "", each.variants),
+                        baseline,
+                        self._counted(each),
                     )
                     for key, each in metrics.items()
+                    if each.measured or metrics is self.metrics
                 ]
             )
-            for metrics in (self.metrics, ordered(self.period.built_in))
+            for metrics in (self.metrics, ordered(self.results.built_in))
         )
         return own, built_in
 
     def key_figures(self, name: str) -> list[tuple[MetricResult, Row]]:
-        """What a decision on this variant turns on: any guardrail that it harms, the primary metric and the cost."""
+        """What a decision on this variant turns on: any harm that it does, the primary metric and the cost."""
         primary = [metric for metric in self.metrics.values() if metric.primary]
-        harmed = [metric for metric in guardrails(self.period, name, "harmful") if not metric.primary]
+        cost = [metric for key, metric in self.results.built_in.items() if key == "cost_per_user"]
+        harmed = guardrails(self.results, name, "harmful")
+        if self.results.recommendations[name].action == "trade_off":
+            others = (self.metrics | self.results.built_in).values()
+            harmed = [each for each in others if not each.margin and comparison(each, name).verdict == "decline"]
+        harmed = [metric for metric in harmed if all(metric is not each for each in primary + cost)]
         return [
             (metric, row)
-            for metric in (*harmed[:1], *primary, self.period.built_in["cost_per_user"])
-            for row in rows_of(metric.variants, self.period.users, metric, in_points(metric, self.period))
+            for metric in (*harmed[:1], *primary, *cost)
+            for row in rows_of(_matured(metric), self.results.users, metric, in_points(metric, self.results))
             if row.name == name and row.likely
         ]
 
+    def segment_differences(self, key: str, column: str) -> list[SegmentDifference]:
+        return [each for each in self.results.segment_differences if (each.metric, each.column) == (key, column)]
+
     def segment_blocks(self, key: str) -> dict[str, list[tuple[Segment, Block]]]:
         """One metric in every segment, by the segment's column."""
-        metric, baseline = self.metrics[key], self.period.baseline
-        segments = [segment for segment in self.period.segments if key in segment.metrics]
+        metric, baseline = self.metrics[key], self.results.baseline
+        segments = [segment for segment in self.results.segments if key in segment.metrics]
         tables = [self._table(key, metric, each.metrics[key], baseline, each.users) for each in segments]
         by_column: dict[str, list[tuple[Segment, Block]]] = {}
         for segment, block in zip(segments, on_shared_axes(tables), strict=True):
-            by_column.setdefault(segment.column.removeprefix("segment."), []).append((segment, block))
+            by_column.setdefault(segment.column, []).append((segment, block))
         return by_column
 
     def users_figure(self) -> Figure:
-        lines = [Line(self.places[name], name, self.period.cumulative_users[name]) for name in self.names]
+        lines = [Line(self.places[name], name, self.results.cumulative_users[name]) for name in self.names]
         return values_figure(f"Cumulative {self.report.unit}s", self._times, lines, formats.alike([]), height=170)
 
     def value_figure(self, metric: MetricResult, graph: Graph) -> Figure:
@@ -95,12 +161,23 @@ class PeriodView:
                 figures[kind] = band_figure(f"{metric.label}, {kind} from {baseline}", self._times, chosen, metric.unit)
         return figures
 
+    def age_figure(self, metric: MetricResult, outcome: OutcomeByAge) -> Figure:
+        return by_age_figure(f"{metric.label} by time since exposure", outcome, self.places, metric.unit)
+
     @cached_property
     def _times(self) -> Times:
-        return Times(self.period.looks, self.zone)
+        return Times(self.results.looks, self.zone)
 
     def _table(
         self, key: str, metric: MetricResult, cells: Cells, baseline: str | None, users: dict[str, int]
     ) -> Block:
         names = sorted(cells, key=lambda name: (name != baseline, name not in self.routed, self.places[name]))
-        return block_of(key, metric, {name: cells[name] for name in names}, users, in_points(metric, self.period))
+        return block_of(key, metric, {name: cells[name] for name in names}, users, in_points(metric, self.results))
+
+    def _counted(self, metric: MetricResult) -> dict[str, int]:
+        return {name: users - metric.waiting.get(name, 0) for name, users in self.results.users.items()}
+
+
+def _matured(metric: MetricResult) -> Cells:
+    """The comparisons that the recommendation goes by."""
+    return {name: getattr(cell, "matured", None) or cell for name, cell in metric.variants.items()}

@@ -5,6 +5,7 @@ import pytest
 
 from pipeline.cli import main
 from tests.cards.boards import Board, around
+from tests.reports.made import split, traffic, traffic_project
 from tests.support.projects import synced_store, write_project
 
 
@@ -55,3 +56,14 @@ def test_the_next_run_publishes_the_answer_that_was_asked_for_as_text(project, t
     folder = tmp_path / "site" / "experiments" / "test"
     assert json.loads((folder / "report.json").read_text())["agent_analysis"] == "<b>Answer 2"
     assert "&lt;b&gt;Answer 2" in (folder / "index.html").read_text()
+
+
+def test_a_feature_gets_its_latest_tests_answer_and_reasons(tmp_path, monkeypatch, capsys):
+    files = traffic({"old": {}, "new": {"copy": 0.6}})
+    synced_store(traffic_project(tmp_path, files, split(0, {"old": 1, "new": 1}) + split(11, {"new": 1})))
+    monkeypatch.chdir(tmp_path)
+    assert main(["explain", "chat"]) == 0
+    printed = " ".join(capsys.readouterr().out.split())
+    assert "new is ready to ship" in printed
+    assert "all traffic goes to new" in printed
+    assert "- Copied, the primary metric, is better" in printed

@@ -3,9 +3,9 @@
 import random
 from datetime import UTC, datetime, timedelta
 
-from pipeline.build.refresh import refreshing
+from pipeline.steps.run import run_steps
 from pipeline.traffic.report import feature_reports
-from reports.models.health import Health, ReportHealth, SetAside, SourceHealth
+from reports.models.health import Health, ReportHealth, SetAsideRow, SourceHealth
 from tests.support.projects import synced_store, write_project
 
 START = datetime(2024, 3, 1, tzinfo=UTC)
@@ -19,11 +19,8 @@ HOSTILE = [
 
 def published(project):
     """Runs the pipeline, and returns the site's folder."""
-    with refreshing(project, lambda message: None) as refresh:
-        for table in project.sources:
-            refresh.ingest(table)
-        refresh.publish()
-        assert not refresh.faults
+    _, failures = run_steps(project)
+    assert not failures
     return project.folder / project.publish
 
 
@@ -88,7 +85,7 @@ def troubled_health(checked_at=START):
         files=3,
         rows_read=12_000,
         rows_set_aside=14,
-        set_aside=[SetAside(file="logs/a.csv", line=7, reason="'soon' is not a time")],
+        set_aside=[SetAsideRow(file="logs/a.csv", line=7, reason="'soon' is not a time")],
         vanished=["logs/gone.csv"],
         vanished_count=1,
         newest_row=START,

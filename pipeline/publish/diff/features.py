@@ -1,4 +1,4 @@
-"""Changes to a traffic experiment. A verdict belongs to a period and a pair of variants, whichever is the baseline."""
+"""Changes to a traffic experiment. A verdict belongs to a test and a pair of variants, whichever is the baseline."""
 
 from datetime import datetime, tzinfo
 from typing import Any
@@ -8,7 +8,8 @@ from reports import formats
 from reports.labels import ACTION_LABELS, CHECK_LABELS, SAFETY_LABELS, VERDICT_LABELS
 from reports.models.base import Unit
 
-_MIRRORED = {"improvement": "decline", "decline": "improvement"}
+_MIRRORED = {"improvement": "decline", "decline": "improvement", "higher": "lower", "lower": "higher"}
+_SETTINGS = {"unit": "unit of assignment", "primary": "primary metric", "smallest_change": "smallest change"}
 _CALL_FIGURES: dict[str, tuple[str, Unit]] = {
     "requests": ("requests", "number"),
     "error_rate": ("error rate", "share"),
@@ -24,25 +25,36 @@ _RUN_FIGURES: dict[str, tuple[str, Unit]] = {
 
 
 def compare_feature(report: Spot, zone: tzinfo) -> None:
-    for setting in ("unit", "primary", "smallest_change"):
-        report[setting].named(f"setting {setting}").wording("definition")
+    for setting, label in _SETTINGS.items():
+        report[setting].named(label).wording("definition")
     metrics = report.through(_defined_metrics)
-    metrics.membership("metric")
+    metrics.membership("metric", lambda key: as_text(dig(as_dict(metrics.old) | as_dict(metrics.new), key, "label")) or key)
     for key, metric in metrics.entries():
-        metric["definition"].named(key).wording("definition")
-        metric["better"].named(key).named("better").wording("definition")
-        metric["margin"].named(key).named("guardrail margin").wording("definition")
+        metric = metric.named(metric.label(key))
+        metric["definition"].wording("definition")
+        metric["better"].named("better").wording("definition")
+        metric["margin"].named("guardrail margin").wording("definition")
 
     # With no routing there is one period, whose start moves when an earlier request arrives late.
     unrouted = dig(report.old, "observational") is True and dig(report.new, "observational") is True
-    periods = report["periods"].through(
-        lambda periods: {"" if unrouted else as_text(dig(period, "start")): period for period in as_list(periods)}
-    )
+
+    def by_start(entries: Any) -> dict[str, Any]:
+        return {"" if unrouted else as_text(dig(each, "start")): each for each in as_list(entries)}
+
+    def newest_first(entries: Spot, noun: str) -> list[Spot]:
+        named = [each if unrouted else each.named(f"{noun} {_since(start, zone)}") for start, each in entries.entries()]
+        return named[::-1]
+
+    periods = report["periods"].through(by_start)
     periods.membership("period", lambda start: _since(start, zone))
+    # A report from before there were tests has only its periods' verdicts to compare.
+    has_tests = all(side is MISSING or "tests" in as_dict(side) for side in (report.old, report.new))
+    for results in (
+        newest_first(report["tests"].through(by_start), "test") if has_tests else newest_first(periods, "period")
+    ):
+        _compare_results(results)
     monitored_only = {key: metric for key, metric in metrics.entries() if metric.label("", "not_judged_because")}
-    for start, period in reversed(list(periods.entries())):
-        period = period if unrouted else period.named(f"period {_since(start, zone)}")
-        _compare_results(period)
+    for period in newest_first(periods, "period"):
         _compare_monitoring(period["monitoring"].named("monitoring"), monitored_only)
 
 
@@ -55,23 +67,24 @@ def _defined_metrics(report: Any) -> dict[str, Any]:
     return metrics
 
 
-def _compare_results(period: Spot) -> None:
-    period["baseline"].named("baseline").wording("definition")
-    period["users"].membership("variant")
-    for variant, users in period["users"].entries():
+def _compare_results(test: Spot) -> None:
+    test["baseline"].named("baseline").wording("definition")
+    test["users"].membership("variant")
+    for variant, users in test["users"].entries():
         users.named(variant).named("users").figure(minor=True)
-    period["mixed_users"].named("users who saw several variants").figure(minor=True)
-    for key, check in period["checks"].entries():
+    test["mixed_users"].named("users who saw several variants").figure(minor=True)
+    for key, check in test["checks"].entries():
         check["status"].named(check.label(in_words(key), "title")).state("check", CHECK_LABELS, announce=True)
+    test["final"].named("final look").wording("answer")
 
-    old_baseline, baseline = (as_text(dig(side, "baseline")) for side in (period.old, period.new))
-    same_question = period.old is MISSING or old_baseline == baseline
+    old_baseline, baseline = (as_text(dig(side, "baseline")) for side in (test.old, test.new))
+    same_question = test.old is MISSING or old_baseline == baseline
     for group in ("metrics", "built_in"):
-        for key, metric in period[group].entries():
+        for key, metric in test[group].entries():
             _compare_metric(metric.named(metric.label(key)), old_baseline, baseline, announce=same_question)
     # A recommendation is relative to the baseline, so under another baseline it answers another question.
     if same_question:
-        for variant, advice in period["recommendations"].entries():
+        for variant, advice in test["recommendations"].entries():
             advice["action"].named(variant).state("recommendation", ACTION_LABELS, announce=True)
 
 

@@ -1,1 +1,1 @@
-"""From the evidence of one period to its verdicts, checks and recommendations."""
+"""The former name of `inference`."""

@@ -3,7 +3,7 @@ from tests.publish.diff.reports import NOVEMBER, diff_sites, feature, period, to
 
 def test_flips_come_before_figures():
     assert told(feature(period()), feature(period("decline", value=0.06, ratio="fail"))) == [
-        ("verdict", "copied / b against a", "Undecided → Decline confirmed"),
+        ("verdict", "copied / b against a", "Undecided → Worse"),
         ("check", "assignment ratio", "Passed → Failed"),
         ("figure", "copied / b", "12.0% → 6.0% (−6.0 pp, −50.0%)"),
     ]
@@ -17,7 +17,7 @@ def test_promoting_a_new_origin_flips_no_verdict():
 
 def test_a_real_flip_is_told_once_even_when_the_origin_changed():
     assert told(feature(period("undecided")), feature(period("decline", baseline="b")))[:2] == [
-        ("verdict", "copied / a against b", "Undecided → Decline confirmed"),
+        ("verdict", "copied / a against b", "Undecided → Worse"),
         ("definition", "baseline", "a → b"),
     ]
 
@@ -33,7 +33,7 @@ def test_each_pair_of_three_variants_is_told_once():
         return feature(one)
 
     assert told(three("undecided", "undecided"), three("improvement", "decline")) == [
-        ("verdict", "copied / c against b", "Undecided → Improvement confirmed")
+        ("verdict", "copied / c against b", "Undecided → Better")
     ]
 
 
@@ -54,7 +54,7 @@ def test_a_new_period_that_starts_badly_says_so():
 def test_a_feature_without_routing_keeps_its_period_when_an_earlier_request_arrives():
     old = feature(period(start=NOVEMBER), observational=True)
     assert told(old, feature(period("improvement"), observational=True)) == [
-        ("verdict", "copied / b against a", "Undecided → Improvement confirmed")
+        ("verdict", "copied / b against a", "Undecided → Better")
     ]
 
 
@@ -104,3 +104,16 @@ def test_a_metric_without_a_cap_has_none_rather_than_an_unknown_one():
     old["metrics"]["copied"] |= {"cap": None}
     new["metrics"]["copied"] |= {"cap": 3, "unit": "number"}
     assert told(feature(old), feature(new)) == [("figure", "copied / cap", "none → 3")]
+
+
+def test_a_ramp_is_told_once_by_its_test_and_not_by_its_steps():
+    old = feature(period(), tests=[period()])
+    steps = period("decline"), period("paused", start=NOVEMBER, ratio="fail")
+    assert told(old, feature(*steps, tests=[period("improvement")])) == [
+        ("verdict", "test from 1 Oct 2026, 00:00 UTC / copied / b against a", "Undecided → Better"),
+        ("part", "", "period added: from 1 Nov 2026, 00:00 UTC"),
+    ]
+
+
+def test_the_first_report_with_tests_flips_nothing():
+    assert told(feature(period()), feature(period(), tests=[period("improvement")])) == []

@@ -16,13 +16,17 @@ def words(report):
 @pytest.mark.parametrize(
     ("new", "tone", "answer"),
     [
-        ({"copy": 0.6}, "good", "new is ready to ship: “Copied” is up 100.0% against old."),
-        ({"copy": 0.15}, "bad", "Roll back new: “Copied” is down 50.0% against old."),
-        ({"errors": 0.2}, "bad", "Roll back new: “Error rate” is up 20.0 pp against old, past its guardrail."),
-        ({"copy": 0.6, "cost": 0.004}, "warn", "new is a trade-off: “Copied” is up 100.0% against old, but “Cost per"),
-        ({"copy": 0.325, "cost": 0.0001}, "good", "new is ready to ship: “Cost per user” is down 7"),
+        ({"copy": 0.6}, "good", "new is ready to ship: “Copied” is 100.0% better than on old."),
+        ({"copy": 0.15}, "bad", "Roll back new: “Copied” is 50.0% worse than on old."),
+        ({"errors": 0.2}, "bad", "Roll back new: “Error rate” is 20.0 pp worse than on old, past its guardrail."),
+        (
+            {"copy": 0.6, "cost": 0.004},
+            "warn",
+            "new is a trade-off: “Copied” is 100.0% better than on old, but it costs",
+        ),
+        ({"copy": 0.325, "cost": 0.0001}, "good", "new is ready to ship: it costs 7"),
         ({}, "waiting", "Keep running: no change in “Copied” is confirmed yet."),
-        ({"copy": 0.6, "errors": 0.01}, "waiting", "Keep running: on new, “Copied” is up 100.0%, but “Error rate” is"),
+        ({"copy": 0.6, "errors": 0.01}, "waiting", "Keep running: “Copied” is 100.0% better than on old, but “Error"),
         ({"users": 1500}, "warn", "Verdicts are paused: users were not split as the weights say."),
     ],
 )
@@ -48,7 +52,7 @@ def test_a_young_test_says_what_it_waits_for(tmp_path):
 
 def test_a_feature_with_no_routing_is_observational_and_recommends_nothing(tmp_path):
     text = words(feature_report(tmp_path, traffic({"a": {}, "b": {"copy": 0.6}}), None))
-    assert "Observational, so nothing is recommended: “Copied” is up 100.0% on b against a." in text
+    assert "Observational, so nothing is recommended: “Copied” is 100.0% better on b than on a." in text
     assert "No splits on record" in text
     assert "Ready to ship" not in text
 
@@ -57,16 +61,16 @@ def test_a_feature_with_no_metrics_says_how_to_add_one(tmp_path):
     assert "Say what success means" in words(even_test(tmp_path, metrics={}, old={}, new={}))
 
 
-def test_a_period_with_one_variant_points_to_the_last_comparison(tmp_path):
+def test_the_page_leads_with_the_test_after_all_traffic_went_to_the_winner(tmp_path):
     routing = split(0, {"old": 1, "new": 1}) + split(11, {"new": 1})
     text = words(feature_report(tmp_path, traffic({"old": {}, "new": {"copy": 0.6}}), routing))
-    assert "All traffic goes to new, with nothing to compare. See the last comparison" in text
+    assert "100.0% better than on old. The test has ended, and all traffic goes to new." in text
     assert "No requests in this period" in text
 
 
 def test_a_period_with_every_weight_at_zero_says_so(tmp_path):
     routing = split(0, {"old": 1, "new": 1}) + split(5, {"old": 0, "new": 0})
-    assert "No variant is getting traffic" in words(feature_report(tmp_path, traffic({"old": {}, "new": {}}), routing))
+    assert "no variant gets traffic" in words(feature_report(tmp_path, traffic({"old": {}, "new": {}}), routing))
 
 
 def test_a_baseline_at_zero_shows_the_difference_and_says_why(tmp_path):
@@ -77,15 +81,15 @@ def test_a_baseline_at_zero_shows_the_difference_and_says_why(tmp_path):
 
 def test_results_show_the_cap_the_guardrail_and_the_time_to_a_verdict(feature):
     text = words(feature)
-    assert re.search(r"total is capped at \d+\. That touched \d+ user", text)
+    assert re.search(r"capped , which affected \d+ users?\. One user adds at most \d+", text)
     assert re.search(r"Escalations Guardrail at \+20% .* Shown safe", text)
-    assert re.search(r"Detectable change ±[\d.]+%; (over a year|about \d+ more days?) to reach 5%", text)
-    assert all(reason in text for each in feature.periods[-1].recommendations.values() for reason in each.remarks)
+    assert re.search(r"At most [\d.]+% worse, and at most [\d.]+% better\. .* detect a 5% change", text)
+    assert all(reason in text for each in feature.latest.recommendations.values() for reason in each.remarks)
 
 
 def test_a_caution_is_shown_beside_its_verdict(feature):
     report = feature.model_copy(deep=True)
-    report.periods[-1].metrics["resolved"].variants["large-model"].cautions = ["Mind the gap."]
+    report.latest.metrics["resolved"].variants["large-model"].cautions = ["Mind the gap."]
     assert "large-model: Mind the gap." in words(report)
 
 
@@ -94,17 +98,6 @@ def test_runs_are_hidden_when_no_request_has_one(tmp_path, feature):
     files["requests.parquet"] = [row | {"run_id": ""} for row in files["requests.parquet"]]
     assert "Cost per run" not in words(feature_report(tmp_path, files, split(0, {"old": 1, "new": 1})))
     assert "Cost per run" in words(feature)
-
-
-def test_a_comparison_with_no_model_calls_claims_nothing_about_them(tmp_path):
-    report = even_test(tmp_path, old={}, new={"copy": 0.6})
-    (period,) = report.periods
-    report.primary, period.recommendations = None, {}
-    period.built_in = {"cost_per_user": period.built_in["cost_per_user"]}
-    text = words(report)
-    assert "With no primary metric, nothing is recommended: “Copied” is up 100.0% on new against old." in text
-    assert "Error rate" not in text
-    assert "Monitoring" not in text
 
 
 @pytest.mark.parametrize(
@@ -124,10 +117,10 @@ def test_routing_that_the_traffic_does_not_match_still_gets_a_page(tmp_path, rou
 
 def test_a_recommendation_gives_each_key_figure_once_with_its_direction(feature):
     card = words(feature).partition("Metrics Each variant")[0]
-    period = feature.periods[-1]
-    for metric, direction in (period.metrics["resolved"], "higher"), (period.built_in["cost_per_user"], "lower"):
+    period = feature.latest
+    for metric in period.metrics["resolved"], period.built_in["cost_per_user"]:
         change = formats.change(metric.variants["short-prompt"].change)
-        assert f"{metric.label} {change} Confirmed {direction}" in card
+        assert f"{metric.label} {change} Better" in card
         assert card.count(change) == 1
 
 

@@ -1,4 +1,4 @@
-"""Variance reduction: least squares on each user's history, with one intercept per variant and shared slopes."""
+"""CUPED (Deng et al., 2013): least squares on each user's history, with one intercept per variant and shared slopes."""
 
 from dataclasses import dataclass
 
@@ -28,7 +28,7 @@ def adjust(moments: Moments, raw: Estimate) -> Adjustment:
     cross = np.where(known[..., None], raw.with_history, 0)
 
     scatter = (freedom[..., None, None] * covariance).sum(axis=0)
-    whiten, rank = _whitening(scatter, size=(freedom[..., None] * mean**2).sum(axis=0))
+    whiten, rank = whitening(scatter, size=(freedom[..., None] * mean**2).sum(axis=0))
     slopes = np.matvec(whiten, np.vecmat((freedom[..., None] * cross).sum(axis=0), whiten))
 
     shared = np.vecdot(cross, slopes)
@@ -36,7 +36,7 @@ def adjust(moments: Moments, raw: Estimate) -> Adjustment:
     total = freedom.sum(axis=0)
     for_fitting = np.where(total > rank, total / np.maximum(total - rank, 1), np.nan)
     left = left * for_fitting
-    left += _doubt(moments) * np.maximum(raw.variance - left, 0)
+    left += unclaimed_share(moments) * np.maximum(raw.variance - left, 0)
     return Adjustment(np.vecdot(mean, slopes), left, raw.variance - shared, np.vecmat(mean, whiten))
 
 
@@ -44,7 +44,7 @@ def without_history(moments: Moments) -> Moments:
     return Moments(moments.n, moments.mean[..., :2], moments.scatter[..., :2, :2])
 
 
-def _doubt(moments: Moments) -> Floats:
+def unclaimed_share(moments: Moments) -> Floats:
     """The share of the saving that is not claimed. It is zero for a mean, and fades as users arrive.
 
     When a few heavy users hold most of a ratio's denominator, the fit follows them and leaves too little over.
@@ -55,7 +55,7 @@ def _doubt(moments: Moments) -> Floats:
     return np.asarray(np.minimum(2 * unevenness / np.sqrt(n), 1))
 
 
-def _whitening(scatter: Floats, size: Floats) -> tuple[Floats, np.ndarray]:
+def whitening(scatter: Floats, size: Floats) -> tuple[Floats, np.ndarray]:
     """W such that W Wᵀ inverts `scatter` as far as it can be inverted, and its rank."""
     squares = np.diagonal(scatter, axis1=-2, axis2=-1)
     # Dollars sit beside token counts, so collinearity is judged on correlations.

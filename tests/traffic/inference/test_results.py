@@ -4,17 +4,17 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from pipeline.traffic.evidence import SegmentEvidence
 from pipeline.traffic.periods import observed_period
+from pipeline.traffic.sufficient import SegmentStatistics
 from reports.models.results import Comparison, Results
-from tests.traffic.judging.made import START, around, copied, judged, measured, result_of, share, valued
+from tests.traffic.inference.made import START, analysed, around, copied, measured, result_of, share, valued
 
 pytestmark = pytest.mark.filterwarnings("error")
 
 
 def test_every_graph_ends_at_its_table():
     noise = around(1, 2000, spread=100)
-    results = judged(copied(0.3, 0.35, 0.2, users=2000) | valued("sum(mood)", noise, noise + 20, noise))
+    results = analysed(copied(0.3, 0.35, 0.2, users=2000) | valued("sum(mood)", noise, noise + 20, noise))
     kinds = set()
     for metric in results.metrics.values():
         for baseline, table in {"a": metric.variants, **metric.other_baselines}.items():
@@ -28,12 +28,12 @@ def test_every_graph_ends_at_its_table():
 
 
 def test_a_graph_shows_no_range_before_there_were_enough_users():
-    band = judged(copied(0.5, 0.5, users=400)).metrics["copied"].graph.changes["a"]["b"]
+    band = analysed(copied(0.5, 0.5, users=400)).metrics["copied"].graph.changes["a"]["b"]
     assert [point is None for point in band.low] == [True] * 2 + [False] * 8
 
 
 def test_another_baseline_mirrors_the_difference():
-    metric = judged(copied(0.3, 0.4)).metrics["copied"]
+    metric = analysed(copied(0.3, 0.4)).metrics["copied"]
     assert metric.other_baselines["b"]["a"].difference_high == pytest.approx(-metric.variants["b"].difference_low)
 
 
@@ -43,7 +43,7 @@ def test_more_variants_widen_every_range():
 
 @pytest.mark.parametrize("shares", [{}, {"a": 1.0}])
 def test_a_period_with_nothing_to_compare_has_values_only(shares):
-    results = judged(copied(0.3, 0.4), shares=shares)
+    results = analysed(copied(0.3, 0.4), shares=shares)
     assert results.metrics["copied"].variants["b"].value == pytest.approx(0.4)
     assert not any(isinstance(each, Comparison) for each in results.metrics["copied"].variants.values())
     assert results.recommendations == {}
@@ -55,7 +55,7 @@ def test_a_routed_variant_with_no_users_has_no_value():
 
 
 def test_an_observational_feature_has_verdicts_and_no_recommendation():
-    results = judged(copied(0.3, 0.4), period=observed_period(START, ["a", "b"], "a"))
+    results = analysed(copied(0.3, 0.4), period=observed_period(START, ["a", "b"], "a"))
     assert results.metrics["copied"].variants["b"].verdict == "improvement"
     assert results.checks["assignment_ratio"].status == "skipped"
     assert results.recommendations == {}
@@ -66,7 +66,7 @@ def test_any_small_or_odd_evidence_gives_a_report_that_reads_back(seed):
     rng = np.random.default_rng(seed)
     users = rng.choice([0, 1, 2, 150, 170], size=rng.integers(1, 4)).tolist()
     columns = [tuple(rng.integers(-1, 2, (5, n)) * rng.integers(0, 2, (5, 1))) for n in users]
-    results = judged(valued("sum(x) / sum(y)", *columns, guardrail="5%", primary=True), users=users)
+    results = analysed(valued("sum(x) / sum(y)", *columns, guardrail="5%", primary=True), users=users)
     assert Results.model_validate(json.loads(results.to_json())).users == results.users
     assert "None" not in results.to_json().decode()
 
@@ -85,18 +85,18 @@ def test_a_period_that_has_ended_has_no_days_left():
 
 
 def segment(value, *sides):
-    return SegmentEvidence("plan", value, {"copied": measured(*sides, looks=1)})
+    return SegmentStatistics("plan", value, {"copied": measured(*sides, looks=1)})
 
 
 def test_segments_share_one_allowance_for_false_verdicts():
     def verdict_among(count):
         segments = [segment(str(index), share(0.3, 2000), share(0.35, 2000)) for index in range(count)]
-        return judged(copied(0.3, 0.35), segments=segments).segments[0].metrics["copied"]["b"].verdict
+        return analysed(copied(0.3, 0.35), segments=segments).segments[0].metrics["copied"]["b"].verdict
 
     assert (verdict_among(1), verdict_among(20)) == ("improvement", "undecided")
 
 
 def test_a_segment_that_the_variant_sorts_users_into_is_paused():
-    results = judged(copied(0.3, 0.3), segments=[segment("fallback", share(0.3, 200), share(0.6, 2000))])
+    results = analysed(copied(0.3, 0.3), segments=[segment("fallback", share(0.3, 200), share(0.6, 2000))])
     assert results.segments[0].users == {"a": 200, "b": 2000}
     assert results.segments[0].metrics["copied"]["b"].verdict == "paused"

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from pipeline.stats.assignment import log_bayes_factor, mismatched
+from pipeline.stats.srm import log_bayes_factor, mismatched
 
 EVEN = np.array([0.5, 0.5])
 

@@ -1,4 +1,4 @@
-"""Evidence made from per-user arrays, without logs."""
+"""Sufficient statistics made from per-user arrays, without logs."""
 
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
@@ -7,9 +7,10 @@ import numpy as np
 
 from pipeline.config.features import Feature
 from pipeline.stats.moments import Moments
-from pipeline.traffic.evidence import CallTotals, Evidence, Measured
-from pipeline.traffic.judging.results import judge_period
+from pipeline.traffic.gather import RequestTotals, SufficientStatistics
+from pipeline.traffic.inference.results import analyse
 from pipeline.traffic.periods import Period
+from pipeline.traffic.sufficient import MetricStatistics
 
 START = datetime(2026, 3, 1, tzinfo=UTC)
 DAYS = 10
@@ -34,11 +35,11 @@ def measured(*variants, looks=DAYS, cap=None):
     seen = [[each[:, : each.shape[1] * (look + 1) // looks] for look in range(looks)] for each in columns]
     moments = Moments.stack([Moments.stack([Moments.of(users) for users in variant]) for variant in seen])
     senders = np.array([[np.count_nonzero(users[0]) for users in variant] for variant in seen])
-    return Measured(moments, senders, uncapped, cap)
+    return MetricStatistics(moments, senders, uncapped, cap)
 
 
-def evidence(metrics=None, *, users=None, settings=None, shares=None, built_in=None, calls=None, **changes):
-    """Variants a, b and so on, each user making one request of a cent. `metrics` maps keys to (settings, Measured)."""
+def statistics(metrics=None, *, users=None, settings=None, shares=None, built_in=None, calls=None, **changes):
+    """Variants a, b and so on, each user making one request of a cent. `metrics` gives settings and data by key."""
     metrics = metrics or {}
     users = users or next(iter(metrics.values()))[1].moments.n[:, -1].tolist()
     names = list("abcdefgh"[: len(users)])
@@ -46,11 +47,12 @@ def evidence(metrics=None, *, users=None, settings=None, shares=None, built_in=N
     looks = [START + timedelta(days=day + 1) for day in range(DAYS)]
     never = measured(*map(np.zeros, users), looks=1)
     cents = measured(*(around(0.01, n) for n in users), looks=1)
-    plain = {name: CallTotals(n, n, 0, 0.01 * n, {}) for name, n in zip(names, users, strict=True)}
-    made = Evidence(
+    plain = {name: RequestTotals(n, n, 0, 0.01 * n, {}) for name, n in zip(names, users, strict=True)}
+    made = SufficientStatistics(
         feature=Feature(metrics={key: each[0] for key, each in metrics.items()}, **settings or {}),
         period=Period(START, None, list(shares), shares, next(iter(shares), None)),
         variants=names,
+        unit=(settings or {}).get("unit", "user"),
         looks=looks,
         users=measured(*map(np.zeros, users)).moments.n,
         mixed_users=0,
@@ -68,8 +70,8 @@ def evidence(metrics=None, *, users=None, settings=None, shares=None, built_in=N
     return replace(made, **changes)
 
 
-def judged(metrics=None, **options):
-    return judge_period(evidence(metrics, **options))
+def analysed(metrics=None, **options):
+    return analyse(statistics(metrics, **options))
 
 
 def copied(*rates, users=5000, **settings):
@@ -82,4 +84,4 @@ def valued(formula, *variants, cap=None, **settings):
 
 def result_of(metrics, **options):
     """b against a, on the first metric."""
-    return judged(metrics, **options).metrics[next(iter(metrics))].variants["b"]
+    return analysed(metrics, **options).metrics[next(iter(metrics))].variants["b"]

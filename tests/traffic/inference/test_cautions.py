@@ -1,6 +1,6 @@
 import numpy as np
 
-from tests.traffic.judging.made import around, copied, judged, result_of, share, valued
+from tests.traffic.inference.made import analysed, around, copied, result_of, share, valued
 
 N = 5000
 
@@ -16,7 +16,7 @@ def test_a_plain_verdict_has_no_cautions():
 
 
 def test_a_cap_that_hides_spend_is_named_and_nothing_ships_on_it():
-    results = judged(valued("sum(call.cost_usd)", around(1, N), with_a_whale(0.8), cap=2, better="lower"))
+    results = analysed(valued("sum(call.cost_usd)", around(1, N), with_a_whale(0.8), cap=2, better="lower"))
     result = results.metrics["it"].variants["b"]
     assert result.verdict == "improvement"
     assert "Without the cap, b is at $1.80 and a is at $1.00" in result.cautions[0]
@@ -46,11 +46,11 @@ def test_an_average_with_gaps_says_so():
 
 
 def test_a_collapse_may_be_lost_tracking():
-    assert "still records" in result_of(valued("sum(buy)", around(1, N), np.zeros(N))).cautions[0]
+    assert "is recorded" in result_of(valued("sum(buy)", around(1, N), np.zeros(N))).cautions[0]
 
 
 def test_a_narrow_verdict_among_many_metrics_may_be_chance_unless_it_is_the_primary():
-    metrics = judged({f"m{index}": copied(0.3, 0.332)["copied"] for index in range(30)}).metrics
+    metrics = analysed({f"m{index}": copied(0.3, 0.332)["copied"] for index in range(30)}).metrics
     primary, other = metrics["m0"].variants["b"], metrics["m1"].variants["b"]
     assert primary.verdict == other.verdict == "improvement"
     assert primary.cautions == []

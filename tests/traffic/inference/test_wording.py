@@ -1,7 +1,7 @@
 import pytest
 
 from pipeline.config.features import Metric
-from pipeline.traffic.judging.wording import definition_of, label_of, unit_of
+from pipeline.traffic.inference.wording import definition_of, label_of, unit_of
 
 
 @pytest.mark.parametrize(("key", "label"), [("order_value", "Order value"), ("iOS_share", "iOS share"), ("_", "_")])

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from reports.models.results import Comparison
-from tests.traffic.judging.made import around, copied, judged, measured, result_of, share, valued
+from tests.traffic.inference.made import analysed, around, copied, measured, result_of, share, valued
 
 N = 5000
 SPEND = "sum(call.cost_usd)"
@@ -59,7 +59,7 @@ def test_unknown_costs_do_not_pass_for_cheap(side, lacking, verdict):
 
 
 def test_a_total_with_no_known_part_is_unknown_not_zero():
-    results = judged(valued(SPEND, around(2, N), np.zeros(N)), calls={"b": {"lacking": {"cost_usd": N}}})
+    results = analysed(valued(SPEND, around(2, N), np.zeros(N)), calls={"b": {"lacking": {"cost_usd": N}}})
     assert results.metrics["it"].variants["b"].value is None
     assert results.built_in["cost_per_user"].variants["b"].uncapped_value is None
     assert results.recommendations["b"].monthly_cost_usd is None
@@ -76,7 +76,7 @@ def test_a_baseline_near_zero_has_a_difference_and_says_why_it_has_no_change():
 def test_a_variant_whose_calls_are_refused_is_not_cheap_or_fast():
     failures = {"failure_rate": measured(np.zeros(N), share(0.5, N), looks=1)}
     metrics = valued(SPEND, around(2, N), around(1, N), better="lower") | copied(0.3, 0.3)
-    results = judged(metrics, built_in=failures)
+    results = analysed(metrics, built_in=failures)
     assert results.metrics["it"].variants["b"].verdict == "unavailable"
     assert results.built_in["cost_per_user"].variants["b"].verdict == "unavailable"
     assert results.metrics["copied"].variants["b"].verdict == "undecided"
@@ -107,7 +107,7 @@ def test_a_guardrail_on_something_that_never_happened_before_can_be_harmful():
 )
 def test_errors_are_guarded_within_a_point(users, rate, state):
     errors = {"error_rate": measured(np.zeros(users), share(rate, users), looks=1)}
-    assert judged(users=[users, users], built_in=errors).built_in["error_rate"].variants["b"].guardrail == state
+    assert analysed(users=[users, users], built_in=errors).built_in["error_rate"].variants["b"].guardrail == state
 
 
 def test_history_narrows_the_range_and_leaves_the_value_raw():
@@ -123,6 +123,6 @@ def test_history_narrows_the_range_and_leaves_the_value_raw():
 
 
 def test_only_routed_variants_other_than_the_baseline_are_compared():
-    metric = judged(copied(0.3, 0.3, 0.3), shares={"a": 0.5, "b": 0.5}).metrics["copied"]
+    metric = analysed(copied(0.3, 0.3, 0.3), shares={"a": 0.5, "b": 0.5}).metrics["copied"]
     assert [isinstance(metric.variants[name], Comparison) for name in "abc"] == [False, True, False]
     assert list(metric.other_baselines) == ["b"]
