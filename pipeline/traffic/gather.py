@@ -6,11 +6,10 @@ import polars as pl
 from pipeline.config.terms import CALL_COLUMNS
 from pipeline.stats.moments import Moments
 from pipeline.tables import SEGMENT
-from pipeline.traffic import sufficient
 from pipeline.traffic.arrays import Array
 from pipeline.traffic.planner import Planner
 from pipeline.traffic.stretches import Stretch
-from pipeline.traffic.sufficient import MetricStatistics, SegmentStatistics
+from pipeline.traffic.sufficient import MetricStatistics, RequestTotals, SegmentStatistics, SufficientStatistics
 from pipeline.traffic.times import moment
 from pipeline.traffic.users.course import Course
 from pipeline.traffic.users.follow import Followed
@@ -18,14 +17,6 @@ from pipeline.traffic.users.measures import BUILT_IN, Measure
 
 SMALLEST_SEGMENT = 100  # users
 NOT_SET = "(not set)"
-
-
-class RequestTotals(sufficient.RequestTotals):
-    estimated_usd = 0.0
-
-
-class SufficientStatistics(sufficient.SufficientStatistics):
-    without_variant = 0
 
 
 def evidence_of(planner: Planner, stretch: Stretch, course: Course, followed: Followed) -> SufficientStatistics:
@@ -109,7 +100,7 @@ def _call_totals(sums: pl.DataFrame, variants: list[str]) -> dict[str, RequestTo
         pl.col("sum cost_usd").sum(),
         pl.struct((requests - pl.col(f"known {c}")).filter(is_ok).sum().alias(c) for c in columns).alias("lacking"),
     )
-    seen = {variant: RequestTotals(*figures) for variant, *figures in by_variant.iter_rows()}
+    seen = {variant: RequestTotals(*figures, lacking=lacking) for variant, *figures, lacking in by_variant.iter_rows()}
     return {
-        variant: seen.get(variant) or RequestTotals(0, 0, 0, 0.0, dict.fromkeys(columns, 0)) for variant in variants
+        variant: seen.get(variant) or RequestTotals(lacking=dict.fromkeys(columns, 0)) for variant in variants
     }

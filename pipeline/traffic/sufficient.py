@@ -52,6 +52,7 @@ class RequestTotals:
     successful: int = 0  # those that are not known to have failed or been cancelled
     without_unit: int = 0  # no user_id; or no id of the unit, where that is the run or the account
     cost_usd: float = 0  # the known part
+    estimated_usd: float = 0  # the part of that which was worked out from tokens and prices
     # Per call column, the successful requests without it. Under `status`, the requests that have none.
     lacking: dict[str, int] = field(default_factory=dict)
 
@@ -60,8 +61,9 @@ class RequestTotals:
 class RampStatistics:
     """What only a test of several steps has."""
 
-    steps: "list[SufficientStatistics]"  # each period's own
-    strata: Ints  # (strata, 2): the step at which a unit entered, and the step of the observation
+    periods: list[Period]  # its steps
+    # (strata, 2): the step at which a unit entered, and that of the observation. Every Stratified has these strata.
+    strata: Ints
     units: Ints  # (strata, variants)
     moved: int  # units whose variant changed at a step
     came_back: MetricStatistics  # 1 for an observation that a later one of the same unit follows, else 0
@@ -97,5 +99,7 @@ class SufficientStatistics:
     unmatched_ids: int = 0  # events whose request_id or run_id matches nothing
     valued: dict[str, int] = field(default_factory=dict)  # by event: those that have a value
     non_positive: dict[str, int] = field(default_factory=dict)  # by event: those whose value is zero or less
+    without_variant: int = 0  # requests that nothing assigned
+    first_exposure: datetime | None = None
     planned_end: datetime | None = None  # where a test's data is cut off
     ramp: RampStatistics | None = None

@@ -28,7 +28,9 @@ def compare_feature(report: Spot, zone: tzinfo) -> None:
     for setting, label in _SETTINGS.items():
         report[setting].named(label).wording("definition")
     metrics = report.through(_defined_metrics)
-    metrics.membership("metric", lambda key: as_text(dig(as_dict(metrics.old) | as_dict(metrics.new), key, "label")) or key)
+    metrics.membership(
+        "metric", lambda key: as_text(dig(as_dict(metrics.old) | as_dict(metrics.new), key, "label")) or key
+    )
     for key, metric in metrics.entries():
         metric = metric.named(metric.label(key))
         metric["definition"].wording("definition")

@@ -7,10 +7,9 @@ import numpy as np
 
 from pipeline.config.features import Feature
 from pipeline.stats.moments import Moments
-from pipeline.traffic.gather import RequestTotals, SufficientStatistics
 from pipeline.traffic.inference.results import analyse
 from pipeline.traffic.periods import Period
-from pipeline.traffic.sufficient import MetricStatistics
+from pipeline.traffic.sufficient import MetricStatistics, RequestTotals, SufficientStatistics
 
 START = datetime(2026, 3, 1, tzinfo=UTC)
 DAYS = 10
@@ -47,7 +46,7 @@ def statistics(metrics=None, *, users=None, settings=None, shares=None, built_in
     looks = [START + timedelta(days=day + 1) for day in range(DAYS)]
     never = measured(*map(np.zeros, users), looks=1)
     cents = measured(*(around(0.01, n) for n in users), looks=1)
-    plain = {name: RequestTotals(n, n, 0, 0.01 * n, {}) for name, n in zip(names, users, strict=True)}
+    plain = {name: RequestTotals(n, n, 0, 0.01 * n) for name, n in zip(names, users, strict=True)}
     made = SufficientStatistics(
         feature=Feature(metrics={key: each[0] for key, each in metrics.items()}, **settings or {}),
         period=Period(START, None, list(shares), shares, next(iter(shares), None)),
