@@ -54,7 +54,7 @@ class Conformer:
         if not rows_before and not chunk.mapped and (len(lines) or chunk.fixed_header):
             self.mapping.check_found(set(cells), chunk.header or chunk.cells.columns, fixed_header=chunk.fixed_header)
         self.notation.points_may_group = chunk.points_may_group
-        ends_with_totals, last_line = _ends_with_totals(chunk), lines[-1:]
+        has_totals, last_line = ends_with_totals(chunk), lines[-1:]
         links = chunk.cells.select(pl.selectors.starts_with(LINK)) if chunk.mapped else pl.DataFrame()
         left_out = 0
         if (wanted := wanted_rows(chunk, cells, self.mapping, self.notation)) is not None:
@@ -80,7 +80,7 @@ class Conformer:
         rows, rejected, bad_cells = _set_aside(rows, typed, cells)
         if self.mapping.source.unpivot:
             rows = _unpivot(rows, self.mapping.source.unpivot)
-        if rejected.height and ends_with_totals:
+        if rejected.height and has_totals:
             rejected = rejected.filter(pl.col("line") != last_line)
         if chunk.rejected.height:
             rejected = pl.concat([chunk.rejected, rejected]).sort("line", maintain_order=True)
@@ -209,7 +209,7 @@ def _left_unknown(typed: dict[str, Typed], names: list[str]) -> Counter[str]:
     return counts
 
 
-def _ends_with_totals(chunk: Chunk) -> bool:
+def ends_with_totals(chunk: Chunk) -> bool:
     if chunk.cells.is_empty():
         return False
     label = str(chunk.cells[-1, 0]) if chunk.fixed_header and chunk.cells.dtypes[0] == pl.String else ""
