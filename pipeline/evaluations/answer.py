@@ -65,7 +65,9 @@ class AnswerWriter:
             return f"{self._leader} leads, at {score}. {some(best[1:], _NAMES_SHOWN)} ran too few of its tasks to tell."
         if len(best) == len(self._names) > 2:
             return f"None of the {len(best)} variants is confirmed better than another."
-        return f"{some(best, _NAMES_SHOWN)} share the lead: the tasks so far cannot tell them apart."
+        if len(best) > _NAMES_SHOWN:
+            return f"{self._leader} leads, at {score}, but {len(best) - 1} others cannot yet be told from it."
+        return f"{formats.listed(best)} share the lead: the tasks so far cannot tell them apart."
 
     def _value_sentence(self) -> str:
         ranking, row = self.ranking, self.ranking.best_value
@@ -74,7 +76,7 @@ class AnswerWriter:
         if row != ranking.leader:
             return f"{self._names[row]} is the best value, with {self._saving(row, ranking.leader)}."
         if any(ranking.smallest_losses[other] <= ranking.margin for other in ranking.cheaper):
-            return f"No cheaper variant is shown to be within {self._margin} of {self._leader}."
+            return f"No cheaper variant is shown to be within {self._margin} of the leader."
         if not ranking.is_settled:
             return f"So far, {self._leader} is the best value."
         if len(ranking.best) > 1:
@@ -90,12 +92,18 @@ class AnswerWriter:
             return []
         rival = next((row for row in others if ranking.is_complete[row]), others[0])
         pair = self._pair(ranking.leader, rival)
-        reason = f"{self._leader} scores {self._gap(ranking.leader, rival)}, on {count(pair.tasks, 'shared task')}."
-        if pair.is_clear_only_alone:
-            reason += f" That can still be chance, since {count(len(self.pairs), 'pair')} are compared."
+        gap = self._gap(ranking.leader, rival, self._names[rival])
+        reasons = [f"The leader, {self._leader}, is {gap} on {count(pair.tasks, 'shared task')}."]
         if pair.more_tasks and not ranking.is_settled:
-            reason += f" About {count(pair.more_tasks, 'more task')} would settle it."
-        return [reason]
+            reasons[0] += f" About {count(pair.more_tasks, 'more task')} would settle it."
+        if behind := [
+            self._names[row] for row in ranking.best[1:] if self._pair(ranking.leader, row).is_clear_only_alone
+        ]:
+            reasons.append(
+                f"Taken alone, the leader's gap to {some(behind, _NAMES_SHOWN)} would be confirmed. Among "
+                f"{count(len(self.pairs), 'pair')} of variants, a gap that size can still be chance."
+            )
+        return reasons
 
     def _baseline_reasons(self) -> list[str]:
         if self.baseline is None or len(self._names) <= 2:
@@ -119,12 +127,12 @@ class AnswerWriter:
             row for row in reversed(cheaper) if ranking.on_frontier[row] and self._pair(row, ranking.leader).tasks
         ]
         for row in alternatives[:_ALTERNATIVES_SHOWN]:
-            reason = f"{self._names[row]} has {self._saving(row, ranking.leader)}, and scores "
-            reason += f"{self._gap(row, ranking.leader)}."
+            gap = self._gap(row, ranking.leader, "the leader")
+            reason = f"{self._names[row]} has {self._saving(row, ranking.leader)}, and is {gap}."
             if more := ranking.tasks_to_show_within_margin(row):
                 reason += f" About {count(more, 'more task')} would show whether it is within {self._margin}."
             elif price := self._cost_per_extra_task(row):
-                reason += f" Paying for {self._leader} comes to {formats.number(price, 'usd')} per extra task solved."
+                reason += f" Paying for the leader comes to {formats.number(price, 'usd')} per extra task solved."
             reasons.append(reason)
         return reasons
 
@@ -144,12 +152,11 @@ class AnswerWriter:
         saving = formats.percent(min(round(1 - own / others, 2), 0.99) or 1 - own / others)
         return f"a cost per task that is {saving} lower ({' against '.join(both)})"
 
-    def _gap(self, row: int, other: int) -> str:
+    def _gap(self, row: int, other: int, other_name: str) -> str:
         gap, low, high = self._pair(row, other).seen_from(self._names[row])
-        unit = self._gap_unit
-        way = "better" if self.ranking.pairs.gaps[row, other] > 0 else "worse"
-        size = f"{formats.difference(abs(gap), unit).removeprefix('+')} {way} than" if gap else "the same as"
-        return f"{size} {self._names[other]} (likely range {formats.difference_range(low, high, unit)})"
+        way = "ahead of" if self.ranking.pairs.gaps[row, other] > 0 else "behind"
+        size = f"{formats.difference(abs(gap), self._gap_unit).removeprefix('+')} {way}" if gap else "level with"
+        return f"{size} {other_name} (likely range {formats.difference_range(low, high, self._gap_unit)})"
 
     def _pair(self, row: int, other: int) -> PairedDifference:
         return self.pairs[int(self.ranking.pairs.places[row, other])]

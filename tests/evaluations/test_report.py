@@ -146,12 +146,18 @@ def test_another_scale_and_direction_give_the_same_verdicts():
     assert (turned.answer.best, turned.margin, turned.unit) == (["big"], 0.08, "number")
     assert turned.variants["big"].low == pytest.approx(5 - 4 * plain.variants["big"].high)
     assert turned.pairs[0].high == pytest.approx(-4 * plain.pairs[0].low)
-    assert "better than small" in turned.answer.reasons[0]
+    assert "ahead of small" in turned.answer.reasons[0]
 
 
 def test_a_variant_worse_than_the_baseline_is_a_regression():
     assert evaluate(*close_models(), baseline="big").answer.regressions == ["small"]
     assert evaluate(*close_models(), baseline="small").answer.regressions == []
+
+
+def test_a_range_that_leaves_out_zero_but_is_not_confirmed_is_explained():
+    report = evaluate(rows("a", solves(57, 100)), *(rows(name, solves(50, 100)) for name in "bcde"))
+    assert (report.pairs[0].high < 0, report.pairs[0].better, len(report.answer.best)) == (True, None, 5)
+    assert "Among 10 pairs" in report.answer.reasons[1]
 
 
 def test_a_metric_can_be_the_score():
