@@ -11,7 +11,7 @@ from typing import Literal, TypeVar
 
 import pandas as pd
 
-from pipeline.api import evaluation_frames, frames
+from pipeline.api import evaluation_frames, frames, spend_frames
 from pipeline.config.load import load_project
 from pipeline.config.project import Project
 from pipeline.dashboards.cohort import select
@@ -31,6 +31,7 @@ from reports.models.dashboard import DashboardReport, Grain
 from reports.models.evaluation import EvaluationReport
 from reports.models.experiment import ExperimentReport
 from reports.models.feature import FeatureReport, PeriodReport
+from reports.models.spend import SpendReport
 
 Report = TypeVar("Report", bound=Model)
 Named = TypeVar("Named")
@@ -81,6 +82,21 @@ class Readout:
         """The published dashboards, by name; outside the default group, by `group/name`."""
         reports = self._published("dashboards", DashboardReport)
         return {("" if each.group == "default" else f"{each.group}/") + each.name: each for each in reports}
+
+    @property
+    def spend_report(self) -> SpendReport:
+        """The published Spend report."""
+        if not (reports := self._published("spend", SpendReport)):
+            raise UserError("There is no Spend report. It needs requests or runs, and `readout run`.")
+        return reports[0]
+
+    def spend(self, by: spend_frames.Breakdown = "feature", *, days: int | None = None) -> pd.DataFrame:
+        """A row per feature, model, node or day, over the last 7, 30 or 90 whole days, or by default all time."""
+        return spend_frames.spend(self.spend_report, by, days)
+
+    def spend_changes(self) -> pd.DataFrame:
+        """A row per shift or spike in a feature's cost per request, error rate or p95 latency, newest first."""
+        return spend_frames.changes(self.spend_report)
 
     def results(self, feature: str, *, period: int = -1, baseline: str | None = None) -> pd.DataFrame:
         """A row per judged metric and variant. Periods count from 0, oldest first."""
