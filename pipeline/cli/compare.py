@@ -93,7 +93,7 @@ def compare(
     options = CompareOptions(
         file=file.name,
         baseline=baseline,
-        needs_baseline=fail_if_worse,
+        fail_if_worse=fail_if_worse,
         lower=lower or [],
         higher=higher or [],
         primary=score or primary,
@@ -113,7 +113,7 @@ def compare(
         from pipeline.compare.ab_test import compare_users as compare_rows
     outcome = compare_rows(name, rows, options)
     write_pages(folder, render_site([outcome.report], SiteInfo(title=name, timezone="UTC")))
-    print_report(outcome.report, outcome.notes)
+    print_report(outcome.report)
     say(f"\nThe report is at {(folder.resolve() / summarise(outcome.report).path).as_uri()}", bold=True)
     if fail_if_worse and outcome.regressions:
         complain(f"Confirmed worse than the baseline: {', '.join(outcome.regressions)}.")

@@ -17,14 +17,15 @@ from reports.labels import ACTION_LABELS, VERDICT_LABELS
 from reports.models.evaluation import EvaluationReport, gap_unit
 from reports.models.feature import FeatureReport
 from reports.models.results import Comparison
+from reports.pages.feature_answer import answer_of
 
 
-def print_report(report: FeatureReport | EvaluationReport, notes: list[str]) -> None:
+def print_report(report: FeatureReport | EvaluationReport) -> None:
     if isinstance(report, EvaluationReport):
         _print_evaluation(report)
     else:
         _print_ab_test(report)
-    say("\n" + "\n".join(notes))
+    say("\n" + "\n".join(report.notes))
 
 
 def _print_evaluation(report: EvaluationReport) -> None:
@@ -63,7 +64,8 @@ def _print_evaluation(report: EvaluationReport) -> None:
 
 
 def _print_ab_test(report: FeatureReport) -> None:
-    period = report.periods[-1]
+    period = report.latest or report.periods[-1]
+    say(answer_of(report, period).headline, bold=True)
     say(listed(f"{count(users, 'user')} on {name}" for name, users in period.users.items()) + "\n")
     rows = []
     for key, metric in sorted(period.metrics.items(), key=lambda item: item[1].position):

@@ -42,6 +42,8 @@ def compare_users(name: str, sheet: Sheet, options: CompareOptions) -> CompareOu
         raise UserError(f"{adjust_for} is the only column of figures, so there is nothing to compare.")
     directions = Directions.of(list(figures), options.higher, options.lower)
     primary = options.primary and header_named(options.primary, list(figures), "column of figures")
+    if options.fail_if_worse and not any(directions[header] for header in ([primary] if primary else figures)):
+        raise UserError("--fail-if-worse needs to know which way is worse. Add --higher COLUMN or --lower COLUMN.")
     weights = _weights(options.weights, variants) if options.weights else {}
     has_primary = bool(primary) or len(figures) == 1
     notes += directions.notes(list(figures))
@@ -83,7 +85,7 @@ def compare_users(name: str, sheet: Sheet, options: CompareOptions) -> CompareOu
         )
         tables["events"] = pl.concat([tables["events"], *history], how="diagonal")
     report = _run_engine(name, feature, tables)
-    return CompareOutcome(report, _regressions(report), notes)
+    return CompareOutcome(report, _regressions(report))
 
 
 def _event_name(header: str) -> str:
@@ -133,7 +135,7 @@ def _regressions(report: FeatureReport) -> list[str]:
     """In the primary metric, or in any if none is primary."""
     return [
         f"{variant} in {key}"
-        for key, metric in report.periods[-1].metrics.items()
+        for key, metric in (report.latest or report.periods[-1]).metrics.items()
         for variant, found in metric.variants.items()
         if report.primary in (key, None) and isinstance(found, Comparison) and found.verdict == "decline"
     ]

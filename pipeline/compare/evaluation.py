@@ -57,14 +57,14 @@ def compare_trials(name: str, sheet: Sheet, options: CompareOptions) -> CompareO
         [pl.DataFrame(schema=schema), rows.cast({k: schema[k] for k in rows.columns if k in schema})], how="diagonal"
     )
     # Models have no usual order, so a name such as `a` makes a baseline only where one is needed.
-    baseline = baseline_of(variants, options, notes) if options.baseline or options.needs_baseline else None
+    baseline = baseline_of(variants, options, notes) if options.baseline or options.fail_if_worse else None
     settings = _settings(options, baseline, directions[score] or "higher")
     (report,) = evaluation_reports(Project(evaluations={name: settings}), trials)
     report.notes = [*notes, *sheet.notes, *(_SETTING.sub(lambda found: _OPTIONS[found[1]], n) for n in report.notes)]
     report.as_of = report.as_of if sheet.is_dated else None
-    if baseline and options.needs_baseline:
+    if baseline and options.fail_if_worse:
         _refuse_unpaired(report, baseline)
-    return CompareOutcome(report, report.answer.regressions, report.notes)
+    return CompareOutcome(report, report.answer.regressions)
 
 
 def _refuse_unpaired(report: EvaluationReport, baseline: str) -> None:

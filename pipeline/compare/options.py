@@ -14,7 +14,7 @@ class CompareOptions:
 
     file: str
     baseline: str | None
-    needs_baseline: bool  # the exit status rests on it, so it may not be picked by name order
+    fail_if_worse: bool
     lower: list[str]
     higher: list[str]
     primary: str | None  # or the score
@@ -35,4 +35,3 @@ class CompareOptions:
 class CompareOutcome:
     report: "FeatureReport | EvaluationReport"
     regressions: list[str]  # the variants that are confirmed worse than the baseline
-    notes: list[str]  # what was assumed

@@ -14,7 +14,7 @@ from pipeline.errors import UserError, did_you_mean
 from pipeline.evaluations.scores import ERROR_WORDS
 from pipeline.ingest import limits
 from pipeline.ingest.batch import Chunk, SourceFile, check_share_set_aside
-from pipeline.ingest.conform import conform
+from pipeline.ingest.conform import conform, ends_with_totals
 from pipeline.ingest.mapping import Mapping, find, spelling
 from pipeline.ingest.read import chunks_of
 from pipeline.ingest.values.columns import METRIC, type_scores
@@ -85,12 +85,16 @@ def _whole_file(path: Path, source: Source, named: list[str]) -> Chunk:
         raise UserError(f"{path.name} has no rows. It needs a header, and then a row per user or trial.")
     cells = pl.concat([part.cells for part in parts], how="diagonal_relaxed")
     starts = accumulate((part.rows_read for part in parts), initial=0)
-    return Chunk(
+    whole = Chunk(
         cells.select(name for name in dict.fromkeys([*header, *cells.columns]) if name in cells.columns),
         pl.concat(list(map(Chunk.numbered, parts, starts))),
         pl.concat([part.rejected for part in parts]),
         points_may_group=parts[0].points_may_group,
     )
+    # A label that other rows have too is a variant's or a task's name.
+    if ends_with_totals(parts[-1]) and whole.cells.to_series().is_unique()[-1]:
+        return replace(whole, cells=whole.cells.head(-1), lines=whole.numbered().head(-1))
+    return whole
 
 
 def _read_roles(path: Path, source: Source, chunk: Chunk, columns: dict[str, str], unit: str) -> Sheet:
@@ -154,7 +158,8 @@ def _figures(sheet: Sheet, name: str, notation: Notation) -> pl.Series | None:
     values, faults = typed.values, 0
     for problem in typed.problems:
         values, faults = values.scatter(problem.rows.arg_true(), None), faults + int(problem.rows.sum())
-    if faults >= values.count():
+    # Some of a text column's words may read as true or false, as the F of M and F does.
+    if faults >= values.count() or (faults and not as_text(column).str.contains(r"\d").any()):
         return None
     if faults:
         first = f"`{name}` on line {lines.filter(typed.problems[0].rows)[0]} {typed.problems[0].reason}"

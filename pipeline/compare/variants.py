@@ -41,7 +41,7 @@ def baseline_of(variants: list[str], options: CompareOptions, notes: list[str]) 
         return variant_named(options.baseline, variants)
     if baseline := baseline_by_name(variants):
         notes.append(f"The baseline is {baseline}, going by its name. If it is not, add `--baseline VARIANT`.")
-    elif options.needs_baseline:
+    elif options.fail_if_worse:
         raise UserError(f"--fail-if-worse needs --baseline, which may be {some(variants, 20)}.")
     return baseline
 

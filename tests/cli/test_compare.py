@@ -102,6 +102,7 @@ def test_a_user_on_both_variants_is_removed_and_a_row_without_one_is_set_aside(c
         ("group,x\na,1\nb,2\n", ["--baseline", "c"], "The file has a and b."),
         ("group,x\na,1\nb,2\n", ["--primary", "y"], "no column of figures 'y'"),
         ("group,x,y\na,1,1\nb,2,2\n", ["--adjust-for", "y"], "with --weights"),
+        ("group,x\na,1\nb,2\n", ["--fail-if-worse"], "which way is worse"),
         ("group,x\na,1\nb,2\n", ["--encoding", "nope"], "not a text encoding"),
         *(
             ("group,x\na,1\nb,2\n", ["--weights", bad], "a=1,b=1")
@@ -113,6 +114,12 @@ def test_a_mistake_is_named(compare, content, options, message):
     status, complaint = compare(content, *options)
     assert status == 2
     assert message in complaint
+
+
+def test_a_row_of_totals_is_no_variant_and_text_is_no_figure(compare):
+    period, printed = compare("group,sex,clicks\na,F,1\na,F,2\nb,M,3\nb,F,3\nTotal,,9\n")
+    assert values(period, "clicks") == {"a": 1.5, "b": 3}
+    assert "nothing: sex." in printed
 
 
 def test_someone_elses_folder_is_left_alone(compare, tmp_path):
