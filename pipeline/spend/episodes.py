@@ -29,6 +29,7 @@ class Episode:
     after_days: Days
     before: float
     after: float
+    is_notable: bool
     undoes: int | None = None  # the first day of the shift that it reverses
 
 
@@ -58,8 +59,7 @@ def find_episodes(spec: FigureSpec, days: Days, amounts: Floats) -> list[Episode
     levels = [np.flatnonzero(ordinary[start:end]) + start for start, end in zip(edges[::2], edges[1::2], strict=True)]
 
     def episode(group: list[Changepoint], before: Days, after: Days, lasting: bool) -> Episode | None:
-        evidence = max(point.evidence for point in group)
-        if evidence < _EVIDENCE or not len(before) or not len(after):
+        if not len(before) or not len(after):
             return None
         before = _like_days(days, before, after)
         old, new = amounts[before].sum(axis=0), amounts[after].sum(axis=0)
@@ -67,16 +67,14 @@ def find_episodes(spec: FigureSpec, days: Days, amounts: Floats) -> list[Episode
         first, reached = (int(days[index]) for index in (group[0].index, _end(group) if lasting else group[0].index))
         # Drift adds up over days, so a slow change has to be as large as a spike.
         threshold = spec.shift if lasting and len(after) > 1 and reached - first <= _ROLLOUT_DAYS else spec.spike
+        evidence = sum(point.evidence for point in group)
         if evidence > _STRONG_EVIDENCE:  # or a change of just the threshold's size would be missed half the time
             threshold = replace(threshold, ratio=threshold.ratio**0.8)
-        if (
-            not threshold.is_passed(was, now)
-            or (now > was) != (sum(point.size for point in group) > 0)
-            or not _is_sound(spec, old, new)
-        ):
+        if (now - was) * sum(point.size for point in group) <= 0 or not _is_sound(spec, old, new):
             return None
         last = None if lasting or after[-1] == len(days) - 1 else int(days[after[-1]])
-        return Episode(lasting, first, reached, last, days[before], days[after], was, now)
+        is_notable = evidence >= _EVIDENCE and threshold.is_passed(was, now)
+        return Episode(lasting, first, reached, last, days[before], days[after], was, now, is_notable)
 
     found = [
         episode(steps, levels[number], levels[number + 1][:_COMPARED_DAYS], True) for number, steps in enumerate(shifts)
@@ -87,7 +85,10 @@ def find_episodes(spec: FigureSpec, days: Days, amounts: Floats) -> list[Episode
         usual = earlier if len(earlier) >= 7 else level[:_COMPARED_DAYS]
         found.append(episode(spike, usual, np.array([each.index for each in spike]), False))
     episodes = _with_reversals(spec, sorted(filter(None, found), key=lambda each: each.first))
-    return [_ended_if_faded(spec, each, days[ordinary], amounts[ordinary]) for each in episodes]
+    # The end of a shift would pass for a change of its own if its start were left out.
+    undone = {each.undoes for each in episodes if each.is_notable}
+    notable = (each for each in episodes if each.is_notable or each.first in undone)
+    return [_ended_if_faded(spec, each, days[ordinary], amounts[ordinary]) for each in notable]
 
 
 def _without_corrections(shifts: list[Changepoint]) -> list[Changepoint]:
@@ -149,6 +150,8 @@ def _with_reversals(spec: FigureSpec, episodes: list[Episode]) -> list[Episode]:
             if other.lasting and other.last is None and is_back:
                 episodes[earlier] = replace(other, last=(shift.first + shift.reached) // 2 - 1)
                 is_close = abs((shift.after - other.before) / way) < _UNDONE
-                if is_close or not spec.shift.is_passed(other.before, shift.after):
+                # A gain that had become the usual level is lost, which is news of its own.
+                was_usual = way < 0 and shift.first - other.first > _COMPARED_DAYS
+                if (is_close or not spec.shift.is_passed(other.before, shift.after)) and not was_usual:
                     episodes[later] = replace(shift, undoes=other.first)
     return episodes

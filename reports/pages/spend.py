@@ -101,13 +101,17 @@ def _unresolved(report: SpendReport) -> list[DetectedChange]:
     return [change for change in report.recent_changes if _still_worse(change, report)]
 
 
+def _goes_on_worse(change: DetectedChange) -> bool:
+    return change.worse and change.last_day is None and not change.undoes
+
+
 def _still_worse(change: DetectedChange, report: SpendReport) -> bool:
-    return change.worse and change.last_day is None and (report.last_day - change.day).days < _CHARTED_DAYS
+    return _goes_on_worse(change) and (report.last_day - change.day).days < _CHARTED_DAYS
 
 
 def _urgency(change: DetectedChange) -> tuple[bool, int]:
     """What is worse and goes on comes first, then the newest."""
-    return not (change.worse and change.last_day is None), -change.day.toordinal()
+    return not _goes_on_worse(change), -change.day.toordinal()
 
 
 def _by_spend(rows: Mapping[str, Totals]) -> list[tuple[str, Totals]]:

@@ -94,6 +94,13 @@ def test_a_shift_that_was_undone_costs_nothing_a_month():
     assert (back.day, back.undoes, back.worse) == (day(26), day(16), False)
 
 
+def test_the_end_of_a_short_dip_is_no_regression_but_the_loss_of_a_lasting_gain_is():
+    back, dip = report_of(traffic(42, per_day=1500, cost=during(15.4, 21.4, 0.82))).changes
+    assert (dip.worse, back.worse, back.undoes) == (False, True, dip.day)
+    lost, _ = report_of(traffic(56, per_day=200, cost=during(15, 44, 0.5))).changes
+    assert (lost.day, lost.undoes, lost.usd_per_month) == (day(45), None, approx(30, rel=0.15))
+
+
 def test_a_shift_that_wore_off_slowly_is_over():
     fading = traffic(
         70, per_day=200, cost=lambda rows: 2.5 ** np.interp(rows["day"], [14.999, 15, 25, 60], [0, 1, 1, 0])

@@ -33,7 +33,7 @@ def compare_spend(report: Spot, zone: tzinfo) -> None:
                 weight=change.worse - age / 1000,
                 old=change.before,
                 new=change.after,
-                alarming=change.worse and age < 2 * RECENT_DAYS,
+                alarming=change.worse and not change.undoes and age < 2 * RECENT_DAYS,
             )
 
 
