@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import combinations_with_replacement
 from typing import Any, Self
 
 import numpy as np
@@ -11,6 +12,7 @@ Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 
 _NONE = np.empty(0, np.int64)
+_ROWS_PER_GROUP = 200  # above this, a matrix product for each group is quicker than a pass for each pair of columns
 
 
 @dataclass(frozen=True)
@@ -34,11 +36,21 @@ class Moments:
 
     @classmethod
     def by_group(cls, columns: Floats, groups: Ints, count: int) -> Self:
-        """Of each of `count` groups of a (k, n) array. It holds k² numbers per entry, so it is for a small n."""
-        n = np.bincount(groups, minlength=count)
+        """Of each of `count` groups of a (k, n) array."""
+        n, width = np.bincount(groups, minlength=count), len(columns)
+        mean, scatter = np.zeros((count, width)), np.zeros((count, width, width))
+        if len(groups) > _ROWS_PER_GROUP * np.count_nonzero(n):
+            order, ends = np.argsort(groups.astype(np.min_scalar_type(count)), kind="stable"), n.cumsum()
+            for group in np.flatnonzero(n):
+                own = cls.of(columns.take(order[ends[group] - n[group] : ends[group]], axis=1))
+                mean[group], scatter[group] = own.mean, own.scatter
+            return cls(n, mean, scatter)
         mean = sums_by_group(columns.T, groups, count) / np.maximum(n, 1)[:, None]
-        centred = columns.T - mean[groups]
-        return cls(n, mean, sums_by_group(centred[:, :, None] * centred[:, None, :], groups, count))
+        centred = columns - mean.T[:, groups]
+        for first, second in combinations_with_replacement(range(width), 2):
+            products = np.bincount(groups, centred[first] * centred[second], count)
+            scatter[:, first, second] = scatter[:, second, first] = products
+        return cls(n, mean, scatter)
 
     @classmethod
     def stack(cls, samples: Sequence["Moments"]) -> Self:
@@ -62,6 +74,8 @@ class Moments:
 
 def sums_by_group(entries: Floats, groups: Ints, count: int) -> Floats:
     """Along the first axis."""
+    if entries.ndim == 2 and entries.shape[1]:
+        return np.stack([np.bincount(groups, column, count) for column in entries.T], axis=1, dtype=np.float64)
     sums = np.zeros((count, *entries.shape[1:]))
     np.add.at(sums, groups, entries)
     return sums

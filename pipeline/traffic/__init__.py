@@ -1,16 +1,5 @@
-"""Traffic experiments: tables in, report models out. `report.py` is the way in.
+"""A/B tests on live traffic: tables in, report models out. docs/engine.md describes the stages.
 
-Each day of logs is reduced once (`daily`). Users are followed through each period (`users`). What that finds is
-judged (`judging`) and shown raw (`monitoring`). These words have one meaning throughout:
-
-call     A request, after its attempts were merged.
-site     Where a call went: its feature, period, variant and node.
-stint    A user's consecutive calls on one variant, for one unit, within one hour.
-piece    All that one day is reduced to: small tables that merge, and its stints or events sorted by user.
-stretch  A period, or the time before a feature's first split, with its share of the pieces.
-course   The plan for following one stretch's users: its steps, and what to read at each.
-step     An hour or a day of a course.
-look     The figures of all users so far, taken after a step: a point on the cumulative graphs.
-bucket   A range of user keys. Buckets are followed one by one, which bounds memory.
-ledger   One bucket's running totals per unit and variant.
+`aggregate.py` reduces each day of logs once. `report.py` takes those daily aggregates through four stages:
+exposures, unit metrics, mergeable aggregates and inference.
 """

@@ -1,30 +1,211 @@
-"""The step that aggregates each day of logs."""
+"""The step that aggregates each day of logs. A day whose rows and settings are unchanged is only loaded."""
 
+from bisect import bisect_left, bisect_right
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Executor, Future
 from dataclasses import dataclass
+from datetime import date
+from functools import cache
+from typing import Any, TypeVar
 
+import numpy as np
 import polars as pl
+import xxhash
 
+from pipeline.config.features import Feature
 from pipeline.config.project import Project
 from pipeline.spend.daily import SCHEMAS
-from pipeline.store.cache import digest
+from pipeline.store.cache import Cache, digest
+from pipeline.store.days import Day
 from pipeline.store.store import Store
-from pipeline.traffic.daily.settings import DaySettings
-from pipeline.traffic.engine import open_engine
+from pipeline.traffic.arrays import Array, distinct
+from pipeline.traffic.cache import CacheNamespace, decode, healing
+from pipeline.traffic.daily.events import EventDay, aggregate_events
+from pipeline.traffic.daily.request_tables import HourlyTables
+from pipeline.traffic.daily.requests import AssignmentDay, PeriodStarts, aggregate_exposures, aggregate_requests
+from pipeline.traffic.daily.runs import find_cross_day_runs
+from pipeline.traffic.daily.scores import ScoreDay, UnmatchedDay, match_scores, within_reach
+from pipeline.traffic.daily.settings import DaySettings, event_totals
+from pipeline.traffic.limits import refuse_too_many
+from pipeline.traffic.periods import periods_of, splits_of
+from pipeline.traffic.times import BEGINNING, DAY, micros
+from pipeline.workers import workers
+from reports.models.feature import Split
+
+NAMESPACE = "days"
+
+_DAYS_PER_TASK = 8  # where neighbouring days share what they read
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class EventLog:
+    """All events but those of some excluded users."""
+
+    days: list[EventDay]
+    scores: list[ScoreDay]
 
 
 @dataclass(frozen=True)
 class DailyAggregates:
-    _spend: dict[str, pl.DataFrame]
+    project: Project
+    cache: Cache
+    settings: DaySettings
+    splits: dict[str, list[Split]]  # by feature
+    request_entries: dict[int, str]  # by the day's start
+    requests: list[AssignmentDay]
+    exposures: list[AssignmentDay]
+    events: dict[tuple[str, ...], EventLog]  # by the patterns of excluded users
+    redone: list[date]  # the days that were not in the cache
+
+    def hourly(self, day: int) -> HourlyTables:
+        return decode(self.cache.get(f"{self.request_entries[day]}.hourly"), HourlyTables)
 
     def spend_tables(self) -> dict[str, pl.DataFrame]:
-        return {name: self._spend.get(name, schema.to_frame()) for name, schema in SCHEMAS.items()}
+        """Each of Spend's tables, over all days."""
+        days = [decode(self.cache.get(f"{entry}.spend"), dict) for entry in self.request_entries.values()]
+        return {name: pl.concat([schema.to_frame(), *(day[name] for day in days)]) for name, schema in SCHEMAS.items()}
 
 
 def aggregate_days(project: Project, store: Store) -> DailyAggregates:
-    with open_engine(project, store) as engine:
-        return DailyAggregates(engine.pieces.spend)
+    """It reads the store as it stands, and ingests nothing."""
+
+    def work() -> DailyAggregates:
+        with workers(project) as pool:
+            return _Aggregation(project, store, pool).run()
+
+    return healing(work, store.cache(NAMESPACE))
+
+
+def from_aggregates(project: Project, store: Store, use: Callable[[DailyAggregates], T], *caches: Cache) -> T:
+    """What `use` makes of the daily aggregates. If one of them, or of its own `caches`, is damaged, all are redone."""
+    return healing(lambda: use(aggregate_days(project, store)), store.cache(NAMESPACE), *caches)
 
 
 def aggregates_key(project: Project, store: Store) -> str:
+    """Changes whenever `aggregate_days` may have work to do."""
     tables = store.fingerprint("requests", "events", "exposures", "routing")
-    return digest(tables, project.timezone, DaySettings.of(project))
+    calls = {name: feature.calls for name, feature in project.features.items()}
+    return digest(tables, project.timezone, DaySettings.of(project), event_totals(project), calls)
+
+
+def call_sources(project: Project, feature: str) -> list[str]:
+    """The features whose requests count for this one."""
+    return project.features.get(feature, Feature()).calls or [feature]
+
+
+def excluded_users(project: Project, feature: str) -> tuple[str, ...]:
+    """A user whose requests are dropped is left out of every test that takes those requests."""
+    names = [name for name in (feature, *call_sources(project, feature)) if name in project.features]
+    return tuple(dict.fromkeys(pattern for name in names for pattern in project.features[name].exclude_users))
+
+
+class _Aggregation:
+    def __init__(self, project: Project, store: Store, pool: Executor) -> None:
+        self._project, self._store, self._pool = project, store, pool
+        self._entries = CacheNamespace(store.cache(NAMESPACE), "aggregate")
+        self._cache = self._entries.cache
+        self._tasks: dict[str, Future[None]] = {}  # by the entry that each writes
+        self._redone: set[date] = set()
+        routing = store.read("routing").partition_by("feature", as_dict=True)
+        self._splits = {str(name): splits_of(rows) for (name,), rows in routing.items()}
+        self._starts = {name: [micros(p.start) for p in periods_of(own)] for name, own in self._splits.items()}
+
+    def run(self) -> DailyAggregates:
+        project, requests = self._project, self._store.days("requests")
+        excluded = {name: patterns for name in project.features if (patterns := excluded_users(project, name))}
+        entries = [
+            self._start("exposures", day, aggregate_exposures, self._in_effect(day), excluded)
+            for day in self._store.days("exposures")
+        ]
+        exposures = [self._result(entry, AssignmentDay) for entry in entries]
+        exposed = {period.feature for day in exposures for period in day.periods}
+        settings = DaySettings.of(project, exposed)
+        request_entries = {
+            micros(day.start): self._start("requests", day, aggregate_requests, runs, self._in_effect(day), settings)
+            for day, runs in zip(requests, self._cross_day_runs(requests), strict=True)
+        }
+        # Events belong to no feature, so they are aggregated once for each distinct list of excluded users.
+        event_days, totals = self._store.days("events"), event_totals(project)
+        start_events = cache(lambda out: [self._start("events", d, aggregate_events, totals, out) for d in event_days])
+        for patterns in excluded.values() or [()]:
+            start_events(patterns)
+
+        request_days = [self._result(entry, AssignmentDay) for entry in request_entries.values()]
+        features = exposed | {period.feature for day in request_days for period in day.periods}
+        refuse_too_many("feature", len(features))
+        sources = {name: sorted({name, *call_sources(project, name)}) for name in sorted({*features, *project.features})}
+        lists = sorted({excluded.get(name, ()) for name in features})
+        events = {each: self._event_log(start_events(each), requests, settings, sources) for each in lists}
+        for task in self._tasks.values():  # none may still be writing when unused entries are cleared
+            task.result()
+        self._entries.clear_unused()
+        redone = sorted(self._redone)
+        return DailyAggregates(project, self._cache, settings, self._splits, request_entries, request_days, exposures, events, redone)
+
+    def _start(self, kind: str, day: Day, work: Callable[..., None], *inputs: Any) -> str:
+        whole = [xxhash.xxh3_128_hexdigest(each.data) if isinstance(each, np.ndarray) else each for each in inputs]
+        entry = self._entries.entry(kind, day.key, day.start, day.end, whole)
+        if not self._entries.holds(entry):
+            self._tasks[entry] = self._pool.submit(work, day, *inputs, self._cache, entry)
+            self._redone.add(day.date)
+        return entry
+
+    def _result(self, entry: str, kind: type[T]) -> T:
+        if task := self._tasks.pop(entry, None):
+            task.result()
+        return decode(self._cache.get(entry), kind)
+
+    def _in_effect(self, day: Day) -> PeriodStarts:
+        """The starts of the periods that touch a day. Nothing later is in it, so a new split leaves earlier days alone."""
+        start, end, touching = micros(day.start), micros(day.end), {}
+        for feature, own in sorted(self._starts.items()):
+            if own[0] < end:
+                own = [BEGINNING, *own]
+                touching[feature] = own[bisect_right(own, start) - 1 : bisect_left(own, end)]
+        return touching
+
+    def _cross_day_runs(self, days: list[Day]) -> list[Array]:
+        """For each day, the runs that go on in a neighbouring one.
+
+        A run that stays away for a whole day of the project's calendar, and for at least 24 hours, is a new one.
+        """
+        # The day after next is a neighbour too when the one between lost an hour to daylight saving.
+        pairs = {
+            self._entries.entry("runs", day.window.key, later.window.key): (day, later)
+            for place, day in enumerate(days)
+            for later in days[place + 1 : place + 3]
+            if micros(later.start) - micros(day.end) < DAY
+        }
+        missing = [(a.window, b.window, entry) for entry, (a, b) in pairs.items() if not self._entries.holds(entry)]
+        for task in [self._pool.submit(find_cross_day_runs, batch, self._cache) for batch in _batches(missing)]:
+            task.result()
+        shared = defaultdict(list)
+        for entry, pair in pairs.items():
+            keys = self._result(entry, np.ndarray)
+            for day in pair:
+                shared[day.date].append(keys)
+        return [distinct(np.concatenate([np.empty(0, np.uint64), *shared[day.date]])) for day in days]
+
+    def _event_log(
+        self, entries: list[str], requests: list[Day], settings: DaySettings, sources: dict[str, list[str]]
+    ) -> EventLog:
+        days = [self._result(entry, EventDay) for entry in entries]
+        refuse_too_many("name", len({name for day in days for name in day.names}))
+        scored = []
+        for day, entry in zip(days, entries, strict=True):
+            if day.has_scores:
+                reach = [each.key for each in within_reach(requests, day.day)]
+                own = self._entries.entry("scores", entry, reach, settings.units, settings.excluded, sources)
+                scored.append(UnmatchedDay(day.day, f"{entry}.scores", own))
+        for batch in _batches([each for each in scored if not self._entries.holds(each.entry)]):
+            days_read = {one.date: one for each in batch for one in within_reach(requests, each.day)}
+            task = self._pool.submit(match_scores, batch, list(days_read.values()), settings, sources, self._cache)
+            self._tasks |= {each.entry: task for each in batch}
+        return EventLog([day for day in days if day.rows], [self._result(each.entry, ScoreDay) for each in scored])
+
+
+def _batches(items: Sequence[T]) -> Iterator[list[T]]:
+    return (list(items[start : start + _DAYS_PER_TASK]) for start in range(0, len(items), _DAYS_PER_TASK))

@@ -18,8 +18,11 @@ def refuse_too_many(column: str, count: int, feature: str | None = None) -> None
         )
 
 
-def past_a_limit(sites: pl.DataFrame) -> pl.DataFrame:
-    """The `feature`, `column` and `count` wherever a period has too many variants or nodes."""
-    counts = sites.group_by("feature", "since").agg(pl.col("variant", "node").n_unique())
-    listed = counts.unpivot(["variant", "node"], index="feature", variable_name="column", value_name="count")
-    return listed.filter(pl.col("count") > pl.col("column").replace_strict(LIMITS))
+def past_a_limit(requests: pl.DataFrame) -> pl.DataFrame:
+    """The `period`, `column` and `count` wherever a period has too many variants or nodes."""
+    names = [name for name in ("variant", "node") if name in requests and requests[name].n_unique() > LIMITS[name]]
+    counts = [
+        requests.group_by("period").agg(column=pl.lit(name), count=pl.col(name).n_unique()).filter(pl.col("count") > LIMITS[name])
+        for name in names
+    ]
+    return pl.concat(counts) if counts else pl.DataFrame()

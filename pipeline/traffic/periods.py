@@ -1,7 +1,8 @@
-"""Ratio periods: the times over which a feature's split held still."""
+"""Periods, over which a feature's split held still, and the tests that consecutive periods make."""
 
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import pairwise
 from math import isclose
 
 import polars as pl
@@ -36,19 +37,41 @@ def splits_of(routing: pl.DataFrame) -> list[Split]:
 
 
 def periods_of(splits: list[Split]) -> list[Period]:
-    firsts = list({split.period: split for split in reversed(splits)}.values())[::-1]
-    ends = [split.time for split in firsts[1:]]
+    """A period's baseline is the latest origin saved during its own test, so that what follows cannot change it."""
+    firsts = _first_splits(splits)
+    ends = [*(split.time for split in firsts[1:]), None]
     periods = []
-    for first, end in zip(firsts, [*ends, None], strict=True):
-        shares = _shares(first.weights)
-        baseline = next((name for name in (splits[-1].origin, first.origin, *shares) if name in shares), None)
-        periods.append(Period(first.time, end, list(shares), shares, baseline))
+    for steps in _with_same_variants(splits):
+        routed = list(_shares(firsts[steps.start].weights))
+        origins = [split.origin for split in splits if split.period in steps]
+        baseline = next((name for name in (*origins[::-1], *routed) if name in routed), None)
+        periods += [Period(firsts[n].time, ends[n], routed, _shares(firsts[n].weights), baseline) for n in steps]
     return periods
+
+
+def steps_of_tests(splits: list[Split], periods: list[Period]) -> list[range]:
+    """The periods of each test: consecutive ones with the same two or more routed variants, and no restart."""
+    groups = _with_same_variants(splits) if splits else [range(1)]
+    return [steps for steps in groups if len(periods[steps.start].routed) > 1]
 
 
 def observed_period(start: datetime, variants: list[str], baseline: str | None) -> Period:
     """The one period of a feature with no routing."""
     return Period(start, None, sorted(variants), {}, baseline if baseline in variants else min(variants))
+
+
+def _first_splits(splits: list[Split]) -> list[Split]:
+    return list({split.period: split for split in reversed(splits)}.values())[::-1]
+
+
+def _with_same_variants(splits: list[Split]) -> list[range]:
+    firsts = _first_splits(splits)
+    starts = [
+        number
+        for number, split in enumerate(firsts)
+        if not number or split.restart or _shares(split.weights).keys() != _shares(firsts[number - 1].weights).keys()
+    ]
+    return [range(start, end) for start, end in pairwise([*starts, len(firsts)])]
 
 
 def _shares(weights: dict[str, float]) -> dict[str, float]:

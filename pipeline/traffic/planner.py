@@ -1,96 +1,188 @@
-"""Planning the course through each of a feature's stretches."""
+"""Planning the scan of a feature's period or test."""
 
-from dataclasses import dataclass
-from zoneinfo import ZoneInfo
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import islice
 
+import numpy as np
 import polars as pl
 
-from pipeline.config.features import Feature
-from pipeline.traffic.daily.pieces import EventDays
-from pipeline.traffic.stretches import Stretch
-from pipeline.traffic.times import DAY, Span, days_over, hours_over
-from pipeline.traffic.users.course import Course, Step
+from pipeline.traffic.daily.blocks import Block
+from pipeline.traffic.daily.scores import SCORE_DAYS
+from pipeline.traffic.feature_logs import FeatureLogs, PeriodLogs
+from pipeline.traffic.inference.pairs import compared_pairs
+from pipeline.traffic.metrics import REQUESTS, WITH_STATUS, MetricSet
+from pipeline.traffic.plan import DayPlan, EventScope, ScanPlan, UnitKind
+from pipeline.traffic.statuses import logs_only_failures
+from pipeline.traffic.times import BEGINNING, DAY, LONG_GAP, Span, days_over, hours_over
 
 HOURLY_UNDER = 3 * DAY
 HISTORY_DAYS = 28
 SEGMENTS_PER_COLUMN = 50
 
 # A bucket should fit the processor's cache, and its memory stay bounded however long the period.
-_BUCKET_DAILY_STINTS = 100_000
-_BUCKET_STINTS = 2_000_000
+_BUCKET_DAILY_ROWS = 100_000
+_BUCKET_ROWS = 2_000_000
 
 
-@dataclass(frozen=True)
 class Planner:
-    feature: Feature
-    stretches: list[Stretch]  # the time before the first period, and then each period
-    events: EventDays
-    zone: ZoneInfo
-    now: int  # the newest of this feature's requests and of the events
-    project_now: int  # other features' requests too
+    def __init__(self, logs: FeatureLogs) -> None:
+        self._logs, self._zone = logs, logs.project_logs.project.zone
+        self._events: dict[int, list[Block]] = {day.day: [day.block] if day.block else [] for day in logs.events.days}
+        for scores in logs.events.scores:
+            self._events[scores.day].append(scores.block)
+        self._days = sorted({*self._events, *logs.calls, *(day.day for day in logs.own_days)})
 
     def is_short(self, span: Span) -> bool:
-        return min(span.end, self.now) - span.start < HOURLY_UNDER
+        return min(span.end, self._logs.now) - span.start < HOURLY_UNDER
 
-    def course(self, stretch: Stretch, *, hourly: bool, is_judged: bool) -> Course:
-        steps = self._steps(stretch, hourly)
-        daily = [records.rows for records in stretch.stints.values()]
-        wanted = max(max(daily, default=0) // _BUCKET_DAILY_STINTS, sum(daily) // _BUCKET_STINTS)
-        if _has_shared_units(stretch):
-            wanted = 0  # a run must be added up in one place, and its users could be in any bucket
-        is_compared = is_judged and stretch.period is not None and len(stretch.period.routed) > 1
-        return Course(
-            feature=self.feature,
-            variants=stretch.variants,
-            names=sorted({name for step in steps if step.events for name in step.events.labels}),
-            buckets=2 ** wanted.bit_length(),  # a power of two, so that it seldom changes as the period grows
-            steps=steps,
-            is_judged=is_judged,
-            is_open=stretch.span.end > self.now and not hourly,
-            history=self._history(stretch) if is_compared else [],
-            segments=_segments(stretch.frames["segments"]) if is_compared else {},
+    def plan(self, steps: Sequence[PeriodLogs], unit: UnitKind, *, hourly: bool, until: int | None = None) -> ScanPlan:
+        """Of one period, or of the steps of a test. `until` cuts it short, and nothing later counts."""
+        logs, last = self._logs, steps[-1]
+        span = Span(steps[0].span.start, min(last.span.end, until or last.span.end))
+        days = list(self._day_plans(steps, span, hourly=hourly))
+        late = self._late_scores(span) if until is None and span.end <= logs.now else []
+        days[-1] = replace(days[-1], late_scores=late)
+        history = self._history(steps[0], unit) if last.period and len(last.period.routed) > 1 else []
+        variants = sorted({name for step in steps for name in step.variants})
+        is_compared, is_ramp = last.period is not None and len(last.period.routed) > 1, len(steps) > 1
+        return ScanPlan(
+            feature=logs.feature,
+            settings=logs.project_logs.aggregates.settings,
+            unit=unit,
+            variants=variants,
+            buckets=1 if unit == "account" or self._has_shared_units(span) else _buckets(days),
+            days=days,
+            scope=EventScope(logs.sources, self._foreign([*history, *days]), span.start),
+            joins_calls=last.joins_calls,
+            logged_until={table: min(time, span.end) for table, time in logs.logged_until.items()},
+            metrics=self._metrics(steps, days) if last.period else None,
+            is_monitored=not is_ramp and until is None,
+            is_open=not hourly and span.end + bool(late) * SCORE_DAYS * DAY > logs.now,
+            is_ramp=is_ramp,
+            history=history,
+            segments=self._segments(last, span) if is_compared else {},
+            pairs=compared_pairs(variants, last.period) if last.period and is_ramp else np.empty((0, 2), np.int64),
         )
 
-    def _steps(self, stretch: Stretch, hourly: bool) -> list[Step]:
-        """From the first request to the newest row."""
-        firsts = stretch.frames["stints"]["first"].to_list()
-        if not firsts:
-            nothing = Span(stretch.span.start, stretch.span.start)
-            return [Step(nothing, nothing, None, None)]
-        followed = Span(min(firsts), min(stretch.span.end, self.now + 1))
+    def plan_as_one_variant(self, span: Span) -> ScanPlan:
+        """Of any span of time, as if it were one period in which everyone had the same variant."""
+        logs = self._logs
+        steps = [each for each in (logs.before, *logs.periods) if each.span.overlaps(span)]
+        plan = self.plan(steps, logs.feature.unit, hourly=False, until=span.end)
+        days = [replace(day, step=0, span=day.span.within(span)) for day in plan.days if day.span.overlaps(span)]
+        return replace(
+            plan,
+            variants=[""],
+            days=days or [replace(plan.days[0], span=Span(span.start, span.start))],
+            scope=replace(plan.scope, since=span.start),
+            metrics=self._metrics(steps, days),
+            is_ramp=False,
+            ignores_variants=True,
+        )
+
+    def _day_plans(self, steps: Sequence[PeriodLogs], span: Span, *, hourly: bool) -> Iterator[DayPlan]:
+        """From the first assignment to the newest row. Each step has at least one, which may be empty."""
+        first = min((day.first for step in steps for day in step.days.values()), default=span.end)
+        followed = Span(first, min(span.end, self._logs.now + 1))
+        for number, step in enumerate(steps):
+            within, own = step.span.within(span), step.span.within(followed)
+            days = self._days_over(own) if own.start < own.end else []
+            for day in days:
+                slots = hours_over(day.within(own), self._zone) if hourly else [day]
+                assignments = step.days[day.start].block if day.start in step.days else None
+                calls = self._calls(day.within(within), day) if step.joins_calls else []
+                events = self._events.get(day.start, [])
+                yield DayPlan(number, day, day.within(within), slots, assignments, calls, events, [])
+            if not days:
+                nothing = Span(step.span.start, step.span.start)
+                yield DayPlan(number, nothing, nothing, [nothing], None, [], [], [])
+
+    def _days_over(self, span: Span) -> list[Span]:
+        """Every day, but for long gaps in which nothing was logged."""
+        logged = self._days[bisect_left(self._days, span.start) : bisect_left(self._days, span.end)]
+        times = [span.start, *logged, span.end - 1]
+        spans = (Span(time, later if 0 < later - time <= LONG_GAP else time + 1) for time, later in zip(times, [*times[1:], 0], strict=True))
+        return sorted({day for each in spans for day in days_over(each, self._zone)})
+
+    def _calls(self, span: Span, day: Span) -> list[Block]:
+        return [each.block for each in self._logs.calls.get(day.start, []) if span.overlaps(Span(each.first, each.last + 1))]
+
+    def _late_scores(self, span: Span) -> list[Block]:
         return [
-            Step(slot, slot.within(stretch.span), stretch.stints.get(day.start), self.events.by_day.get(day.start))
-            for day in days_over(followed, self.zone)
-            for slot in (hours_over(day.within(followed), self.zone) if hourly else [day])
+            day.block
+            for day in self._logs.events.scores
+            if span.end - 2 * DAY < day.day < span.end + (SCORE_DAYS + 2) * DAY
+            and any(span.overlaps(each) for name in self._logs.sources for each in day.requested.get(name, []))
         ]
 
-    def _history(self, stretch: Stretch) -> list[Step]:
+    def _history(self, first: PeriodLogs, unit: UnitKind) -> list[DayPlan]:
         """The latest days with data on which one variant served everyone.
 
         Assignment is sticky, so history from an earlier split would carry that split's effect into this one.
         """
-        randomised = stretch.period is not None and not stretch.period.observational
-        if not (self.feature.variance_reduction and self.feature.unit == "user" and randomised):
+        logs, is_randomised = self._logs, first.period is not None and not first.period.observational
+        if not (logs.feature.variance_reduction and unit in ("user", "account") and is_randomised):
             return []
-        earlier = [each for each in self.stretches if each.span.end <= stretch.span.start and each.served_one_variant]
-        steps = [
-            Step(day, day.within(each.span), each.stints.get(start), self.events.by_day.get(start))
-            for each in earlier
-            for start in sorted(each.stints.keys() | self.events.by_day.keys())
-            if each.span.start - 2 * DAY < start < each.span.end
-            for day in days_over(Span(start, start + 1), self.zone)
+        earlier = [each for each in (logs.before, *logs.periods) if each.span.end <= first.span.start]
+        days = (
+            DayPlan(0, day, span, [day], None, calls, events, [])
+            for each in reversed(earlier)
+            if each.served_one_variant
+            for start in reversed(self._days[bisect_left(self._days, each.span.start - 2 * DAY) : bisect_left(self._days, each.span.end)])
+            for day in days_over(Span(start, start + 1), self._zone)
             if day.overlaps(each.span)
-        ]
-        return steps[-HISTORY_DAYS:]
+            for span in [day.within(each.span)]
+            for calls, events in [(self._calls(span, day), self._events.get(start, []))]
+            if calls or events
+        )
+        return list(islice(days, HISTORY_DAYS))[::-1]
+
+    def _foreign(self, days: list[DayPlan]) -> list[str]:
+        """A value of an event's `feature` that is no feature of the project means something else, and is ignored."""
+        logs = self._logs.project_logs
+        named = {name for day in days for block in (*day.events, *day.late_scores) for name in block.labels["feature"]}
+        features = {*logs.assigned, *logs.unassigned, *logs.project.features, *logs.aggregates.splits}
+        return sorted(named & features - {self._logs.name, *self._logs.sources})
+
+    def _metrics(self, steps: Sequence[PeriodLogs], days: list[DayPlan]) -> MetricSet:
+        logs = self._logs
+        sums = [step.tables.sums for step in steps if step.tables]
+        if steps[0].joins_calls:
+            tables, starts = logs.project_logs.requests.tables, [day.day.start for day in days]
+            sums = [tables[name].sums.filter(pl.col("time").is_in(starts)) for name in logs.sources if name in tables]
+        read = {repr(block) for day in days for block in (*day.events, *day.late_scores)}
+        scores = {
+            name
+            for day in logs.events.scores
+            if repr(day.block) in read
+            for source in logs.sources
+            for name in day.names.get(source, [])
+        }
+        with_status = REQUESTS if sums and logs_only_failures(pl.concat(sums)) else WITH_STATUS
+        return MetricSet.of(logs.feature, with_status=with_status, scores=scores)
+
+    def _of_span(self, tables: dict[str, pl.DataFrame], span: Span) -> pl.DataFrame | None:
+        rows = tables.get(self._logs.name)
+        since = span.start if self._logs.splits else BEGINNING
+        return None if rows is None else rows.filter(pl.col("since").is_between(since, span.end, closed="left"))
+
+    def _has_shared_units(self, span: Span) -> bool:
+        """A run must be added up in one place, and if it has several users, they could be in any bucket."""
+        units = self._of_span(self._logs.project_logs.requests.senders, span) if self._logs.feature.unit == "run" else None
+        return units is not None and units.n_unique(["unit", "sender"]) > units["unit"].n_unique()
+
+    def _segments(self, step: PeriodLogs, span: Span) -> dict[str, list[str]]:
+        """Each column's commonest values. Users with any other are folded together."""
+        counts = self._of_span(step.source.segments, span)
+        if counts is None:
+            return {}
+        ranked = counts.group_by("column", "value").agg(pl.col("rows").sum()).sort("rows", "value", descending=True)
+        return dict(ranked.group_by("column").agg(pl.col("value").head(SEGMENTS_PER_COLUMN).sort()).sort("column").rows())
 
 
-def _has_shared_units(stretch: Stretch) -> bool:
-    units = stretch.frames.get("units")
-    return units is not None and units.n_unique(["unit", "sender"]) > units["unit"].n_unique()
-
-
-def _segments(counts: pl.DataFrame) -> dict[str, list[str]]:
-    """Each column's commonest values. Users with any other are folded together."""
-    ranked = counts.group_by("column", "value").agg(pl.col("stints").sum()).sort("stints", "value", descending=True)
-    commonest = ranked.group_by("column").agg(pl.col("value").head(SEGMENTS_PER_COLUMN).sort()).sort("column")
-    return dict(commonest.iter_rows())
+def _buckets(days: list[DayPlan]) -> int:
+    """A power of two, so that it seldom changes as the period grows."""
+    daily = [sum(block.rows for block in (day.assignments, *day.calls) if block) for day in days]
+    return int(2 ** max(max(daily) // _BUCKET_DAILY_ROWS, sum(daily) // _BUCKET_ROWS).bit_length())

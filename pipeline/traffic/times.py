@@ -1,19 +1,28 @@
 """Instants as whole microseconds since 1970, which is how arrays hold them, and the project's days."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta
+from itertools import pairwise
 from zoneinfo import ZoneInfo
 
 HOUR = 3_600_000_000
 DAY = 24 * HOUR
 BEGINNING = -(2**62)  # the start of the time before a feature's first split
 FOREVER = 2**62
+LONG_GAP = 31 * DAY  # with no rows; such days get no points in a chart
 
+_STRAY_SHARE = 0.05
+_MOST_STRAYS = 100
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 def micros(moment: datetime) -> int:
-    return (moment - _EPOCH) // timedelta(microseconds=1)
+    return length(moment - _EPOCH)
+
+
+def length(duration: timedelta) -> int:
+    return duration // timedelta(microseconds=1)
 
 
 def moment(microseconds: int) -> datetime:
@@ -32,6 +41,20 @@ class Span:
 
     def within(self, other: "Span") -> "Span":
         return Span(max(self.start, other.start), min(self.end, other.end))
+
+
+def without_strays(rows_by_day: Mapping[int, int]) -> list[int]:
+    """The days in order, less those at either end whose few rows lie a long gap away from all the others."""
+    days = sorted(rows_by_day)
+    total, before = sum(rows_by_day.values()), 0
+    first, last = 0, len(days)
+    for place, (day, later) in enumerate(pairwise(days), 1):
+        before += rows_by_day[day]
+        if later - day > LONG_GAP and before < _STRAY_SHARE * total and before <= _MOST_STRAYS:
+            first = place
+        elif later - day > LONG_GAP and total - before < _STRAY_SHARE * total and total - before <= _MOST_STRAYS:
+            last = min(last, place)
+    return days[first:last]
 
 
 def day_span(day: date, zone: ZoneInfo) -> Span:

@@ -11,6 +11,8 @@ class CallFigures(Model):
     error_rate: float | None
     cost_per_request: float | None
     latency_ms: float | None
+    retry_share: float | None = None  # of requests that needed a retry or a fallback; None if the log never says
+    estimated_cost_share: float | None = None  # of the cost that comes from prices, and not from the log
 
 
 class NodeFigures(CallFigures):
@@ -34,7 +36,7 @@ class RunLength(Model):
 class RunFigures(Model):
     count: int
     with_error: int
-    error_share: float
+    error_share: float | None  # None if no request has a status
     requests_per_run: float
     cost_per_run: float | None
     duration_ms: float | None
@@ -68,13 +70,19 @@ class Basis(Model):
     better: Literal["higher", "lower"] | None = None
     not_judged_because: str | None = None
     components: list[Component] = []
+    same_as: str | None = None  # the key of a metric that is this very figure, so that a menu lists only one
 
 
 class Trend(Model):
     step: Literal["hour", "day"]
     times: list[datetime]  # the start of each step
     values: dict[str, dict[str, list[float | None]]]  # by Basis.key, then variant
-    crossing: list[str]  # the bases whose lines cross
+    crossing: dict[str, list[list[str]]]  # by Basis.key: pairs of variants whose lines cross
+    requests: dict[str, list[int]] = {}  # by variant
+    # Where there are several nodes: the figures of requests by Basis.key, then node, over all variants. Of very many
+    # nodes, these are the busiest and those with the most errors.
+    nodes: dict[str, dict[str, list[float | None]]] = {}
+    node_requests: dict[str, list[int]] = {}
 
 
 class Monitored(Model):

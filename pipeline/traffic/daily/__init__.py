@@ -1,1 +1,1 @@
-"""Each day of logs, reduced to small pieces that merge. Pieces are only a cache: the store keeps the rows."""
+"""Daily aggregates: all that later stages need of a day of logs, worked out once."""

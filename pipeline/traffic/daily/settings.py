@@ -1,45 +1,67 @@
-"""The part of the project file that decides how a day of requests is reduced."""
+"""The part of the project file that decides how a day is aggregated."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Self
 
+from pipeline.config.conditions import Comparison
 from pipeline.config.project import Project
 from pipeline.costs.prices import PriceList, price_list
-from pipeline.spend.daily import SPEND_COLUMNS
-from pipeline.tables import SEGMENT
+from pipeline.traffic.metrics import BUILT_IN_TOTALS, REQUESTS, Total, column_total, totals_named
 
-_ALWAYS_READ = ("time", "feature", "variant", "node", "status", "request_key", "attempt", "user_key", "run_key")
+ESTIMATED_COST = column_total("sum", "estimated_usd")
+RETRIED = Total("count", where=Comparison("retries", ">", (0.0,)))
+WITH_RETRIES = column_total("known", "retries")
+EVENT_SUM, EVENT_VALUED = Total("sum", column="value"), Total("known", column="value")
+EVENT_NON_POSITIVE = Total("count", where=Comparison("value", "<=", (0.0,)))
+
+_ALWAYS_SUMMED = (REQUESTS, ESTIMATED_COST, RETRIED, WITH_RETRIES)
 
 
 @dataclass(frozen=True)
 class DaySettings:
+    """Its repr stands in cache keys."""
+
     prices: PriceList
-    with_runs: bool
-    summed: list[str]  # the call columns whose sums Monitoring needs
-    summed_per_user: list[str]
-    charted: list[str]  # the call columns of which a metric takes a percentile
+    with_runs: bool  # whether the project has a table of runs, whose cost Spend must not count twice
+    per_user: list[Total]  # of requests
+    summed: list[Total]  # of requests, by variant, node and status
+    charted: list[Total]  # the histograms of requests that metrics name
     units: dict[str, str]  # by feature, where the unit is not the user
     excluded: dict[str, tuple[str, ...]]  # patterns of user ids, by feature
+    exact: list[str]  # the features whose requests are kept one by one, since a user's hour is too coarse
 
     @classmethod
-    def of(cls, project: Project) -> Self:
+    def of(cls, project: Project, exposed: Iterable[str] = ()) -> Self:
+        """`exposed` are the features that the table of exposures names."""
         features = project.features
-        metrics = [metric for feature in features.values() for metric in feature.metrics.values()]
-        percentiles = [term for feature in features.values() for term in feature.percentile_terms]
-        judged = [metric for feature in features.values() for metric in feature.judged.values()]
+        named = {name: [each for each in totals_named(one) if each.event is None] for name, one in features.items()}
+        totals = [total for own in named.values() for total in own]
+        columns = {"cost_usd", "latency_ms", *(total.column for total in totals if total.column)}
+        whole_columns = [column_total(kind, column) for column in columns for kind in ("sum", "known")]
+        windowed = [name for name, own in named.items() if any(total.window for total in own)]
+        shared = [source for feature in features.values() for source in feature.calls]
+        own = [name for name in exposed if name not in features or not features[name].calls]
         return cls(
             prices=price_list(project),
             with_runs="runs" in project.sources,
-            summed=sorted(
-                {"cost_usd", "latency_ms", *(column for metric in metrics for column in metric.call_columns)}
+            per_user=daily_totals([*BUILT_IN_TOTALS, *totals]),
+            summed=daily_totals(
+                [*_ALWAYS_SUMMED, *whole_columns, *(total for total in totals if total.kind != "histogram")]
             ),
-            summed_per_user=sorted({"cost_usd", *(column for metric in judged for column in metric.call_columns)}),
-            charted=sorted({term.column for term in percentiles if term.column}),
+            charted=daily_totals(total for total in totals if total.kind == "histogram"),
             units={name: feature.unit for name, feature in features.items() if feature.unit != "user"},
             excluded={name: tuple(each.exclude_users) for name, each in features.items() if each.exclude_users},
+            exact=sorted({*windowed, *shared, *own}),
         )
 
-    @property
-    def columns(self) -> list[str]:
-        """What to read from the store."""
-        return list(dict.fromkeys([*_ALWAYS_READ, *self.summed, *SPEND_COLUMNS, SEGMENT]))
+
+def event_totals(project: Project) -> list[Total]:
+    named = (total for feature in project.features.values() for total in totals_named(feature))
+    return daily_totals([EVENT_SUM, EVENT_VALUED, EVENT_NON_POSITIVE, *(t for t in named if t.event is not None)])
+
+
+def daily_totals(totals: Iterable[Total]) -> list[Total]:
+    """One for each column of amounts, since a day knows nothing of windows and keeps all events alike."""
+    by_column = {total.amounts: Total(total.kind, None, total.column, total.where) for total in totals}
+    return [by_column[name] for name in sorted(by_column)]

@@ -1,6 +1,6 @@
 """Ways in which the raw figures could be misread, where they apply."""
 
-from itertools import combinations, permutations
+from itertools import permutations
 
 import numpy as np
 
@@ -12,15 +12,14 @@ _FEW_REQUESTS = 100
 _COST_GAP = 1.02  # smaller gaps round to the same figure
 _MIX_GAP = 0.05
 _TURNS = 0.2  # the share of steps that the other line must lead for
+_MOST_PAIRS = 10
 
 
-def lines_cross(values: Array) -> bool:
-    """Whether any two variants take turns at the top. `values` is (times, variants)."""
-    for first, second in combinations(values.T, 2):
-        above, below = np.count_nonzero(first > second), np.count_nonzero(first < second)
-        if min(above, below) >= max(1, _TURNS * (above + below)):
-            return True
-    return False
+def crossing_lines(values: Array, variants: list[str]) -> list[list[str]]:
+    """The first few pairs of variants that take turns at the top. `values` is (times, variants)."""
+    above = (values[:, :, None] > values[:, None, :]).sum(axis=0)
+    take_turns = np.minimum(above, above.T) >= np.maximum(1, _TURNS * (above + above.T))
+    return [[variants[first], variants[second]] for first, second in np.argwhere(np.triu(take_turns))[:_MOST_PAIRS]]
 
 
 def cautions_of(figures: dict[str, VariantFigures]) -> list[str]:

@@ -1,115 +1,150 @@
-"""Everything that a basis is made from, by step in time and variant."""
+"""Everything that a basis is made from, by step in time and by variant or node."""
 
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Self
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Literal
 
 import numpy as np
 import polars as pl
 
 from pipeline.tables import ERROR_STATUSES
+from pipeline.traffic.activity import ACTIVE, IN_ALL, IN_DAY, IN_SLOT, Activity
 from pipeline.traffic.arrays import Array
-from pipeline.traffic.daily.pieces import Frames
-from pipeline.traffic.users.course import Course
-from pipeline.traffic.users.follow import Followed
-from pipeline.traffic.users.measures import event_total
+from pipeline.traffic.daily.request_tables import HourlyTables, RequestTables
+from pipeline.traffic.metrics import ERRORS, WITH_STATUS, Total
+from pipeline.traffic.plan import ScanPlan
+from pipeline.traffic.statuses import requests_where, with_implied_statuses
+
+Step = Literal["hour", "day", "all"]
+
+_SCOPES = {"hour": IN_SLOT, "day": IN_DAY, "all": IN_ALL}
+
+
+@dataclass(frozen=True)
+class MonitoredPeriod:
+    """What Monitoring takes from one period, or from the time before the first."""
+
+    plan: ScanPlan
+    activity: Activity
+    events: list[str]  # the names of those that its units sent
+    all_tables: RequestTables | None
+    read_hourly: Callable[[], HourlyTables | None]
+
+    @cached_property
+    def tables(self) -> RequestTables | None:
+        """Of the requests that have a variant."""
+        if self.all_tables is None:
+            return None
+        tables = self.all_tables.map(_assigned)
+        return RequestTables(with_implied_statuses(tables.sums, tables.sums), *tables.frames[1:])
+
+    @cached_property
+    def hourly(self) -> HourlyTables | None:
+        if self.all_tables is None or (tables := self.read_hourly()) is None:
+            return None
+        tables = tables.map(_assigned)
+        return HourlyTables(with_implied_statuses(tables.sums, self.all_tables.sums), tables.histograms)
+
+    def times(self, step: Step) -> list[int]:
+        """Where each slot of its scan lies on a chart."""
+        days = self.plan.days
+        return [0 if step == "all" else (slot if step == "hour" else day.day).start for day in days for slot in day.slots]
 
 
 @dataclass(frozen=True)
 class Spread:
     """How often each value occurs, in long form."""
 
-    step: Array
-    variant: Array
+    cell: Array  # the step times the number of columns, plus the column
     value: Array
     count: Array
 
 
 @dataclass(frozen=True)
 class Grid:
+    """Arrays are indexed by time, then column."""
+
     times: list[int]
-    variants: list[str]
-    totals: dict[str, Array]  # each (times, variants)
-    spreads: dict[str, list[Spread]]  # by call column, or by event_total("values", name)
+    columns: list[str]  # variants, or nodes
+    requests: dict[str, Array] = field(default_factory=dict)  # by a total's amounts, over all requests
+    unit_requests: dict[str, Array] = field(default_factory=dict)  # the same, over those that have a unit
+    totals: dict[str, Array] = field(default_factory=dict)  # by name: of events, and of requests within a window
+    units: dict[str, Array] = field(default_factory=dict)  # by name: those that had any; a user counts in each period
+    spreads: dict[str, list[Spread]] = field(default_factory=lambda: defaultdict(list))  # by name or amounts
 
-    def __getitem__(self, name: str) -> Array:
-        return self.totals.get(name, np.zeros((len(self.times), len(self.variants))))
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.times), len(self.columns)
 
-    @classmethod
-    def of(cls, course: Course, followed: Followed, frames: Frames) -> Self:
-        """`frames` has `sums`, and `spreads` if a metric needs them, at the course's size of step."""
-        times = [step.slot.start for step in course.steps]
-        totals = {name: followed[name] for name in ("active", "joined")}
-        for place, name in enumerate(course.names):
-            for kind in ("count", "known", "sum", "senders", "converted"):
-                totals[event_total(kind, name)] = followed[kind][:, :, place]
-        totals |= _call_totals(frames["sums"], times, course.variants)
-        return cls(times, course.variants, totals, _spreads(course, followed, frames, times))
+    @property
+    def active(self) -> Array:
+        return self.units.get(ACTIVE, np.zeros(self.shape))
 
-    @classmethod
-    def joined(cls, grids: Sequence["Grid"]) -> Self:
-        """Several periods as one. A user counts once in each."""
-        times = sorted({time for grid in grids for time in grid.times})
-        variants = sorted({variant for grid in grids for variant in grid.variants})
-        totals: dict[str, Array] = defaultdict(lambda: np.zeros((len(times), len(variants))))
-        spreads: dict[str, list[Spread]] = defaultdict(list)
-        for grid in grids:
-            steps, columns = np.searchsorted(times, grid.times), np.array([*map(variants.index, grid.variants)], int)
-            for name, total in grid.totals.items():
-                totals[name][np.ix_(steps, columns)] += total
-            for name, parts in grid.spreads.items():
-                spreads[name] += [Spread(steps[p.step], columns[p.variant], p.value, p.count) for p in parts]
-        return cls(times, variants, dict(totals), dict(spreads))
+    def total(self, total: Total, *, of_units: bool = False) -> Array:
+        if total.event is not None or total.window:
+            return self.totals.get(total.name, np.zeros(self.shape))
+        return (self.unit_requests if of_units else self.requests).get(total.amounts, np.zeros(self.shape))
 
-    def whole(self) -> "Grid":
-        """All steps as one, in which each user is active, and sends each event, at most once."""
-        totals = {name: total.sum(axis=0, keepdims=True) for name, total in self.totals.items()}
-        once = {
-            name.replace("converted", "senders", 1): totals[name] for name in totals if name.startswith("converted")
-        }
-        spreads = {
-            name: [Spread(np.zeros_like(p.step), p.variant, p.value, p.count) for p in parts]
-            for name, parts in self.spreads.items()
-        }
-        return Grid([0], self.variants, totals | once | {"active": totals.get("joined", np.zeros(1))}, spreads)
+    def senders(self, total: Total) -> Array:
+        return self.units.get(total.name, np.zeros(self.shape))
 
+    def histogram(self, total: Total) -> list[Spread]:
+        return self.spreads.get(total.name if total.event is not None or total.window else total.amounts, [])
 
-def _places(rows: pl.DataFrame, times: list[int], variants: list[str]) -> tuple[Array, Array]:
-    variant = rows["variant"].cast(pl.String).cast(pl.Enum(variants)).to_physical().to_numpy().astype(np.int64)
-    return np.searchsorted(times, rows["time"].to_numpy()), variant
+    def add_sums(self, sums: pl.DataFrame, column: str) -> None:
+        status = pl.col("status")
+        amounts = sums.with_columns(
+            requests_where(status.is_in(ERROR_STATUSES)).alias(ERRORS.amounts),
+            requests_where(status.is_not_null()).alias(WITH_STATUS.amounts),
+        ).select(pl.selectors.numeric() - pl.selectors.by_name("time"))
+        cells, size = self._cells(sums, column), self.shape[0] * self.shape[1]
+        for found, counts in ((self.requests, 1), (self.unit_requests, sums["has_unit"].to_numpy())):
+            for each in amounts:
+                found[each.name] = np.bincount(cells, each.to_numpy() * counts, size + 1)[:size].reshape(self.shape)
 
+    def add_histograms(self, histograms: pl.DataFrame, wanted: Sequence[str]) -> None:
+        for amounts in wanted:
+            rows = histograms.filter(pl.col("amounts") == amounts)
+            cells = self._cells(rows, "variant")
+            shown = cells < self.shape[0] * self.shape[1]
+            self.spreads[amounts].append(Spread(cells[shown], *(rows[c].to_numpy()[shown] for c in ("value", "count"))))
 
-def _call_totals(sums: pl.DataFrame, times: list[int], variants: list[str]) -> dict[str, Array]:
-    """Over all requests, and, under names that start with `unit`, over those that count for a unit."""
-    requests, status = pl.col("requests"), pl.col("status")
-    amounts = sums.select(
-        pl.col("^(sum|known) .*$"),
-        calls=requests,
-        errors=requests * status.is_in(ERROR_STATUSES),
-        answers=requests * (status == "ok"),
-    )
-    shape = (len(times), len(variants))
-    step, variant = _places(sums, times, variants)
-    cells = step * shape[1] + variant
-    return {
-        prefix + amount.name: np.bincount(cells, amount.to_numpy() * counts, shape[0] * shape[1]).reshape(shape)
-        for prefix, counts in (("", 1), ("unit ", sums["has_unit"].to_numpy()))
-        for amount in amounts
-    }
+    def add_activity(self, period: MonitoredPeriod, step: Step) -> None:
+        steps = np.searchsorted(self.times, period.times(step))
+        columns = np.array([self.columns.index(name) for name in period.plan.variants], int)
+        units = {name: counts[:, _SCOPES[step]] for name, counts in period.activity.units.items()}
+        for found, own in ((self.totals, period.activity.totals), (self.units, units)):
+            for name, amounts in own.items():
+                if name not in found:
+                    found[name] = np.zeros(self.shape)
+                np.add.at(found[name], np.ix_(steps, columns), amounts)
+        for name, histogram in period.activity.histograms.items():
+            cell, value, count = histogram.columns()
+            slot, variant = np.divmod(cell, len(columns))
+            self.spreads[name].append(Spread(steps[slot] * len(self.columns) + columns[variant], value, count))
+
+    def _cells(self, rows: pl.DataFrame, column: str) -> Array:
+        """Rows that lie outside the grid go to the cell after its last."""
+        names = rows[column].cast(pl.String).fill_null("").cast(pl.Enum(self.columns), strict=False)
+        time = rows["time"].to_numpy() * (self.times != [0])
+        cells = np.searchsorted(self.times, time) * len(self.columns) + names.to_physical().fill_null(0).to_numpy()
+        return np.where(np.isin(time, self.times) & names.is_not_null().to_numpy(), cells, self.shape[0] * self.shape[1])
 
 
-def _spreads(course: Course, followed: Followed, frames: Frames, times: list[int]) -> dict[str, list[Spread]]:
-    spreads = {}
-    columns = {term.column for term in course.feature.percentile_terms if term.column}
-    for column in columns if "spreads" in frames else ():
-        rows = frames["spreads"].filter(pl.col("column") == column)
-        step, variant = _places(rows, times, course.variants)
-        spreads[column] = [Spread(step, variant, rows["value"].to_numpy(), rows["count"].to_numpy())]
-    for name in course.charted_events:
-        step, cell, value, count = followed["values"].T
-        variant, label = np.divmod(cell.astype(np.int64), len(course.names))
-        ours = label == course.names.index(name)
-        spread = Spread(step[ours].astype(np.int64), variant[ours], value[ours], count[ours].astype(np.int64))
-        spreads[event_total("values", name)] = [spread]
-    return spreads
+def variant_grid(periods: Sequence[MonitoredPeriod], tables: RequestTables | HourlyTables | None, step: Step) -> Grid:
+    times = sorted({time for period in periods for time in period.times(step)})
+    grid = Grid(times, sorted({name for period in periods for name in period.plan.variants}))
+    for period in periods:
+        grid.add_activity(period, step)
+    if tables:
+        grid.add_sums(tables.sums, "variant")
+        grid.add_histograms(tables.histograms, [total.amounts for total in periods[0].plan.settings.charted])
+    return grid
+
+
+def _assigned(table: pl.DataFrame) -> pl.DataFrame:
+    """With the columns that every period's tables have, however its requests got their variants."""
+    table = table.drop("feature", "since", "period", strict=False)
+    return table.drop_nulls("variant") if table["variant"].has_nulls() else table

@@ -1,0 +1,51 @@
+"""The work done once per day of events."""
+
+from dataclasses import dataclass, field
+
+import polars as pl
+
+from pipeline.store.cache import Cache
+from pipeline.store.days import Day
+from pipeline.traffic.arrays import NO_KEY, by_user_and_time
+from pipeline.traffic.cache import encode
+from pipeline.traffic.daily.amounts import amounts_of, columns_read
+from pipeline.traffic.daily.blocks import Block, write_blocks
+from pipeline.traffic.daily.units import is_excluded
+from pipeline.traffic.limits import refuse_too_many
+from pipeline.traffic.metrics import REQUESTS, Total
+from pipeline.traffic.times import micros
+
+_COLUMNS = ("time", "user_key", "name", "feature", "request_key", "run_key", "order")
+
+
+@dataclass(frozen=True)
+class EventDay:
+    day: int
+    rows: int = 0
+    last: int | None = None
+    names: list[str] = field(default_factory=list)
+    block: Block | None = None  # the events that have no request_id or run_id
+    has_scores: bool = False  # whether others do; they wait in `<entry>.scores` to be matched
+
+
+def aggregate_events(day: Day, totals: list[Total], excluded: tuple[str, ...], cache: Cache, entry: str) -> None:
+    start = micros(day.start)
+    rows = day.read(list(dict.fromkeys([*_COLUMNS, *columns_read(totals)])))
+    if excluded:
+        rows = rows.filter(~is_excluded(day.window.user_ids(), excluded))
+    if rows.is_empty():
+        cache.put(entry, encode(EventDay(start)))
+        return
+    refuse_too_many("name", rows["name"].n_unique())
+    # Every event counts as one, so that needs no column.
+    amounts = amounts_of(rows, [total for total in totals if total.amounts != REQUESTS.amounts])
+    user, time = rows["user_key"].fill_null(NO_KEY), rows["time"].to_physical()
+    order = by_user_and_time(user.to_numpy(), time.to_numpy(), rows["order"])
+    rows = rows.select(time, "name", "feature", "request_key", "run_key", *amounts, user=user).rechunk()[order]
+    has_id = rows["request_key"].is_not_null() | rows["run_key"].is_not_null()
+    if has_scores := has_id.any():
+        cache.put(f"{entry}.scores", encode(rows.filter(has_id)))
+    plain = rows.drop("request_key", "run_key").filter(~has_id)
+    (block,) = write_blocks(cache, f"{entry}.rows", [plain])
+    names, last = sorted(rows["name"].unique()), int(rows["time"].to_numpy().max())
+    cache.put(entry, encode(EventDay(start, len(rows), last, names, block if len(plain) else None, has_scores)))

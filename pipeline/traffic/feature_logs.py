@@ -1,0 +1,180 @@
+"""The daily aggregates of one feature, cut at the starts of its periods."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+import polars as pl
+
+from pipeline.config.features import Feature
+from pipeline.errors import UserError
+from pipeline.traffic.aggregate import DailyAggregates, EventLog, call_sources, excluded_users
+from pipeline.traffic.daily.request_tables import RequestTables
+from pipeline.traffic.daily.requests import AssignmentDay, PeriodDay
+from pipeline.traffic.limits import refuse_too_many
+from pipeline.traffic.periods import Period, observed_period, periods_of, steps_of_tests
+from pipeline.traffic.times import BEGINNING, DAY, FOREVER, Span, micros, moment, without_strays
+
+SINGLE_VARIANT_SHARE = 0.99  # a gateway takes a moment to follow a new split
+
+
+class DaysByFeature:
+    """Requests or exposures. Each dictionary is by feature."""
+
+    def __init__(self, days: list[AssignmentDay]) -> None:
+        self.periods: dict[str, list[PeriodDay]] = defaultdict(list)
+        for period in (period for day in days for period in day.periods):
+            self.periods[period.feature].append(period)
+        self.crowded = {name: counts for day in days for name, counts in day.crowded.items()}
+        self.segments = _by_feature([day.segments for day in days if day.segments is not None])
+        self.senders = _by_feature([day.senders for day in days if day.senders is not None])
+        tables = [day.tables for day in days if day.tables]
+        self.tables = RequestTables.concat(tables).with_runs_closed().partition_by("feature") if tables else {}
+
+
+class ProjectLogs:
+    def __init__(self, aggregates: DailyAggregates) -> None:
+        self.aggregates, self.project = aggregates, aggregates.project
+        self.requests, self.exposures = DaysByFeature(aggregates.requests), DaysByFeature(aggregates.exposures)
+        tables = (self.requests, self.exposures)
+        days = [day for table in tables for own in table.periods.values() for day in own]
+        crowded = {name for table in tables for name in table.crowded}
+        self.assigned = sorted({day.feature for day in days if any(day.variants)} | crowded)  # those that get a report
+        self.unassigned = sorted({day.feature for day in days}.difference(self.assigned))
+        lasts = [day.last for log in aggregates.events.values() for day in log.days if day.last]
+        self.now = max([*lasts, *(day.last for day in days)], default=0)
+
+
+@dataclass(frozen=True)
+class PeriodLogs:
+    """Of a period, or of the time before the first."""
+
+    period: Period | None
+    span: Span
+    days: dict[int, PeriodDay]  # its assignments, by the start of their day
+    source: DaysByFeature  # the table that those are from
+    joins_calls: bool
+    tables: RequestTables | None  # of the feature's own requests
+
+    @cached_property
+    def assignments(self) -> Counter[str]:
+        """By variant."""
+        counts = sum((Counter(day.variants) for day in self.days.values()), Counter[str]())
+        del counts[""]
+        return counts
+
+    @property
+    def variants(self) -> list[str]:
+        return sorted({*(self.period.routed if self.period else ()), *self.assignments})
+
+    @property
+    def served_one_variant(self) -> bool:
+        counts = self.assignments.values()
+        is_split = self.period is not None and len(self.period.routed) > 1
+        return not is_split and max(counts, default=0) >= SINGLE_VARIANT_SHARE * sum(counts)
+
+
+class FeatureLogs:
+    """Making one refuses a feature that is past a limit."""
+
+    def __init__(self, logs: ProjectLogs, name: str) -> None:
+        self.project_logs, self.name = logs, name
+        self.feature = logs.project.features.get(name, Feature())
+        self.splits = logs.aggregates.splits.get(name, [])
+        self.sources = call_sources(logs.project, name)
+        for table, names in ((logs.requests, {name, *self.sources}), (logs.exposures, {name})):
+            for crowded in sorted(names.intersection(table.crowded)):
+                refuse_too_many(*next(iter(table.crowded[crowded].items())), crowded)
+        self.events: EventLog = logs.aggregates.events[excluded_users(logs.project, name)]
+        self.calls: dict[int, list[PeriodDay]] = defaultdict(list)  # by the start of their day
+        for day in (day for source in self.sources for day in logs.requests.periods.get(source, [])):
+            self.calls[day.day].append(day)
+
+        requests, exposures = (table.periods.get(name, []) for table in (logs.requests, logs.exposures))
+        if exposures and self.feature.unit in ("run", "request"):
+            raise UserError(f"`exposures` assigns the users of {name!r}, so its `unit` cannot be {self.feature.unit}.")
+        assigning = exposures or [day for day in requests if any(day.variants)] or requests
+        usual = without_strays(_rows_by_day(assigning))[0] if self.splits == [] else None
+        periods = periods_of(self.splits) if usual is None else [self._observed(assigning, usual)]
+        self.tests = steps_of_tests(self.splits, periods)
+        self.before, *self.periods = self._cut(periods, requests, exposures, usual)
+        for each in (self.before, *self.periods):
+            refuse_too_many("variant", len(each.variants), name)
+            refuse_too_many("node", each.tables.sums["node"].n_unique() if each.tables else 0, name)
+
+        self.own_days = [*requests, *exposures]
+        self.last_request = max((day.last for own in self.calls.values() for day in own), default=None)
+        self.last_event = max((day.last for day in self.events.days if day.last), default=None)
+        self.now = max(*(day.last for day in self.own_days), self.last_request or BEGINNING, self.last_event or BEGINNING)
+
+    @cached_property
+    def first(self) -> int:
+        """The time of the first assignment that is no stray."""
+        days = [day for each in (self.before, *self.periods) for day in each.days.values()] or self.own_days
+        usual = without_strays(_rows_by_day(days))[0]
+        return min(day.first for day in days if day.day == usual)
+
+    @cached_property
+    def logged_until(self) -> dict[str, int]:
+        """By table. A log is complete up to the newest row of any, unless it stopped over a day before that."""
+        calls = [day for own in self.calls.values() for day in own]
+        rows, events = _rows_by_day([*self.own_days, *calls]), {day.day: day.rows for day in self.events.days}
+        last_day = without_strays(rows + Counter(events))[-1]
+        logs = {"own": self.own_days, "requests": calls, "events": self.events.days}
+        lasts = {name: max((day.last or 0 for day in own if day.day <= last_day), default=None) for name, own in logs.items()}
+        now = max(last for last in lasts.values() if last is not None)
+        return {name: now if last is None or now - last <= DAY else last for name, last in lasts.items() if name != "own"}
+
+    def _observed(self, days: list[PeriodDay], first_day: int) -> Period:
+        usual = [day for day in days if day.day >= first_day]
+        variants = sorted({name for day in usual for name in day.variants if name}) or [""]
+        return observed_period(moment(min(day.first for day in usual)), variants, self.feature.baseline)
+
+    def _cut(
+        self, periods: list[Period], requests: list[PeriodDay], exposures: list[PeriodDay], first_day: int | None
+    ) -> list[PeriodLogs]:
+        """The time before the first period, and then each. With no routing, that is what precedes `first_day`."""
+        logs, starts = self.project_logs, [BEGINNING, *(micros(each.start) for each in periods)]
+        tables = logs.requests.tables.get(self.name)
+        if tables and first_day is not None:
+            tables = tables.map(lambda table: table.with_columns(since=_observed_since(table, first_day, starts[1])))
+        tables_of = tables.partition_by("since") if tables else {}
+
+        def by_period(days: list[PeriodDay]) -> dict[int, dict[int, PeriodDay]]:
+            found: dict[int, dict[int, PeriodDay]] = defaultdict(dict)
+            for day in days:
+                found[day.since if first_day is None else starts[day.day >= first_day]][day.day] = day
+            return found
+
+        requested, exposed = by_period(requests), by_period(exposures)
+        # A flag tool may log a user only once, so one exposure in a test makes it the source for all of its steps.
+        by_exposure = set(exposed)
+        for steps in self.tests:
+            own = set(starts[steps.start + 1 : steps.stop + 1])
+            by_exposure |= own if own & by_exposure else set()
+        return [
+            PeriodLogs(period, Span(start, end), exposed[start], logs.exposures, True, None)
+            if start in by_exposure
+            else PeriodLogs(
+                period, Span(start, end), requested[start], logs.requests, self.sources != [self.name], tables_of.get(start)
+            )
+            for period, start, end in zip([None, *periods], starts, [*starts[1:], FOREVER], strict=True)
+        ]
+
+
+def _observed_since(table: pl.DataFrame, first_day: int, start: int) -> pl.Expr:
+    is_before = pl.col("time") < first_day if "time" in table.columns else pl.lit(False)
+    return pl.when(is_before).then(BEGINNING).otherwise(start).cast(pl.Int64)
+
+
+def _rows_by_day(days: Iterable[PeriodDay]) -> Counter[int]:
+    rows = Counter[int]()
+    for day in days:
+        rows[day.day] += sum(day.variants.values())
+    return rows
+
+
+def _by_feature(frames: list[pl.DataFrame]) -> dict[str, pl.DataFrame]:
+    parts = pl.concat(frames).partition_by("feature", as_dict=True) if frames else {}
+    return {str(name): rows for (name,), rows in parts.items()}

@@ -1,0 +1,148 @@
+"""From a scan's aggregates to the sufficient statistics that inference takes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+
+import numpy as np
+import polars as pl
+
+from pipeline.stats.quantiles import GROUPS, GroupedHistogram
+from pipeline.traffic.arrays import Array
+from pipeline.traffic.breakdowns import DECLARED, strata_of
+from pipeline.traffic.daily.settings import ESTIMATED_COST
+from pipeline.traffic.feature_logs import FeatureLogs, PeriodLogs
+from pipeline.traffic.histograms import Histogram
+from pipeline.traffic.metrics import COST, LATENCIES, REQUESTS, column_total
+from pipeline.traffic.periods import Period
+from pipeline.traffic.plan import ScanPlan
+from pipeline.traffic.scan import Scan
+from pipeline.traffic.statuses import requests_where, with_implied_statuses
+from pipeline.traffic.sufficient import RampStatistics, RequestTotals, SufficientStatistics
+from pipeline.traffic.times import moment
+
+
+@dataclass(frozen=True)
+class Setting:
+    """All that the statistics of a period or test depend on beside its scan. Nothing after its end is in it."""
+
+    periods: list[Period]
+    first_exposure: int | None
+    planned_end: int | None
+    requests_before_routing: int
+    without_variant: int
+    own_now: int  # the feature's newest row
+    now: int  # the project's
+    last_request: int | None
+    last_event: int | None
+
+    @classmethod
+    def of(cls, logs: FeatureLogs, steps: Sequence[PeriodLogs], planned_end: int | None = None) -> "Setting":
+        end = min(steps[-1].span.end, planned_end or steps[-1].span.end)
+        days = [day for step in steps for day in step.days.values() if day.first < end]
+        return cls(
+            periods=[step.period for step in steps if step.period],
+            first_exposure=min((day.first for day in days), default=None),
+            planned_end=planned_end,
+            requests_before_routing=logs.before.assignments.total(),
+            without_variant=sum(day.variants.get("", 0) for day in days),
+            own_now=min(logs.now, end),
+            now=min(logs.project_logs.now, end),
+            last_request=logs.last_request and min(logs.last_request, end),
+            last_event=logs.last_event and min(logs.last_event, end),
+        )
+
+    @property
+    def period(self) -> Period:
+        """All steps as one."""
+        return replace(self.periods[-1], start=self.periods[0].start)
+
+
+def sufficient_statistics(scan: Scan, setting: Setting, sums: pl.DataFrame | None) -> SufficientStatistics:
+    """`sums` are those of its requests."""
+    plan, found, events = scan.plan, scan.aggregates, scan.activity.events
+    census, metrics = found.census, plan.metrics
+    assert metrics
+
+    def histogram(name: str) -> GroupedHistogram:
+        return _grouped(census.histograms[name], census.strata, len(plan.variants))
+
+    ramp = None
+    if plan.is_ramp:
+        came_back = found.metrics["ramp"]["came_back"]
+        assert came_back.stratified
+        ramp = RampStatistics(setting.periods, strata_of(census.strata), came_back.stratified.cells.n, census.moved, came_back)
+    return SufficientStatistics(
+        feature=plan.feature,
+        period=setting.period,
+        variants=plan.variants,
+        looks=_looks(plan, setting),
+        users=found.units,
+        mixed_users=census.mixed,
+        metrics=found.metrics[DECLARED],
+        built_in=found.metrics["built_in"],
+        segments=found.segments,
+        calls=_request_totals(sums, plan),
+        events=events.arrived,
+        matched_events=sum(events.matched.values()),
+        requests_before_routing=setting.requests_before_routing,
+        now=moment(setting.now),
+        last_request=_moment(setting.last_request),
+        last_event=_moment(setting.last_event),
+        unit=plan.unit,
+        unit_inferred=plan.unit != plan.feature.unit,
+        people=census.people if plan.unit == "account" else None,
+        percentiles={key: histogram(total.name) for key, total in metrics.percentiles.items()},
+        latency=histogram(LATENCIES.name),
+        by_age=census.by_age,
+        scored=found.metrics["scored"],
+        unmatched_ids=sum(events.unmatched_ids.values()),
+        valued=events.valued,
+        non_positive=events.non_positive,
+        planned_end=_moment(setting.planned_end),
+        ramp=ramp,
+        without_variant=setting.without_variant,
+        first_exposure=_moment(setting.first_exposure),
+    )
+
+
+def _moment(time: int | None) -> datetime | None:
+    return None if time is None else moment(time)
+
+
+def _looks(plan: ScanPlan, setting: Setting) -> list[datetime]:
+    spans = [slot.within(day.span) for day in plan.days for slot in day.slots]
+    looks = [span for number, span in enumerate(spans) if plan.is_look(number)]
+    if plan.is_ramp:
+        looks = list({day.step: day.span for day in plan.days}.values())
+    return [moment(max(min(span.end, setting.own_now), span.start)) for span in looks]
+
+
+def _grouped(histogram: Histogram, strata: Array, variants: int) -> GroupedHistogram:
+    """A stratum that only mixed units were in is left out."""
+    cell, value, count = histogram.columns()
+    cell, group = np.divmod(cell, GROUPS)
+    stratum, variant = np.divmod(cell, max(variants, 1))
+    columns = (np.searchsorted(strata, stratum), variant, group, value, count)
+    is_listed = np.isin(stratum, strata)
+    return GroupedHistogram(*(columns if is_listed.all() else (column[is_listed] for column in columns)))
+
+
+def _request_totals(sums: pl.DataFrame | None, plan: ScanPlan) -> dict[str, RequestTotals]:
+    totals = dict.fromkeys(plan.variants, RequestTotals())
+    if sums is None:
+        return totals
+    named = (column for metric in plan.feature.metrics.values() for column in metric.call_columns)
+    status, requests = pl.col("status"), pl.col(REQUESTS.amounts)
+    is_answered = (status == "ok").fill_null(True)
+    lacking = {
+        column: (requests - pl.col(column_total("known", column).amounts)) * is_answered
+        for column in sorted({"cost_usd", "latency_ms", *named})
+    }
+    lacking["status"] = requests_where(status.is_null())
+    amounts = {"requests": requests, "successful": requests * is_answered, "without_unit": requests * ~pl.col("has_unit")}
+    amounts |= {"cost_usd": pl.col(COST.amounts), "estimated_usd": pl.col(ESTIMATED_COST.amounts)}
+    for (variant,), own in with_implied_statuses(sums, sums).drop_nulls("variant").partition_by("variant", as_dict=True).items():
+        figures, gaps = ({each.name: each.to_numpy().sum().item() for each in own.select(**part)} for part in (amounts, lacking))
+        totals[str(variant)] = RequestTotals(**figures, lacking=gaps)
+    return totals

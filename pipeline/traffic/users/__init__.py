@@ -1,1 +1,0 @@
-"""Users followed through a period, one bucket at a time."""
