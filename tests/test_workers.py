@@ -47,7 +47,7 @@ def reports(project):
 
 def test_a_cluster_gives_one_machines_reports_also_when_a_worker_is_killed(cluster, s3_bucket, tmp_path, monkeypatch):
     address, client, (doomed, _) = cluster
-    monkeypatch.setattr(planner, "_BUCKET_DAILY_STINTS", 500)
+    monkeypatch.setattr(planner, "_BUCKET_DAILY_ROWS", 500)
     alone = reports(write_workload(tmp_path / "project"))
     project = write_workload(tmp_path / "project", cluster=address, store=f"{s3_bucket}/store")
 
@@ -57,7 +57,7 @@ def test_a_cluster_gives_one_machines_reports_also_when_a_worker_is_killed(clust
     (victim,) = (at for at, worker in client.scheduler_info()["workers"].items() if worker["name"] == "x")
     with ThreadPoolExecutor(1) as background:
         running = background.submit(reports, project)
-        while not any(task.startswith("reduce_requests") for task in client.processing()[victim]):
+        while not any(task.startswith("aggregate_requests") for task in client.processing()[victim]):
             assert not running.done(), "the run ended before the worker had a day to reduce"
         doomed.kill()
         assert running.result() == alone

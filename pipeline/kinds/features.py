@@ -14,7 +14,9 @@ def tasks(inputs: AnalysisInputs) -> Tasks:
 
     def run(_: Sequence[str]) -> dict[str, TaskResult]:
         result = TaskResult()
-        reports = feature_reports(project, inputs.store, result.error_handler(paths.feature_folder), result.notes.append)
+        reports = feature_reports(
+            project, inputs.store, result.error_handler(paths.feature_folder), result.notes.append
+        )
         result.reports = {paths.feature_folder(report.name): report for report in reports}
         return {key: result}
 

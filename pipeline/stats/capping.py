@@ -58,7 +58,9 @@ def tally(columns: Floats, bounds: Sequence[int] | Ints, capped: int, *, both_en
         Moments.of(columns[:, start:end], without=extremes[groups == group] - start)
         for group, (start, end) in enumerate(pairwise(bounds))
     ]
-    return Tally(Moments.stack(ordinary), columns[:, extremes], groups, tails[:capped], tails[-1] if both_ends else None)
+    return Tally(
+        Moments.stack(ordinary), columns[:, extremes], groups, tails[:capped], tails[-1] if both_ends else None
+    )
 
 
 def settle(tallies: Sequence[Tally]) -> Capped:

@@ -63,7 +63,9 @@ class ActivityCounter:
             self.activity.histograms.setdefault(total.name, Histogram()).add(*rows.binned(total, cells))
             return
         amounts, size = rows.amounts(total), slot.number + 1
-        sums = self.activity.totals[total.name] = grown(self.activity.totals.get(total.name, np.zeros((0, variants))), size)
+        sums = self.activity.totals[total.name] = grown(
+            self.activity.totals.get(total.name, np.zeros((0, variants))), size
+        )
         sums[:size] += np.bincount(cells, amounts, size * variants).reshape(size, variants)
         if total in plan.conversions or total == Total("count", total.event or ""):
             self.count_units(total.name, rows.rows[amounts > 0], slot, exposures, plan)
@@ -92,7 +94,13 @@ class EventCounts:
 
     def add(self, events: Rows, is_matched: Array, is_unmatched_id: Array) -> None:
         names, labels = events["name"], events.block.labels["name"]
-        flags = (slice(None), events[EVENT_VALUED.amounts], events[EVENT_NON_POSITIVE.amounts], is_matched, is_unmatched_id)
+        flags = (
+            slice(None),
+            events[EVENT_VALUED.amounts],
+            events[EVENT_NON_POSITIVE.amounts],
+            is_matched,
+            is_unmatched_id,
+        )
         for counts, flag in zip(vars(self).values(), flags, strict=True):
             for name, count in zip(labels, np.bincount(names[flag]).tolist(), strict=False):
                 counts |= {name: counts.get(name, 0) + count} if count else {}

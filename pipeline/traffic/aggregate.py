@@ -136,14 +136,18 @@ class _Aggregation:
         request_days = [self._result(entry, AssignmentDay) for entry in request_entries.values()]
         features = exposed | {period.feature for day in request_days for period in day.periods}
         refuse_too_many("feature", len(features))
-        sources = {name: sorted({name, *call_sources(project, name)}) for name in sorted({*features, *project.features})}
+        sources = {
+            name: sorted({name, *call_sources(project, name)}) for name in sorted({*features, *project.features})
+        }
         lists = sorted({excluded.get(name, ()) for name in features})
         events = {each: self._event_log(start_events(each), requests, settings, sources) for each in lists}
         for task in self._tasks.values():  # none may still be writing when unused entries are cleared
             task.result()
         self._entries.clear_unused()
         redone = sorted(self._redone)
-        return DailyAggregates(project, self._cache, settings, self._splits, request_entries, request_days, exposures, events, redone)
+        return DailyAggregates(
+            project, self._cache, settings, self._splits, request_entries, request_days, exposures, events, redone
+        )
 
     def _start(self, kind: str, day: Day, work: Callable[..., None], *inputs: Any) -> str:
         whole = [xxhash.xxh3_128_hexdigest(each.data) if isinstance(each, np.ndarray) else each for each in inputs]
@@ -159,7 +163,7 @@ class _Aggregation:
         return decode(self._cache.get(entry), kind)
 
     def _in_effect(self, day: Day) -> PeriodStarts:
-        """The starts of the periods that touch a day. Nothing later is in it, so a new split leaves earlier days alone."""
+        """The starts of only the periods that touch a day, so that a new split leaves earlier days alone."""
         start, end, touching = micros(day.start), micros(day.end), {}
         for feature, own in sorted(self._starts.items()):
             if own[0] < end:

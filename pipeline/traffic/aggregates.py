@@ -27,7 +27,9 @@ class MetricAggregate:
     lowest: Array
 
     @classmethod
-    def of(cls, units: UnitMetrics, metric: UnitMetric, plan: ScanPlan, look: int, *, with_history: bool) -> "MetricAggregate":
+    def of(
+        cls, units: UnitMetrics, metric: UnitMetric, plan: ScanPlan, look: int, *, with_history: bool
+    ) -> "MetricAggregate":
         variants = len(plan.variants)
         counted = units.matured(metric, plan.complete_until(metric, look))
         bounds = np.searchsorted(counted.variant, np.arange(variants + 1, dtype=counted.variant.dtype))
@@ -95,7 +97,7 @@ class Caps:
 
 @dataclass(frozen=True)
 class Observations:
-    """One metric's winsorised columns, as `MetricStatistics` lists them, for each observation of what was randomised."""
+    """One metric's winsorised columns, as in `MetricStatistics`, for each observation of what was randomised."""
 
     cluster: Array
     stratum: Array
@@ -105,7 +107,9 @@ class Observations:
     uncapped: Array  # (variants, 2): the sums of the numerator and the denominator
 
     @classmethod
-    def of(cls, units: UnitMetrics, metric: UnitMetric, caps: Caps, plan: ScanPlan, *, with_history: bool) -> "Observations":
+    def of(
+        cls, units: UnitMetrics, metric: UnitMetric, caps: Caps, plan: ScanPlan, *, with_history: bool
+    ) -> "Observations":
         columns = units.columns(metric, with_history=with_history)
         if not metric.denominator:
             columns = np.insert(columns, 1, 1.0, axis=0)

@@ -70,7 +70,13 @@ def strata_of(numbers: Array) -> Array:
 
 
 def broken_down(
-    whole: Statistics, census: Census, plan: ScanPlan, metrics: MetricSet, entries: list[str], cache: Cache, pool: Executor
+    whole: Statistics,
+    census: Census,
+    plan: ScanPlan,
+    metrics: MetricSet,
+    entries: list[str],
+    cache: Cache,
+    pool: Executor,
 ) -> tuple[Statistics, list[SegmentStatistics]]:
     """The statistics of everyone, with their strata in a ramp, and those of each segment."""
     segments = list(_segments(census, plan)) if metrics.declared else []
@@ -121,7 +127,9 @@ def bucket_scatters(
 ) -> list[Array]:
     steps = strata_of(strata)[:, 1]
     return [
-        cluster_scatter(own, steps, plan.pairs, each.cluster, np.searchsorted(strata, each.stratum), each.variant, each.columns)
+        cluster_scatter(
+            own, steps, plan.pairs, each.cluster, np.searchsorted(strata, each.stratum), each.variant, each.columns
+        )
         for own, each in zip(cells, _observations(parts, plan, cache, entry), strict=True)
     ]
 
@@ -148,7 +156,10 @@ def _segments(census: Census, plan: ScanPlan) -> Iterator[_Segment]:
 
 
 def _merged(buckets: Sequence[_Cells]) -> _Cells:
-    senders, uncapped = np.sum([each.senders for each in buckets], axis=0), np.sum([each.uncapped for each in buckets], axis=0)
+    senders, uncapped = (
+        np.sum([each.senders for each in buckets], axis=0),
+        np.sum([each.uncapped for each in buckets], axis=0),
+    )
     return _Cells(Moments.stack([each.moments for each in buckets]).pooled(), senders, uncapped)
 
 

@@ -12,9 +12,9 @@ from pipeline.traffic.arrays import NO_KEY, NO_ROW, Array, distinct, first_of_gr
 ANY_VARIANT = -1
 
 
-def _array(dtype: type) -> Any:
-    """It starts with one spare entry, so that looking up NO_ROW is harmless."""
-    return field(default_factory=partial(np.full, 1, NO_ROW, dtype))
+def _spare(dtype: type) -> Callable[[], Array]:
+    """An array starts with one spare entry, so that looking up NO_ROW is harmless."""
+    return lambda: np.array([NO_ROW]).astype(dtype)
 
 
 @dataclass
@@ -73,24 +73,24 @@ class Exposures:
     """
 
     size: int = 0
-    unit: Array = _array(np.int32)  # its number in `units`, or in `users` where there are no others
-    variant: Array = _array(np.int8)
-    step: Array = _array(np.int32)
-    time: Array = _array(np.int64)
-    previous: Array = _array(np.int32)  # the unit's row before this one
-    first: Array = _array(np.int32)  # the unit's first row, whose time is its exposure
-    is_mixed: Array = _array(bool)  # the unit saw another variant in the same step
-    cluster: Array = _array(np.int32)  # the number of what was randomised: the unit, or its account
-    group: Array = _array(np.uint8)  # the first bits of the cluster's key, which sort clusters into random groups
-    entry: Array = _array(np.int32)  # the step of the cluster's first observation
+    unit: Array = field(default_factory=_spare(np.int32))  # its number in `units`, or else in `users`
+    variant: Array = field(default_factory=_spare(np.int8))
+    step: Array = field(default_factory=_spare(np.int32))
+    time: Array = field(default_factory=_spare(np.int64))
+    previous: Array = field(default_factory=_spare(np.int32))  # the unit's row before this one
+    first: Array = field(default_factory=_spare(np.int32))  # the unit's first row, which is its exposure
+    is_mixed: Array = field(default_factory=_spare(bool))  # the unit saw another variant in the same step
+    cluster: Array = field(default_factory=_spare(np.int32))  # what was randomised: the unit, or its account
+    group: Array = field(default_factory=_spare(np.uint8))  # a random one, from the cluster's key
+    entry: Array = field(default_factory=_spare(np.int32))  # the step of the cluster's first observation
     segments: dict[str, Array] = field(default_factory=dict)  # as at the unit's exposure
 
     users: KeyIndex = field(default_factory=KeyIndex)
     units: KeyIndex = field(default_factory=KeyIndex)
     accounts: KeyIndex = field(default_factory=KeyIndex)
-    latest: Array = _array(np.int32)  # by user: the row of their latest assignment
-    newest: Array = _array(np.int32)  # by unit: the row that was opened last
-    account_entry: Array = _array(np.int32)
+    latest: Array = field(default_factory=_spare(np.int32))  # by user: the row of their latest assignment
+    newest: Array = field(default_factory=_spare(np.int32))  # by unit: the row that was opened last
+    account_entry: Array = field(default_factory=_spare(np.int32))
 
     def add(self, assignments: Assignments) -> "Attribution":
         users = self.users.add(assignments.user)

@@ -106,7 +106,9 @@ class FeatureLogs:
         self.own_days = [*requests, *exposures]
         self.last_request = max((day.last for own in self.calls.values() for day in own), default=None)
         self.last_event = max((day.last for day in self.events.days if day.last), default=None)
-        self.now = max(*(day.last for day in self.own_days), self.last_request or BEGINNING, self.last_event or BEGINNING)
+        self.now = max(
+            *(day.last for day in self.own_days), self.last_request or BEGINNING, self.last_event or BEGINNING
+        )
 
     @cached_property
     def first(self) -> int:
@@ -122,9 +124,13 @@ class FeatureLogs:
         rows, events = _rows_by_day([*self.own_days, *calls]), {day.day: day.rows for day in self.events.days}
         last_day = without_strays(rows + Counter(events))[-1]
         logs = {"own": self.own_days, "requests": calls, "events": self.events.days}
-        lasts = {name: max((day.last or 0 for day in own if day.day <= last_day), default=None) for name, own in logs.items()}
+        lasts = {
+            name: max((day.last or 0 for day in own if day.day <= last_day), default=None) for name, own in logs.items()
+        }
         now = max(last for last in lasts.values() if last is not None)
-        return {name: now if last is None or now - last <= DAY else last for name, last in lasts.items() if name != "own"}
+        return {
+            name: now if last is None or now - last <= DAY else last for name, last in lasts.items() if name != "own"
+        }
 
     def _observed(self, days: list[PeriodDay], first_day: int) -> Period:
         usual = [day for day in days if day.day >= first_day]
@@ -157,7 +163,12 @@ class FeatureLogs:
             PeriodLogs(period, Span(start, end), exposed[start], logs.exposures, True, None)
             if start in by_exposure
             else PeriodLogs(
-                period, Span(start, end), requested[start], logs.requests, self.sources != [self.name], tables_of.get(start)
+                period,
+                Span(start, end),
+                requested[start],
+                logs.requests,
+                self.sources != [self.name],
+                tables_of.get(start),
             )
             for period, start, end in zip([None, *periods], starts, [*starts[1:], FOREVER], strict=True)
         ]

@@ -22,7 +22,9 @@ def past_a_limit(requests: pl.DataFrame) -> pl.DataFrame:
     """The `period`, `column` and `count` wherever a period has too many variants or nodes."""
     names = [name for name in ("variant", "node") if name in requests and requests[name].n_unique() > LIMITS[name]]
     counts = [
-        requests.group_by("period").agg(column=pl.lit(name), count=pl.col(name).n_unique()).filter(pl.col("count") > LIMITS[name])
+        requests.group_by("period")
+        .agg(column=pl.lit(name), count=pl.col(name).n_unique())
+        .filter(pl.col("count") > LIMITS[name])
         for name in names
     ]
     return pl.concat(counts) if counts else pl.DataFrame()

@@ -37,7 +37,9 @@ class LookAggregate:
             first = first.take(np.unique(units.cluster.take(first), return_index=True)[1])
             counts = np.zeros((len(plan.variants), plan.days[-1].step + 1), np.int64)
             np.add.at(counts, (units.variant.take(first), units.step.take(first)), 1)
-        each = {key: MetricAggregate.of(units, one, plan, look, with_history=True) for key, one in metrics.declared.items()}
+        each = {
+            key: MetricAggregate.of(units, one, plan, look, with_history=True) for key, one in metrics.declared.items()
+        }
         return cls(counts, each)
 
 
@@ -72,7 +74,9 @@ class Census:
     histograms: dict[str, Histogram]
 
     @classmethod
-    def of(cls, units: UnitMetrics, exposures: Exposures, totals: UnitTotals, plan: ScanPlan, metrics: MetricSet) -> "Census":
+    def of(
+        cls, units: UnitMetrics, exposures: Exposures, totals: UnitTotals, plan: ScanPlan, metrics: MetricSet
+    ) -> "Census":
         rows = slice(exposures.size)
         cluster, previous = exposures.cluster[rows], exposures.previous[rows]
         is_known, is_counted = cluster != NO_ROW, is_kept(exposures, plan)
@@ -92,7 +96,9 @@ class Census:
                 for column, values in plan.segments.items()
             },
             by_age=_by_age(units, metrics.by_age, totals, exposures.size, plan) if metrics.by_age else None,
-            histograms={total.name: totals.histograms.get(total.name, Histogram()).compacted() for total in metrics.histograms},
+            histograms={
+                total.name: totals.histograms.get(total.name, Histogram()).compacted() for total in metrics.histograms
+            },
         )
 
     @classmethod
@@ -105,13 +111,19 @@ class Census:
             strata=distinct(np.concatenate([each.strata for each in buckets])),
             segments={name: np.sum([each.segments[name] for each in buckets], axis=0) for name in first.segments},
             by_age=Moments.stack(ages).pooled() if ages else None,
-            histograms={name: Histogram.merged([each.histograms[name] for each in buckets]) for name in first.histograms},
+            histograms={
+                name: Histogram.merged([each.histograms[name] for each in buckets]) for name in first.histograms
+            },
         )
 
 
 def last_look_metrics(plan: ScanPlan, metrics: MetricSet) -> dict[str, dict[str, UnitMetric]]:
     """Those that get no graph, by what they are for. None is adjusted for history."""
-    return {"built_in": metrics.built_in, "scored": metrics.scored, "ramp": {"came_back": RETURNING} if plan.is_ramp else {}}
+    return {
+        "built_in": metrics.built_in,
+        "scored": metrics.scored,
+        "ramp": {"came_back": RETURNING} if plan.is_ramp else {},
+    }
 
 
 @dataclass(frozen=True)
@@ -122,7 +134,9 @@ class LastLookAggregate:
     metrics: dict[str, dict[str, MetricAggregate]]  # as `last_look_metrics`
 
     @classmethod
-    def of(cls, units: UnitMetrics, exposures: Exposures, totals: UnitTotals, plan: ScanPlan, metrics: MetricSet) -> "LastLookAggregate":
+    def of(
+        cls, units: UnitMetrics, exposures: Exposures, totals: UnitTotals, plan: ScanPlan, metrics: MetricSet
+    ) -> "LastLookAggregate":
         aggregates = {
             kind: {key: MetricAggregate.of(units, one, plan, plan.end, with_history=False) for key, one in own.items()}
             for kind, own in last_look_metrics(plan, metrics).items()
@@ -146,7 +160,9 @@ def segment_numbers(units: UnitMetrics, column: str, values: list[str]) -> Array
     return keys.replace_strict(listed, range(len(listed)), default=len(listed)).cast(pl.Int64).to_numpy()
 
 
-def _merged(buckets: Sequence[dict[str, MetricAggregate]], metrics: dict[str, UnitMetric]) -> dict[str, MetricStatistics]:
+def _merged(
+    buckets: Sequence[dict[str, MetricAggregate]], metrics: dict[str, UnitMetric]
+) -> dict[str, MetricStatistics]:
     return {key: merged_metric([each[key] for each in buckets], metric) for key, metric in metrics.items()}
 
 
@@ -157,7 +173,9 @@ def _by_age(units: UnitMetrics, metric: UnitMetric, totals: UnitTotals, size: in
     if metric.cap:
         capped = settle([MetricAggregate.of(units, metric, plan, plan.end, with_history=False).users])
         np.clip(columns, capped.floor, capped.caps[0], out=columns)
-    completed = np.searchsorted(AGE_LIMITS, plan.complete_until(metric, plan.end) - units.time.take(first), side="right")
+    completed = np.searchsorted(
+        AGE_LIMITS, plan.complete_until(metric, plan.end) - units.time.take(first), side="right"
+    )
     shape = (plan.days[-1].step + 1, len(plan.variants), len(columns))
     cell = np.ravel_multi_index((units.step.take(first), units.variant.take(first), completed), shape)
     cells = int(np.prod(shape))

@@ -135,7 +135,8 @@ class MetricSet:
         """`with_status` counts the requests that error rates are of. `scores` are the events that come with ids."""
         declared = {key: unit_metric(metric) for key, metric in feature.judged.items()}
         percentiles = {
-            key: total_of("histogram", metric.terms[0], window_of(metric)) for key, metric in feature.percentiles.items()
+            key: total_of("histogram", metric.terms[0], window_of(metric))
+            for key, metric in feature.percentiles.items()
         }
         built_in = {
             "error_rate": UnitMetric(((ERRORS, 1),), with_status),
@@ -163,7 +164,9 @@ class MetricSet:
     @cached_property
     def calibrating(self) -> list[Total]:
         """The sums of scores and of labels, which must be paired request by request."""
-        return [total for each in self.declared.values() if each.labels for total in (each.numerator[0][0], each.labels)]
+        return [
+            total for each in self.declared.values() if each.labels for total in (each.numerator[0][0], each.labels)
+        ]
 
     @cached_property
     def histograms(self) -> list[Total]:

@@ -103,11 +103,16 @@ class Planner:
         """Every day, but for long gaps in which nothing was logged."""
         logged = self._days[bisect_left(self._days, span.start) : bisect_left(self._days, span.end)]
         times = [span.start, *logged, span.end - 1]
-        spans = (Span(time, later if 0 < later - time <= LONG_GAP else time + 1) for time, later in zip(times, [*times[1:], 0], strict=True))
+        spans = (
+            Span(time, later if 0 < later - time <= LONG_GAP else time + 1)
+            for time, later in zip(times, [*times[1:], 0], strict=True)
+        )
         return sorted({day for each in spans for day in days_over(each, self._zone)})
 
     def _calls(self, span: Span, day: Span) -> list[Block]:
-        return [each.block for each in self._logs.calls.get(day.start, []) if span.overlaps(Span(each.first, each.last + 1))]
+        return [
+            each.block for each in self._logs.calls.get(day.start, []) if span.overlaps(Span(each.first, each.last + 1))
+        ]
 
     def _late_scores(self, span: Span) -> list[Block]:
         return [
@@ -130,7 +135,9 @@ class Planner:
             DayPlan(0, day, span, [day], None, calls, events, [])
             for each in reversed(earlier)
             if each.served_one_variant
-            for start in reversed(self._days[bisect_left(self._days, each.span.start - 2 * DAY) : bisect_left(self._days, each.span.end)])
+            for start in reversed(
+                self._days[bisect_left(self._days, each.span.start - 2 * DAY) : bisect_left(self._days, each.span.end)]
+            )
             for day in days_over(Span(start, start + 1), self._zone)
             if day.overlaps(each.span)
             for span in [day.within(each.span)]
@@ -170,7 +177,9 @@ class Planner:
 
     def _has_shared_units(self, span: Span) -> bool:
         """A run must be added up in one place, and if it has several users, they could be in any bucket."""
-        units = self._of_span(self._logs.project_logs.requests.senders, span) if self._logs.feature.unit == "run" else None
+        units = (
+            self._of_span(self._logs.project_logs.requests.senders, span) if self._logs.feature.unit == "run" else None
+        )
         return units is not None and units.n_unique(["unit", "sender"]) > units["unit"].n_unique()
 
     def _segments(self, step: PeriodLogs, span: Span) -> dict[str, list[str]]:
@@ -179,7 +188,9 @@ class Planner:
         if counts is None:
             return {}
         ranked = counts.group_by("column", "value").agg(pl.col("rows").sum()).sort("rows", "value", descending=True)
-        return dict(ranked.group_by("column").agg(pl.col("value").head(SEGMENTS_PER_COLUMN).sort()).sort("column").rows())
+        return dict(
+            ranked.group_by("column").agg(pl.col("value").head(SEGMENTS_PER_COLUMN).sort()).sort("column").rows()
+        )
 
 
 def _buckets(days: list[DayPlan]) -> int:

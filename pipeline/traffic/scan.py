@@ -8,6 +8,7 @@ from itertools import accumulate
 
 from pipeline.store.cache import Cache, digest
 from pipeline.traffic.activity import Activity, EventCounts
+from pipeline.traffic.arrays import Array
 from pipeline.traffic.breakdowns import DECLARED, Statistics, broken_down, needs_breakdowns
 from pipeline.traffic.bucket import BucketScan, BucketState
 from pipeline.traffic.cache import CacheNamespace, decode, encode
@@ -18,7 +19,6 @@ from pipeline.traffic.looks import Census, LastLookAggregate, LookAggregate, Loo
 from pipeline.traffic.plan import ScanPlan
 from pipeline.traffic.sufficient import SegmentStatistics
 from pipeline.traffic.unit_metrics import UnitMetrics
-from pipeline.traffic.arrays import Array
 
 UNSETTLED_DAYS = 2  # today still grows, and yesterday still gets late rows
 
@@ -96,7 +96,9 @@ class Scan:
     @cached_property
     def _merged(self) -> tuple[ScanActivity, ScanAggregates | None]:
         buckets, cached = [task.result() for task in self._tasks], self._cached
-        tables, hourly = ([each for bucket in buckets for each in getattr(bucket, name)] for name in ("tables", "hourly"))
+        tables, hourly = (
+            [each for bucket in buckets for each in getattr(bucket, name)] for name in ("tables", "hourly")
+        )
         activity = ScanActivity(
             Activity.merged([each.activity for each in buckets], len(self.plan.slots)),
             EventCounts.merged([each.events for each in buckets]),
@@ -133,7 +135,11 @@ class Scan:
 
 def scan_bucket(plan: ScanPlan, cached: CachePlan, days: Cache, cache: Cache, bucket: Bucket) -> BucketResult:
     """`days` is the cache of daily aggregates."""
-    start, history, metrics = cached.resume.days if cached.resume else 0, _history(plan, cached, days, cache, bucket), plan.metrics
+    start, history, metrics = (
+        cached.resume.days if cached.resume else 0,
+        _history(plan, cached, days, cache, bucket),
+        plan.metrics,
+    )
     state = decode(cache.get(f"{cached.resume.entry}.{bucket.number}"), BucketState) if cached.resume else BucketState()
     scan, first_slot = BucketScan(plan, days, bucket, state), sum(len(day.slots) for day in plan.days[:start])
     looks, settled, units, last_look = [], 0, None, None
@@ -177,7 +183,9 @@ def _keys(plan: ScanPlan) -> list[str]:
 
 
 def _cache_plan(plan: ScanPlan, keys: list[str], entries: CacheNamespace) -> CachePlan:
-    checkpoints = [Checkpoint(days, entries.name("checkpoint", keys[days])) for days in range(len(plan.days) - 1, 0, -1)]
+    checkpoints = [
+        Checkpoint(days, entries.name("checkpoint", keys[days])) for days in range(len(plan.days) - 1, 0, -1)
+    ]
     resume = next((each for each in checkpoints if entries.holds(each.entry)), None)
     unit_metrics = entries.name("units", keys[-1]) if needs_breakdowns(plan) else None
     if not plan.is_open:

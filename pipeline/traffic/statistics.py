@@ -71,7 +71,9 @@ def sufficient_statistics(scan: Scan, setting: Setting, sums: pl.DataFrame | Non
     if plan.is_ramp:
         came_back = found.metrics["ramp"]["came_back"]
         assert came_back.stratified
-        ramp = RampStatistics(setting.periods, strata_of(census.strata), came_back.stratified.cells.n, census.moved, came_back)
+        ramp = RampStatistics(
+            setting.periods, strata_of(census.strata), came_back.stratified.cells.n, census.moved, came_back
+        )
     return SufficientStatistics(
         feature=plan.feature,
         period=setting.period,
@@ -140,9 +142,17 @@ def _request_totals(sums: pl.DataFrame | None, plan: ScanPlan) -> dict[str, Requ
         for column in sorted({"cost_usd", "latency_ms", *named})
     }
     lacking["status"] = requests_where(status.is_null())
-    amounts = {"requests": requests, "successful": requests * is_answered, "without_unit": requests * ~pl.col("has_unit")}
+    amounts = {
+        "requests": requests,
+        "successful": requests * is_answered,
+        "without_unit": requests * ~pl.col("has_unit"),
+    }
     amounts |= {"cost_usd": pl.col(COST.amounts), "estimated_usd": pl.col(ESTIMATED_COST.amounts)}
-    for (variant,), own in with_implied_statuses(sums, sums).drop_nulls("variant").partition_by("variant", as_dict=True).items():
-        figures, gaps = ({each.name: each.to_numpy().sum().item() for each in own.select(**part)} for part in (amounts, lacking))
+    for (variant,), own in (
+        with_implied_statuses(sums, sums).drop_nulls("variant").partition_by("variant", as_dict=True).items()
+    ):
+        figures, gaps = (
+            {each.name: each.to_numpy().sum().item() for each in own.select(**part)} for part in (amounts, lacking)
+        )
         totals[str(variant)] = RequestTotals(**figures, lacking=gaps)
     return totals

@@ -76,13 +76,21 @@ class UnitTotals:
         scores, labels = (self._means(total) for total in (metric.numerator[0][0], metric.labels))
         _, scored, labelled = np.intersect1d(scores.scored, labels.scored, assume_unique=True, return_indices=True)
         score, label = scores.value.take(scored), labels.value.take(labelled)
-        amounts = {LABEL: label, LABELLED_SCORE: score, LABELLED: None, GAP: np.abs(score - label), AGREED: score == label}
+        amounts = {
+            LABEL: label,
+            LABELLED_SCORE: score,
+            LABELLED: None,
+            GAP: np.abs(score - label),
+            AGREED: score == label,
+        }
         return {column: np.bincount(scores.rows.take(scored), each, size) for column, each in amounts.items()}
 
     def _means(self, total: Total) -> Scores:
         """A request that was scored several times counts once, at their mean."""
         parts = [Scores(np.empty(0, np.intp), np.empty(0, np.uint64), np.empty(0)), *self.scores.get(total.name, [])]
-        rows, scored, value = (np.concatenate(each) for each in zip(*(vars(part).values() for part in parts), strict=True))
+        rows, scored, value = (
+            np.concatenate(each) for each in zip(*(vars(part).values() for part in parts), strict=True)
+        )
         keys, firsts, group = np.unique(scored, return_index=True, return_inverse=True)
         return Scores(rows.take(firsts), keys, np.bincount(group, value) / np.bincount(group))
 

@@ -85,7 +85,9 @@ def bucket_values(plan: ScanPlan, cache: Cache, bucket: Bucket) -> pl.DataFrame:
         values = units.columns(metric, with_history=False)[: metric.width]
         if metric.window:
             values[:, units.time + metric.window.end > plan.complete_until(metric, plan.end)] = np.nan
-        columns |= dict(zip([f"{key}.numerator", f"{key}.denominator"] if metric.denominator else [key], values, strict=True))
+        columns |= dict(
+            zip([f"{key}.numerator", f"{key}.denominator"] if metric.denominator else [key], values, strict=True)
+        )
     index = exposures.units if plan.unit in ("run", "request") else exposures.users
     return pl.DataFrame(
         {

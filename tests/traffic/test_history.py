@@ -29,10 +29,10 @@ def result(folder, routing, earlier_variants="aa", more_events=(), **settings):
     return period.metrics["total"].variants["b"]
 
 
-@pytest.mark.parametrize("daily_stints_per_bucket", [100_000, 400])
+@pytest.mark.parametrize("daily_rows_per_bucket", [100_000, 400])
 @pytest.mark.parametrize("earlier", [[], split(0, a=1)], ids=["before the first split", "one variant routed"])
-def test_the_difference_is_that_of_least_squares_on_history(tmp_path, monkeypatch, earlier, daily_stints_per_bucket):
-    monkeypatch.setattr(planner, "_BUCKET_DAILY_STINTS", daily_stints_per_bucket)
+def test_the_difference_is_that_of_least_squares_on_history(tmp_path, monkeypatch, earlier, daily_rows_per_bucket):
+    monkeypatch.setattr(planner, "_BUCKET_DAILY_ROWS", daily_rows_per_bucket)
     found = result(tmp_path, earlier + split(100, a=1, b=1))
     slopes, *_ = np.linalg.lstsq(np.column_stack([SIDE, np.ones(USERS), BEFORE, HAS_HISTORY]), AFTER)
     assert found.difference == pytest.approx(slopes[0])

@@ -120,7 +120,7 @@ def expected_look(results, look):
 @pytest.mark.parametrize("seed", range(SEEDS))
 def test_reports_agree_with_the_row_by_row_reference(seed, tmp_path, monkeypatch):
     if seed % 3 == 1:  # the unit goes by seed % 4, so each unit is followed in several buckets too
-        monkeypatch.setattr(planner, "_BUCKET_DAILY_STINTS", 60)
+        monkeypatch.setattr(planner, "_BUCKET_DAILY_ROWS", 60)
     logs = random_logs(seed)
     unit, excluded = logs.settings["unit"], logs.settings["exclude_users"]
     requests = [each for each in without_users(requests_of(logs.requests), excluded) if each["feature"] == "chat"]

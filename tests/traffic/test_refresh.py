@@ -16,7 +16,7 @@ from tests.support.workload import write_workload
 
 @pytest.fixture
 def project(tmp_path, monkeypatch):
-    monkeypatch.setattr(planner, "_BUCKET_DAILY_STINTS", 1000)
+    monkeypatch.setattr(planner, "_BUCKET_DAILY_ROWS", 1000)
     return write_workload(tmp_path, days=14)
 
 

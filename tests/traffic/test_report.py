@@ -16,9 +16,9 @@ from tests.support.workload import write_workload
 from tests.traffic.written import START, event, project_of, report_of, request, split
 
 
-@pytest.mark.parametrize("daily_stints_per_bucket", [100_000, 200])
-def test_the_figures_agree_with_plain_sql_however_many_buckets(tmp_path, monkeypatch, daily_stints_per_bucket):
-    monkeypatch.setattr(planner, "_BUCKET_DAILY_STINTS", daily_stints_per_bucket)
+@pytest.mark.parametrize("daily_rows_per_bucket", [100_000, 200])
+def test_the_figures_agree_with_plain_sql_however_many_buckets(tmp_path, monkeypatch, daily_rows_per_bucket):
+    monkeypatch.setattr(planner, "_BUCKET_DAILY_ROWS", daily_rows_per_bucket)
     project = write_workload(tmp_path)
     (report,) = feature_reports(project, synced_store(project))
     expected = json.loads(subprocess.check_output([sys.executable, yardstick.__file__, tmp_path]))
@@ -72,7 +72,7 @@ def test_monitoring_gives_a_mixed_users_event_to_their_latest_variant(tmp_path):
 
 @pytest.mark.parametrize("later", ["bob", None])
 def test_a_run_whose_user_changes_at_midnight_is_one_unit(tmp_path, monkeypatch, later):
-    monkeypatch.setattr(planner, "_BUCKET_DAILY_STINTS", 5)
+    monkeypatch.setattr(planner, "_BUCKET_DAILY_ROWS", 5)
     senders = {23.9: "ann", 24.1: later}
     requests = [request(at, u and f"{u}{n}", run_id=f"run{n}") for n in range(20) for at, u in senders.items()]
     (period,) = report_of(tmp_path, requests, unit="run").periods
@@ -80,7 +80,7 @@ def test_a_run_whose_user_changes_at_midnight_is_one_unit(tmp_path, monkeypatch,
 
 
 def test_a_run_with_several_users_is_one_unit_that_gets_all_their_events(tmp_path, monkeypatch):
-    monkeypatch.setattr(planner, "_BUCKET_DAILY_STINTS", 5)
+    monkeypatch.setattr(planner, "_BUCKET_DAILY_ROWS", 5)
     requests = [request(1, user and f"{user}{n}", run_id=f"run{n}") for n in range(20) for user in ("ann", "bob", None)]
     events = [event(2, f"{user}{n}") for n in range(20) for user in ("ann", "bob")]
     (period,) = report_of(tmp_path, requests, events, unit="run", metrics={"copies": {"value": "count(copy)"}}).periods

@@ -53,7 +53,9 @@ def added_up(amounts: pl.Series, group: Array, sizes: Array) -> Array:
         return np.bincount(group, amounts.to_numpy(), len(sizes)).astype(np.float64, copy=False)
     # A flag is mostly the same on all rows, so only the exceptions are counted.
     is_usual = 2 * amounts.sum() > len(amounts)
-    exceptions = np.bincount(group.take((~amounts if is_usual else amounts).arg_true().to_numpy()), minlength=len(sizes))
+    exceptions = np.bincount(
+        group.take((~amounts if is_usual else amounts).arg_true().to_numpy()), minlength=len(sizes)
+    )
     return sizes - exceptions if is_usual else exceptions
 
 

@@ -2,8 +2,6 @@
 
 from dataclasses import dataclass, field
 
-import polars as pl
-
 from pipeline.store.cache import Cache
 from pipeline.store.days import Day
 from pipeline.traffic.arrays import NO_KEY, by_user_and_time

@@ -93,7 +93,9 @@ def request_tables(
     histograms = _histograms(rows, charted, node, nodes.with_columns(time=pl.lit(day_start, pl.Int64)))
     hourly_histograms = histograms.clear()
     if settings.charted:
-        hours = nodes.join(pl.DataFrame({"time": day_start + np.arange(_HOURS) * HOUR}), how="cross", maintain_order="left")
+        hours = nodes.join(
+            pl.DataFrame({"time": day_start + np.arange(_HOURS) * HOUR}), how="cross", maintain_order="left"
+        )
         hourly_histograms = _histograms(rows, settings.charted, node * _HOURS + hour, hours)
     runs, open_runs = aggregate_runs(rows, arm_of_cell.take(cell), arms, unfinished)
     tables = RequestTables(daily, histograms, runs.lengths, runs.durations, open_runs)
@@ -103,7 +105,7 @@ def request_tables(
 def _sorted_groups(keys: pl.DataFrame) -> tuple[Array, pl.DataFrame]:
     """Categories are numbered as a process meets them, so groups are sorted by name to add up in one order."""
     group, groups = group_rows(keys)
-    order = groups.select(pl.arg_sort_by(pl.all())).to_series().to_numpy()
+    order = groups.select(pl.arg_sort_by(groups.columns)).to_series().to_numpy()
     return np.argsort(order).take(group), groups[order]
 
 
@@ -113,5 +115,7 @@ def _histograms(rows: pl.DataFrame, totals: Sequence[Total], cell: Array, cells:
         bins = rows[total.amounts]
         counts = Histogram().add(cell.compress(bins.is_not_null().to_numpy()), bins.drop_nulls().to_numpy())
         place, value, count = counts.columns()
-        frames.append(cells[place].with_columns(amounts=pl.lit(total.amounts, pl.Categorical), value=value, count=count))
+        frames.append(
+            cells[place].with_columns(amounts=pl.lit(total.amounts, pl.Categorical), value=value, count=count)
+        )
     return pl.concat(frames)

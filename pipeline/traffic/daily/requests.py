@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 import polars as pl
 
-from pipeline.costs.prices import ADDED_COLUMNS, with_prices
+from pipeline.costs.prices import with_prices
 from pipeline.spend.daily import SPEND_COLUMNS, daily_spend
 from pipeline.store.cache import Cache
 from pipeline.store.codes import coded
@@ -18,7 +18,7 @@ from pipeline.traffic.cache import encode
 from pipeline.traffic.daily.amounts import amounts_of, columns_read
 from pipeline.traffic.daily.blocks import Block, write_blocks
 from pipeline.traffic.daily.request_tables import RequestTables, request_tables
-from pipeline.traffic.daily.settings import DaySettings, daily_totals
+from pipeline.traffic.daily.settings import ESTIMATED_COST, DaySettings, daily_totals
 from pipeline.traffic.daily.units import has_key, unit_is, unit_senders, with_units, without_excluded
 from pipeline.traffic.daily.user_hours import SEGMENTS, common_segments, user_hours, with_segment_keys
 from pipeline.traffic.limits import past_a_limit, refuse_too_many
@@ -27,7 +27,7 @@ from pipeline.traffic.times import BEGINNING, micros
 PeriodStarts = Mapping[str, list[int]]  # by feature
 
 _ASSIGNMENT_COLUMNS = ("time", "feature", "variant", "user_key", "account_key", "order", SEGMENT)
-_REQUEST_COLUMNS = ("node", "status", "purpose", "request_key", "run_key", "attempt", "retries", "failed_usd")
+_REQUEST_COLUMNS = ("node", "status", "purpose", "request_key", "run_key", "retries", "failed_usd")
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ def aggregate_requests(
 ) -> None:
     """Writes an `AssignmentDay`, and beside it `.spend`, `.hourly` and the blocks."""
     start, totals = micros(day.start), daily_totals([*settings.per_user, *settings.summed])
-    named = [name for name in columns_read(totals) if name not in ADDED_COLUMNS and not name.startswith(SEGMENT)]
+    named = [name for name in columns_read(totals) if name != ESTIMATED_COST.column and not name.startswith(SEGMENT)]
     columns = list(dict.fromkeys([*_ASSIGNMENT_COLUMNS, *_REQUEST_COLUMNS, *named, *SPEND_COLUMNS]))
     rows = day.read(columns, partial(with_prices, prices=settings.prices))
     cache.put(f"{entry}.spend", encode(daily_spend(rows, start, settings.with_runs)))
@@ -80,7 +80,9 @@ def aggregate_requests(
     exact = rows.select(list(dict.fromkeys(kept)))
     frames = [
         whole if name in settings.exact else rolled
-        for name, whole, rolled in zip(periods["feature"], *(_by_period(each, periods) for each in (exact, hours)), strict=True)
+        for name, whole, rolled in zip(
+            periods["feature"], *(_by_period(each, periods) for each in (exact, hours)), strict=True
+        )
     ]
     found = AssignmentDay(
         periods=_period_days(rows, periods, frames, start, cache, entry),
@@ -121,8 +123,6 @@ def _prepared(rows: pl.DataFrame, read: list[str], settings: DaySettings, unfini
     if "account" in settings.units.values():
         has_unit &= ~unit_is("account", settings.units) | pl.col("account_key").is_not_null()
     rows = rows.with_columns(
-        # A log that numbers its attempts says of a lone first one that it needed no retry.
-        pl.col("retries").fill_null(pl.col("attempt") * 0),
         *(pl.lit(None, pl.Categorical).alias(name) for name in read if name not in rows.columns),
     )
     own = {*read, "node", "status", "unit"}.intersection(rows.columns) - {"feature", "variant"}

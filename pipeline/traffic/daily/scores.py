@@ -53,14 +53,18 @@ def match_scores(
 
     `sources` has, for each feature of the project, the features whose requests its scores may name.
     """
-    frames = (decode(cache.get(each.events), pl.DataFrame).with_columns(day=pl.lit(each.day, pl.Int64)) for each in days)
+    frames = (
+        decode(cache.get(each.events), pl.DataFrame).with_columns(day=pl.lit(each.day, pl.Int64)) for each in days
+    )
     events = pl.concat(frames, how="diagonal_relaxed").with_row_index("event")
     unmatched, matched = events, []
     # A request's id says more than its run's, so runs are tried only when no day has the request.
     for key in ("request_key", "run_key"):
         for day in reversed(requests):
             start = micros(day.start)
-            wanted = unmatched.filter(pl.col(key).is_not_null(), pl.col("day") >= start, _earliest(pl.col("day")) <= start)
+            wanted = unmatched.filter(
+                pl.col(key).is_not_null(), pl.col("day") >= start, _earliest(pl.col("day")) <= start
+            )
             if len(wanted) and day.window.read([key])[key].is_in(wanted[key].implode()).any():
                 matched.append(_matches(wanted, key, user_traffic(day.read(_COLUMNS), day, settings), sources))
                 unmatched = unmatched.join(matched[-1], on="event", how="anti", maintain_order="left")

@@ -18,7 +18,9 @@ from pipeline.traffic.times import HOUR
 COMMON_SEGMENTS = 100  # per column and day
 
 SEGMENTS = pl.selectors.starts_with(SEGMENT)
-_OF_FIRST_ROW = pl.selectors.by_name("period", "user", "time", "variant", "unit", "account", require_all=False) | SEGMENTS
+_OF_FIRST_ROW = (
+    pl.selectors.by_name("period", "user", "time", "variant", "unit", "account", require_all=False) | SEGMENTS
+)
 
 
 def user_hours(rows: pl.DataFrame, day_start: int, totals: Sequence[Total]) -> pl.DataFrame:
@@ -45,7 +47,9 @@ def segment_keys(values: pl.Series) -> pl.Series:
 
 def common_segments(rows: pl.DataFrame) -> pl.DataFrame:
     """The commonest values of each segment column in each period, and their counts of rows."""
-    schema = pl.Schema({"period": rows["period"].dtype, "value": pl.String(), "rows": pl.Int64(), "column": pl.String()})
+    schema = pl.Schema(
+        {"period": rows["period"].dtype, "value": pl.String(), "rows": pl.Int64(), "column": pl.String()}
+    )
     found = [schema.to_frame()]
     for values in rows.select(SEGMENTS):
         counts = pl.DataFrame({"period": rows["period"], "value": values}).drop_nulls().group_by(pl.all()).len("rows")

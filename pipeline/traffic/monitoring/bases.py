@@ -38,7 +38,9 @@ def chartables(feature: Feature, unit: str, sent: Iterable[str], features: Itera
     keys = sorted(feature.metrics, key=lambda key: key != feature.primary)
     own, theirs = (_events_read(each) for each in ([feature], features))
     parts = {each.basis.key: each for metric in feature.metrics.values() for each in _parts(metric, unit)}
-    names = sorted({*(set(sent) - (theirs - own)), *(each.basis.label for each in parts.values() if each.basis.kind == "event")})
+    names = sorted(
+        {*(set(sent) - (theirs - own)), *(each.basis.label for each in parts.values() if each.basis.kind == "event")}
+    )
     charts = [
         *(_metric(key, feature.metrics[key], unit) for key in keys),
         *OF_REQUESTS,
@@ -46,7 +48,10 @@ def chartables(feature: Feature, unit: str, sent: Iterable[str], features: Itera
         *(each for each in parts.values() if each.basis.kind == "term"),
     ]
     repeats = {_same_basis(feature.metrics[key]): f"metric:{key}" for key in reversed(keys)}
-    return [Chartable(each.basis.model_copy(update={"same_as": repeats.get(each.basis.key)}), each.values) for each in charts]
+    return [
+        Chartable(each.basis.model_copy(update={"same_as": repeats.get(each.basis.key)}), each.values)
+        for each in charts
+    ]
 
 
 def _events_read(features: Iterable[Feature]) -> set[str]:
@@ -101,14 +106,18 @@ def _parts(metric: Metric, unit: str) -> list[Chartable]:
             text, alone = term.selection, Metric(conversion={term.selection: 1}, **timing)
             values = partial(_conversion_rate, total_of("count", term, window))
         shown = unit_of_term(term) if metric.formula else "share"
-        basis = Basis(key=f"term:{text}{suffix}", kind="term", label=text, definition=definition_of(alone, unit), unit=shown)
+        basis = Basis(
+            key=f"term:{text}{suffix}", kind="term", label=text, definition=definition_of(alone, unit), unit=shown
+        )
         return Chartable(basis, values)
 
     return [part(term) for term in metric.all_terms]
 
 
 def _of_requests(key: str, label: str, unit: Unit, definition: str, values: Callable[[Grid], Array]) -> Chartable:
-    return Chartable(Basis(key=key, kind="request", label=label, definition=definition, unit=unit, better="lower"), values)
+    return Chartable(
+        Basis(key=key, kind="request", label=label, definition=definition, unit=unit, better="lower"), values
+    )
 
 
 def _ratio(numerator: Total, denominator: Total, grid: Grid) -> Array:
@@ -120,15 +129,29 @@ def _mean(column: str) -> Callable[[Grid], Array]:
 
 
 def _retry_share(grid: Grid) -> Array:
-    """Unknown where the log never says which attempt a row is."""
+    """Unknown where the log has no retry and no count of them, since it may leave them out."""
     return _ratio(RETRIED, REQUESTS, grid) * (1 if grid.total(WITH_RETRIES).any() else np.nan)
 
 
 OF_REQUESTS = [
-    _of_requests("error_rate", "Error rate", "share", "The share of requests that ended in an error.", partial(_ratio, ERRORS, WITH_STATUS)),
-    _of_requests("cost_per_request", "Cost per request", "usd", "The average over requests with a known cost.", _mean("cost_usd")),
+    _of_requests(
+        "error_rate",
+        "Error rate",
+        "share",
+        "The share of requests that ended in an error.",
+        partial(_ratio, ERRORS, WITH_STATUS),
+    ),
+    _of_requests(
+        "cost_per_request", "Cost per request", "usd", "The average over requests with a known cost.", _mean("cost_usd")
+    ),
     _of_requests("latency_ms", "Mean latency", "ms", "The average over successful requests.", _mean("latency_ms")),
-    _of_requests("retry_share", "Retried requests", "share", "The share of requests that needed a retry or a fallback.", _retry_share),
+    _of_requests(
+        "retry_share",
+        "Retried requests",
+        "share",
+        "The share of requests that needed a retry or a fallback.",
+        _retry_share,
+    ),
 ]
 
 
@@ -157,7 +180,9 @@ def _term_values(term: Term, window: Span | None, grid: Grid) -> Array:
 def _percentiles(total: Total, level: float, grid: Grid) -> Array:
     found = np.full(grid.shape, np.nan)
     if parts := grid.histogram(total):
-        cells, values, counts = (np.concatenate(each) for each in zip(*(vars(part).values() for part in parts), strict=True))
+        cells, values, counts = (
+            np.concatenate(each) for each in zip(*(vars(part).values() for part in parts), strict=True)
+        )
         order = np.argsort(cells, kind="stable")
         for rows in np.split(order, np.flatnonzero(starts_of(cells[order])))[1:]:
             found.flat[cells[rows[0]]] = quantiles(values[rows], counts[rows], [level])[0]

@@ -23,7 +23,9 @@ _NO_CALLS: dict[str, Any] = {"requests": 0, "error_rate": None, "cost_per_reques
 _NONE: Percentiles = dict.fromkeys(_PERCENTILES)
 
 
-def variant_figures(tables: RequestTables | None, users: dict[str, int], bases: dict[str, Any]) -> dict[str, VariantFigures]:
+def variant_figures(
+    tables: RequestTables | None, users: dict[str, int], bases: dict[str, Any]
+) -> dict[str, VariantFigures]:
     """For the variants that had requests or users. `users` and `bases` are by variant."""
     figures = {
         name: VariantFigures(**_NO_CALLS, users=count, statuses=[], nodes={}, runs=None, bases=bases[name])
@@ -41,7 +43,10 @@ def variant_figures(tables: RequestTables | None, users: dict[str, int], bases: 
             users=users.get(name, 0),
             statuses=_statuses(sums),
             nodes={
-                node: NodeFigures(**_call_figures(sums, sums["node"] == node, logs_retries), **latencies.get((name, node or None), _NONE))
+                node: NodeFigures(
+                    **_call_figures(sums, sums["node"] == node, logs_retries),
+                    **latencies.get((name, node or None), _NONE),
+                )
                 for node in sorted(set(sums["node"]))
             },
             runs=_runs(runs[name], sums, durations.get((name,), _NONE)) if name in runs else None,
@@ -52,8 +57,12 @@ def variant_figures(tables: RequestTables | None, users: dict[str, int], bases: 
 
 def _by_variant(rows: pl.DataFrame) -> dict[str, Columns]:
     """As arrays, since on so few rows a call to Polars costs far more than its work. A missing name is empty."""
-    parts = rows.with_columns(pl.col(pl.Categorical).cast(pl.String).fill_null("")).partition_by("variant", as_dict=True)
-    return {str(name): {column.name: column.to_numpy() for column in own.drop("variant")} for (name,), own in parts.items()}
+    parts = rows.with_columns(pl.col(pl.Categorical).cast(pl.String).fill_null("")).partition_by(
+        "variant", as_dict=True
+    )
+    return {
+        str(name): {column.name: column.to_numpy() for column in own.drop("variant")} for (name,), own in parts.items()
+    }
 
 
 def _call_figures(sums: Columns, rows: Array | slice, logs_retries: bool) -> dict[str, Any]:
@@ -85,7 +94,9 @@ def _statuses(sums: Columns) -> list[StatusCount]:
 def _runs(by_length: Columns, sums: Columns, durations: Percentiles) -> RunFigures:
     total = {name: column.sum().item() for name, column in by_length.items()}
     in_runs, known = sums["has_run"], sums[column_total("known", "cost_usd").amounts]
-    lacks_cost = (known < sums[_REQUESTS])[in_runs & np.isin(sums["status"], ("ok", ""))].any() or not known[in_runs].any()
+    lacks_cost = (known < sums[_REQUESTS])[in_runs & np.isin(sums["status"], ("ok", ""))].any() or not known[
+        in_runs
+    ].any()
     lengths = [each for each in enumerate(np.bincount(by_length["length"], by_length["runs"]).tolist()) if each[1]]
     has_status = (sums["status"][in_runs] != "").any()
     return RunFigures(

@@ -50,7 +50,9 @@ class MonitoredPeriod:
     def times(self, step: Step) -> list[int]:
         """Where each slot of its scan lies on a chart."""
         days = self.plan.days
-        return [0 if step == "all" else (slot if step == "hour" else day.day).start for day in days for slot in day.slots]
+        return [
+            0 if step == "all" else (slot if step == "hour" else day.day).start for day in days for slot in day.slots
+        ]
 
 
 @dataclass(frozen=True)
@@ -130,7 +132,9 @@ class Grid:
         names = rows[column].cast(pl.String).fill_null("").cast(pl.Enum(self.columns), strict=False)
         time = rows["time"].to_numpy() * (self.times != [0])
         cells = np.searchsorted(self.times, time) * len(self.columns) + names.to_physical().fill_null(0).to_numpy()
-        return np.where(np.isin(time, self.times) & names.is_not_null().to_numpy(), cells, self.shape[0] * self.shape[1])
+        return np.where(
+            np.isin(time, self.times) & names.is_not_null().to_numpy(), cells, self.shape[0] * self.shape[1]
+        )
 
 
 def variant_grid(periods: Sequence[MonitoredPeriod], tables: RequestTables | HourlyTables | None, step: Step) -> Grid:

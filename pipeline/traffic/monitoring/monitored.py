@@ -35,7 +35,10 @@ def monitored(periods: Sequence[MonitoredPeriod], charts: list[Chartable], *, ho
 
 
 def _trend(
-    periods: Sequence[MonitoredPeriod], tables: RequestTables | HourlyTables | None, charts: list[Chartable], hourly: bool
+    periods: Sequence[MonitoredPeriod],
+    tables: RequestTables | HourlyTables | None,
+    charts: list[Chartable],
+    hourly: bool,
 ) -> Trend:
     """From the first step with requests to the last.
 
@@ -45,7 +48,9 @@ def _trend(
     grid = variant_grid(periods, tables, "hour" if hourly else "day")
     requests = grid.total(REQUESTS)
     traffic = requests if tables else grid.active
-    busy = without_strays({time: int(count) for time, count in zip(grid.times, traffic.sum(axis=1), strict=True) if count})
+    busy = without_strays(
+        {time: int(count) for time, count in zip(grid.times, traffic.sum(axis=1), strict=True) if count}
+    )
     shown = slice(grid.times.index(busy[0]), grid.times.index(busy[-1]) + 1) if busy else slice(0)
     seen = np.flatnonzero(traffic[shown].any(axis=0))
     variants = [grid.columns[place] for place in seen]
@@ -63,7 +68,9 @@ def _trend(
         values={key: _by_name(values, variants) for key, values in series.items()},
         crossing={key: pairs for key, values in series.items() if (pairs := crossing_lines(values, variants))},
         requests=_by_name(requests[shown, seen], variants),
-        nodes={each.basis.key: _by_name(each.values(by_node), by_node.columns) for each in OF_REQUESTS if by_node.columns},
+        nodes={
+            each.basis.key: _by_name(each.values(by_node), by_node.columns) for each in OF_REQUESTS if by_node.columns
+        },
         node_requests=_by_name(by_node.total(REQUESTS), by_node.columns),
     )
 
@@ -71,7 +78,9 @@ def _trend(
 def _charted_nodes(sums: pl.DataFrame) -> list[str]:
     """Requests with no node are under the empty name. A single node would repeat the whole."""
     errors = requests_where(pl.col("status").is_in(ERROR_STATUSES))
-    nodes = sums.group_by(pl.col("node").cast(pl.String).fill_null("")).agg(requests=pl.sum(REQUESTS.amounts), errors=errors.sum())
+    nodes = sums.group_by(pl.col("node").cast(pl.String).fill_null("")).agg(
+        requests=pl.sum(REQUESTS.amounts), errors=errors.sum()
+    )
     leading = (nodes.sort(by, "node", descending=True)["node"].head(CHARTED_NODES) for by in ("requests", "errors"))
     return sorted({name for names in leading for name in names}) if len(nodes) > 1 else []
 
