@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo
 from pydantic import PrivateAttr, model_validator
 
 from pipeline.config.base import Settings
-from pipeline.config.board import Analyst, Board
+from pipeline.config.board import Analyst, Board, CardExperiment
 from pipeline.config.evaluations import Evaluation
 from pipeline.config.features import Feature, Metric
 from pipeline.config.keyed_files import KeyedFile
@@ -52,6 +52,8 @@ class Project(Settings):
     prices: dict[str, PriceHistory] = {}
     """Per model, for rows that have no cost of their own."""
     board: Board = Board()
+    experiments: dict[str, CardExperiment] = {}
+    """Each card experiment's settings."""
     analyst: Analyst | None = None
     metrics: dict[str, Metric] = {}
     """Definitions that any feature can take by naming them."""
