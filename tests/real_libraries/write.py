@@ -128,7 +128,11 @@ def litellm_proxy(url):
     ) as client:
         log_payloads()
         import_module("litellm").callbacks.append(proxy._ProxyDBLogger())
-        for chat in [*CHATS, {"model": "both", "messages": said("case-mirrored")}]:
+        # The logs of older versions do not tell a shadow call from a user's.
+        marks_shadows = (
+            "is_silent_experiment" in import_module("litellm.types.utils").StandardLoggingMetadata.__annotations__
+        )
+        for chat in [*CHATS, {"model": "both" if marks_shadows else "old", "messages": said("case-mirrored")}]:
             client.post("/v1/chat/completions", json=chat | {"user": "u1"})
         client.post("/v1/responses", json={"model": "old", "input": "case-responses"})
         client.post("/v1/embeddings", json={"model": "vectors", "input": "case-embedding"})

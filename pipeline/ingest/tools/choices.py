@@ -73,6 +73,7 @@ class Choices:
         for comparison in mapping.condition.comparisons if mapping.condition else ():
             if not is_column_of(mapping.table, spelling(comparison.column)) and found[comparison.column].count():
                 chosen[comparison.column] = found[comparison.column]
+        rows = rows.drop(column.name for column in rows if height and not column.count())
         rows = rows.with_columns(*(values.alias(ours) for ours, values in chosen.items()), *has)
         return replace(
             chunk,

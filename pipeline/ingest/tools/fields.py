@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import polars as pl
@@ -57,11 +57,18 @@ class Fields:
 
 
 def nulls(count: int) -> pl.Series:
+    return _nulls(count).clone()  # which shares the memory
+
+
+@lru_cache(maxsize=8)
+def _nulls(count: int) -> pl.Series:
     return pl.Series(dtype=pl.String).clear(count)
 
 
 def only(values: pl.Series, condition: pl.Series) -> pl.Series:
     """Null where the condition does not hold."""
+    if not values.count() or condition.all(ignore_nulls=False):
+        return values
     return values.zip_with(condition.fill_null(False), values.clear(1))
 
 
@@ -95,13 +102,13 @@ def decoded(texts: pl.Series, layout: pl.DataType) -> pl.Series | None:
     step = len(texts) * _DECODED_BYTES // (int(texts.estimated_size()) + 1) + 1
     with suppress(pl.exceptions.PolarsError):
         pieces = [texts.slice(start, step).str.json_decode(layout) for start in range(0, len(texts) or 1, step)]
-        if len(values := pl.concat(pieces, rechunk=True)) == len(texts):
+        if len(values := pl.concat(pieces, rechunk=False)) == len(texts):
             return values
     return None
 
 
 def leaves(objects: pl.Series, layout: pl.Struct) -> dict[str, pl.Series]:
-    """The values of a layout, by their dotted paths. Where some object does not fit it, a key is parsed at a time."""
+    """The values of a layout as text, by their dotted paths. Where some object does not fit, a key at a time."""
     if objects.dtype == pl.String and objects.count() and (structs := decoded(objects, layout)) is not None:
         objects = structs
     found = {}
@@ -111,7 +118,7 @@ def leaves(objects: pl.Series, layout: pl.Struct) -> dict[str, pl.Series]:
             for path, leaf in leaves(values, dtype).items():
                 dotted = found.get(f"{key}.{path}")  # a key may itself hold dots
                 found[f"{key}.{path}"] = leaf if dotted is None else first_of(leaf, dotted)
-        elif dtype == pl.String:
+        elif not dtype.is_nested():
             found[key] = first_of(as_text(values))
         else:
             lists = values if values.dtype == dtype else decoded(as_text(values), dtype)
@@ -124,7 +131,8 @@ def inside(objects: pl.Series, key: str) -> pl.Series:
     if not objects.count():
         return nulls(len(objects))
     if isinstance(objects.dtype, pl.Struct):
-        return objects.struct.field(key) if key in objects.struct.fields else nulls(len(objects))
+        values = objects.struct.field(key) if key in objects.struct.fields else None
+        return values if values is not None and values.count() else nulls(len(objects))
     text = as_text(objects)
     return only(text, text.str.contains(f'"{key}"', literal=True)).str.json_path_match(f"$[{json.dumps(key)}]")
 
@@ -157,15 +165,23 @@ def reach_within(values: pl.Series, path: str) -> pl.Series:
     whole = f"values.{path}" if path else "values"
     if isinstance(values.dtype, pl.Struct):
         return reach(values.to_frame("values"), whole)
-    # A list is slow to compare, and its items joined are not.
-    keys = values.list.join("\x1f") if values.dtype == pl.List(pl.String) else as_text(values)
-    firsts = keys.arg_unique()
-    distinct = values.gather(firsts)
+    if values.dtype == pl.List(pl.String) and path and not path.isdecimal():
+        return _tag_among(values, path)
+    texts = as_text(values)
+    distinct = texts.unique()
     found = reach(distinct.to_frame("values"), whole)
     if not found.count() and "." not in path:
         respelled = (dig(distinct, [key]) for key in spellings_of(path, distinct))
         found = first_of(found, *(each for each in respelled if each is not None))
-    return keys.replace_strict(keys.gather(firsts), found, default=None, return_dtype=pl.String)
+    return texts.replace_strict(distinct, found, default=None, return_dtype=pl.String)
+
+
+def _tag_among(lists: pl.Series, key: str) -> pl.Series:
+    tags = lists.to_frame("tag").with_row_index("row").explode("tag", empty_as_null=False, keep_nulls=False)
+    distinct = tags["tag"].unique()
+    found = _tag(as_text(distinct.reshape((-1, 1)).arr.to_list()), key) if len(distinct) else distinct
+    tags = tags.with_columns(pl.col("tag").replace_strict(distinct, found, default=None)).drop_nulls().reverse()
+    return first_of(nulls(len(lists)).scatter(tags["row"], tags["tag"]))
 
 
 def _tag(tags: pl.Series, key: str) -> pl.Series:

@@ -29,15 +29,17 @@ from pipeline.ingest.tools.notes import Note, noted_by_kind
 from pipeline.ingest.tools.reader import ToolReader
 from pipeline.ingest.tools.usage import count, is_used, tokens
 from pipeline.ingest.tools.wanted import reading_only
+from pipeline.ingest.values.texts import as_text
 from pipeline.ingest.values.typed import Notation
 from pipeline.store.linking.columns import CHAIN
 
 TIME = "startTime"
-COLUMNS = (
-    *(TIME, "endTime", "request_id", "id", "litellm_call_id", "call_type", "status", "error_information", "cache_hit"),
-    *("model", "model_group", "custom_llm_provider", "end_user", "session_id", "trace_id", "team_id"),
-    *("metadata", "request_tags", "spend", "response_cost", "prompt_tokens", "completion_tokens", "total_tokens"),
+_OF_SPEND_LOG = (
+    *(TIME, "endTime", "request_id", "call_type", "status", "cache_hit", "model", "model_group", "custom_llm_provider"),
+    *("end_user", "session_id", "team_id", "metadata", "request_tags"),
+    *("spend", "prompt_tokens", "completion_tokens", "total_tokens"),
 )
+COLUMNS = (*_OF_SPEND_LOG, "id", "litellm_call_id", "trace_id", "error_information", "response_cost")
 HEALTH_CHECK = "litellm-internal-health-check"  # the team, key and tag of the proxy's own checks
 # The proxy also logs tools, files, batches, searches and the fetching of old responses.
 MODEL_CALL = (
@@ -49,19 +51,26 @@ REPEATS_USAGE = "get_|retrieve|list|cancel|batch|mcp|search|query|send_message"
 
 _TAGS = ("tags", "request_tags")
 _CALLERS = ("spend_logs_metadata", "requester_metadata")  # where the caller's own metadata is, by how it was sent
-_ERROR = texts_at("error_class", "error_code", "llm_provider")
-_USAGE = texts_at(
-    *("cache_read_input_tokens", "cache_creation_input_tokens", "service_tier", "speed"),
-    prompt_tokens_details=texts_at(
-        *("cached_tokens", "cache_creation_tokens", "cache_write_tokens"),
-        cache_creation_token_details=texts_at("ephemeral_1h_input_tokens"),
-    ),
+_BAD_KEY = r"(?i)^\W*(no api key|malformed api key|authentication error)|invalid proxy server token"
+_ERROR = texts_at("error_class", "error_code", "llm_provider", "error_message")
+# A key that a log lacks takes room all the same, and less as a number or a flag than as text.
+_CACHED = pl.Struct(
+    {
+        **dict.fromkeys(("cache_read_input_tokens", "cache_creation_input_tokens"), pl.Int64()),
+        "prompt_tokens_details": pl.Struct(
+            {
+                **dict.fromkeys(("cached_tokens", "cache_creation_tokens", "cache_write_tokens"), pl.Int64()),
+                "cache_creation_token_details": pl.Struct({"ephemeral_1h_input_tokens": pl.Int64()}),
+            }
+        ),
+    }
 )
 _METADATA = texts_at(
-    *("user_api_key_team_alias", "user_api_key_hash", "original_model_group", "attempted_retries"),
-    *("attempted_fallbacks", "is_silent_experiment", "internal_call_origin", "billed_retry_attempt"),
-    usage_object=_USAGE,
-    additional_usage_values=_USAGE,
+    *("user_api_key_team_alias", "original_model_group", "internal_call_origin"),
+    **dict.fromkeys(("attempted_retries", "attempted_fallbacks"), pl.Int64()),
+    **dict.fromkeys(("is_silent_experiment", "billed_retry_attempt"), pl.Boolean()),
+    usage_object=texts_at("service_tier", "speed", **dict(_CACHED)),
+    additional_usage_values=_CACHED,
     error_information=_ERROR,
 )
 
@@ -78,7 +87,9 @@ def _parse(data: bytes, numbers: pl.Series, mapping: Mapping) -> Chunk:
         return chunk_of(data, numbers, mapping)
     callers = dict.fromkeys(_CALLERS, texts_at(*keys)) if keys else {}
     metadata = pl.Struct(dict(texts_at(*keys)) | dict(_METADATA) | callers)
-    return parsing.records(data, numbers, mapping, COLUMNS, {"metadata": metadata, "request_tags": pl.List(pl.String)})
+    return parsing.records(
+        data, numbers, mapping, _OF_SPEND_LOG, {"metadata": metadata, "request_tags": pl.List(pl.String)}
+    )
 
 
 def _extract(chunk: Chunk, mapping: Mapping) -> Extract:
@@ -133,7 +144,7 @@ def _reach(logged: Fields, own: dict[str, pl.Series], path: str) -> pl.Series:
 
 
 def _requests(logged: Fields, said: dict[str, pl.Series], kind: pl.Series, mapping: Mapping) -> dict[str, pl.Series]:
-    tier = first_of(said["usage_object.service_tier"], said["additional_usage_values.service_tier"])
+    tier, speed = said["usage_object.service_tier"], said["usage_object.speed"]
     return {
         **calls.timing(logged.text(TIME), logged.text("endTime"), mapping.source),
         "feature": calls.default_feature(said["user_api_key_team_alias"], "litellm", matches(kind, "embedding")),
@@ -141,11 +152,11 @@ def _requests(logged: Fields, said: dict[str, pl.Series], kind: pl.Series, mappi
         "variant": first_of(said["original_model_group"], logged.text("model_group", "model")).fill_null("unknown"),
         "model": logged.text("model"),
         "provider": logged.text("custom_llm_provider"),
-        "service_tier": first_of(only(said["usage_object.speed"], said["usage_object.speed"] == "fast"), tier),
+        "service_tier": first_of(only(speed, speed == "fast"), tier),
         "request_id": logged.text("request_id", "id"),
         "user_id": logged.text("end_user"),
         "run_id": logged.text("session_id", "trace_id"),
-        **(_chains(logged, said) if logged.has("response_cost") else _retries(said)),
+        **(_chains(logged) if logged.has("response_cost") else _retries(said)),
     }
 
 
@@ -155,19 +166,22 @@ def _retries(said: dict[str, pl.Series]) -> dict[str, pl.Series]:
     return {"retries": pl.select(pl.sum_horizontal(counted)).to_series()} if counted else {}
 
 
-def _chains(logged: Fields, said: dict[str, pl.Series]) -> dict[str, pl.Series]:
+def _chains(logged: Fields) -> dict[str, pl.Series]:
     """Each attempt has a payload. The proxy's share a call id. Elsewhere they share only the trace and the prompt.
 
     A whole conversation may share its trace too.
     """
-    of_proxy = only(logged.text("litellm_call_id"), said["user_api_key_hash"].is_not_null())
+    of_proxy = only(
+        logged.text("litellm_call_id"),
+        first_of(as_text(inside(logged.nested("metadata"), "user_api_key_hash"))).is_not_null(),
+    )
     by_trace = calls.link_key(logged.text("messages"), logged.text("trace_id"))
     return {CHAIN: calls.link_key(of_proxy).fill_null(by_trace)}
 
 
 def _outcomes(logged: Fields, said: dict[str, pl.Series], failed: pl.Series) -> dict[str, pl.Series]:
     of_payload = leaves(only(logged.nested("error_information"), failed), _ERROR)
-    kind, code, provider = (first_of(of_payload[key], said[f"error_information.{key}"]) for key, _ in _ERROR)
+    kind, code, provider, message = (first_of(of_payload[key], said[f"error_information.{key}"]) for key, _ in _ERROR)
     return {
         "status": calls.statuses(failed, kind, code),
         "purpose": calls.labelled(
@@ -176,15 +190,17 @@ def _outcomes(logged: Fields, said: dict[str, pl.Series], failed: pl.Series) -> 
             shadow=is_true(said["is_silent_experiment"]),
             # A failed attempt that the provider billed has a row beside that of its request.
             internal=said["internal_call_origin"].is_not_null() | is_true(said["billed_retry_attempt"]),
-            refused=failed & is_refused(kind, code, provider),
+            refused=failed & is_refused(kind, code, provider, message),
         ),
     }
 
 
-def is_refused(error: pl.Series, code: pl.Series, provider: pl.Series) -> pl.Series:
+def is_refused(error: pl.Series, code: pl.Series, provider: pl.Series, message: pl.Series) -> pl.Series:
     """Whether the proxy turned the caller's key away. When a provider refuses the proxy's, a user's call fails."""
     of_provider = provider.is_not_null() | error.is_in(["AuthenticationError", "PermissionDeniedError"])
-    return code.is_in(["401", "403"]).fill_null(False) & ~of_provider.fill_null(False)
+    return (code.is_in(["401", "403"]) | message.str.contains(_BAD_KEY)).fill_null(False) & ~of_provider.fill_null(
+        False
+    )
 
 
 def _spending(

@@ -43,6 +43,7 @@ _NAMES = {
     "team": ("metadata.user_api_key_team_alias",),
     "silent": ("metadata.is_silent_experiment",),
     "origin": ("metadata.internal_call_origin",),
+    "message": ("error.message",),
     "failed_at": ("error.llm_provider",),
 }
 _KNOWN = {name for names in _NAMES.values() for name in names}
@@ -183,7 +184,7 @@ def _statuses(spans: pl.DataFrame, said: dict[str, pl.Series], is_call: pl.Serie
 
 
 def _purposes(said: dict[str, pl.Series], status: pl.Series) -> pl.Series:
-    is_refused = litellm.is_refused(said["error"], said["http"], said["failed_at"])
+    is_refused = litellm.is_refused(said["error"], said["http"], said["failed_at"], said["message"])
     return calls.labelled(
         len(status),
         health_check=said["team"] == litellm.HEALTH_CHECK,

@@ -52,12 +52,14 @@ def records(
 
 def _as_written(layout: pl.DataType, values: list[Any]) -> pl.DataType:
     """With text where these values have JSON within a string, as a database's export may."""
-    if any(isinstance(value, str) for value in values):
+    if not values:
+        return layout
+    if str in map(type, values):
         return pl.String()
     if not isinstance(layout, pl.Struct):
         return layout
     objects = [value for value in values if isinstance(value, dict)]
-    return pl.Struct({key: _as_written(dtype, [each.get(key) for each in objects]) for key, dtype in layout})
+    return pl.Struct({key: _as_written(dtype, [each[key] for each in objects if key in each]) for key, dtype in layout})
 
 
 def metadata_keys(mapping: Mapping) -> list[str] | None:
