@@ -45,6 +45,7 @@ def revenue(project):
     return published(project, "features/chat")["periods"][-1]["metrics"]["revenue"]["variants"]["b"]["value"]
 
 
+@pytest.mark.slow
 def test_a_table_and_a_query(tmp_path, database):
     call = {"created_at": "2026-03-02T12:00Z", "feature": "chat", "metadata": {"arm": "b"}, "cost": 0.25}
     columns = "created_at timestamptz, feature text, user_id bigint, metadata jsonb, cost numeric(12, 6)"
@@ -55,6 +56,7 @@ def test_a_table_and_a_query(tmp_path, database):
     assert (revenue(project), monitoring(project, "chat")["b"]["cost_per_request"]) == (4.5, 0.25)
 
 
+@pytest.mark.slow
 def test_litellms_own_database(tmp_path, database):
     texts = "request_id call_type model model_group end_user session_id status cache_hit"
     columns = ", ".join(f"{name} text" for name in texts.split()) + ", spend float8, prompt_tokens int"
@@ -77,7 +79,80 @@ def test_opentelemetry(tmp_path):
 
 def test_langfuse(tmp_path):
     files = {"langfuse/observations_v2/a.jsonl": [exports.observation("a", traceName="chat", tags=["variant:b"])]}
-    assert monitoring(write_project(tmp_path, example("Langfuse"), files), "chat")["b"]["cost_per_request"] == 0.02
+    files["langfuse/scores/a.csv"] = [exports.score("s1", observation_id="a"), exports.score("s2", value=0.25)]
+    features = {"chat": {"unit": "run", "metrics": {"helpful": {"value": "avg(helpfulness)"}}}}
+    [period] = published(write_project(tmp_path, example("Langfuse") | {"features": features}, files), "features/chat")[
+        "periods"
+    ]
+    assert (period["monitoring"]["b"]["cost_per_request"], period["metrics"]["helpful"]["variants"]["b"]["value"]) == (
+        0.02,
+        0.5,
+    )
+
+
+def test_coding_agents(tmp_path):
+    lines = [exports.answer(1), exports.answer(2, model="small")]
+    prices = {"large": {"input": 10, "output": 100}, "small": {"input": 1, "output": 10}}
+    project = write_project(tmp_path, example("Coding agents") | {"prices": prices}, {"projects/app/s1.jsonl": lines})
+    assert published(project, "spend")["total_usd"] == pytest.approx(0.0022)
+
+
+def exposures(folder, heading, files):
+    source = example(heading)["sources"]["exposures"]
+    batch = exports.read_all(folder, files, "exposures", **source)
+    assert batch.rejected.is_empty()
+    return batch.rows.select("time", "feature", "variant", "user_id").rows()
+
+
+EXPOSED = [(exports.START, "chat-model", "control", "u1"), (exports.START, "chat-model", "test", "u2")]
+
+
+def test_growthbook(tmp_path):
+    text = "user_id,timestamp,experiment_id,variation_id,browser\n"
+    text += "u1,2026-03-02 12:00:00,chat-model,0,Firefox\nu2,2026-03-02 12:00:00,chat-model,1,Safari\n"
+    assert exposures(tmp_path, "GrowthBook", {"growthbook/a.csv": text}) == EXPOSED
+
+
+def test_statsig(tmp_path):
+    header = "name,rule,experiment_group,first_exposure_utc,first_exposure_pst_date,as_of_pst_date,user_dimensions\n"
+    row = ',chat-model,,{},2026-03-02 12:00:00.000 UTC,2026-03-02,2026-03-09,"{{""os"":""iOS""}}"\n'
+    files = {
+        "statsig/export.csv": f"user_id,{header}u1{row.format('control')}",
+        "statsig/report.csv": f"unit_id,{header}u2{row.format('test')}",
+    }
+    assert exposures(tmp_path, "Statsig", files) == EXPOSED
+
+
+def test_launchdarkly(tmp_path):
+    def evaluation(key, variation, kind="user", iteration="i1"):
+        flag = {"flag_key": "chat-model", "variation_id": variation, "variation_value": json.dumps(exports.PROMPT)}
+        context = {"context_key": key, "context_kind": kind, "experiment_iteration_id": iteration}
+        return {"event_id": "e", "received_time": "2026-03-02 12:00:00", **flag, **context}
+
+    rows = [evaluation("u1", "e4959af7-0481"), evaluation("u2", "5b1c03de-77a2")]
+    rows += [
+        evaluation("acme", "5b1c03de-77a2", kind="organization"),
+        evaluation("staff", "5b1c03de-77a2", iteration=None),
+    ]
+    assert exposures(tmp_path, "LaunchDarkly", {"launchdarkly/a.parquet": rows}) == EXPOSED
+
+
+def flag_called(user, response, flag="chat-model"):
+    properties = {"$feature_flag": flag, "$feature_flag_response": response}
+    return posthog_event(0, "$feature_flag_called", user, **properties) | {"uuid": f"{user}-{flag}"}
+
+
+def test_posthogs_flags(tmp_path):
+    calls = [
+        flag_called("u1", "control"),
+        flag_called("u2", "test"),
+        flag_called("u3", False),
+        flag_called("u1", "test", "x"),
+    ]
+    assert (
+        exposures(tmp_path, "PostHog", {"posthog/1.jsonl": [*calls, *PURCHASES], "posthog/2.jsonl": PURCHASES})
+        == EXPOSED
+    )
 
 
 def test_inspect(tmp_path, monkeypatch, capsys):
@@ -99,24 +174,31 @@ def test_posthog_files(tmp_path):
     as_parquet = [event | {"properties": json.dumps(event["properties"])} for event in PURCHASES]
     requests = [{"time": exports.START, "feature": "chat", "variant": "b", "user_id": user} for user in ("u1", "u2")]
     settings = example("PostHog") | {"features": METRICS}
-    settings["sources"]["requests"] = "requests.csv"
+    settings["sources"] = {"events": settings["sources"]["events"], "requests": "requests.csv"}
     files = {"posthog/1.jsonl.gz": PURCHASES, "posthog/2.parquet": as_parquet, "requests.csv": requests}
     files["posthog/3.jsonl"] = [posthog_event(7, "$pageview", "u2")]
     assert revenue(write_project(tmp_path, settings, files)) == 4.5
 
 
+@pytest.mark.slow
 def test_posthog_in_postgresql(tmp_path, database):
-    call = {"$feature/chat-model": "b", "$ai_model": "large", "$ai_trace_id": "t", "$ai_latency": 0.75}
+    call = {"$ai_model": "large", "$ai_trace_id": "t", "$ai_latency": 0.75}
     generations = [
-        posthog_event(0, "$ai_generation", "u1", **call, **{"$ai_total_cost_usd": 0.02}),
-        posthog_event(1, "$ai_generation", "u2", **call, **{"$ai_total_cost_usd": 0, "$ai_is_error": True}),
+        posthog_event(1, "$ai_generation", "u1", **call, **{"$ai_total_cost_usd": 0.02}),
+        posthog_event(2, "$ai_generation", "u2", **call, **{"$ai_total_cost_usd": 0, "$ai_is_error": True}),
+        posthog_event(3, "$ai_generation", "t", **call),
     ]
+    flags = [flag_called("u1", "test"), flag_called("u2", "test"), flag_called("u3", False)]
     columns = "uuid varchar(200), event varchar(200), properties jsonb, distinct_id varchar(200), timestamp timestamptz"
-    database("posthog_events", columns, [*generations, *PURCHASES])
-    project = write_project(tmp_path, example("PostHog in PostgreSQL") | {"features": METRICS})
-    figures = monitoring(project, "chat")["b"]
+    database("posthog_events", columns, [*flags, *generations, *PURCHASES])
+    settings = example("PostHog in PostgreSQL")
+    settings["features"]["chat-model"] |= METRICS["chat"]
+    project = write_project(tmp_path, settings)
+    [period] = published(project, "features/chat-model")["periods"]
+    figures = period["monitoring"]["test"]
     assert [figures[name] for name in ("error_rate", "latency_ms", "cost_per_request")] == [0.5, 750, 0.02]
-    assert revenue(project) == 4.5
+    assert period["metrics"]["revenue"]["variants"]["test"]["value"] == 4.5
+    assert "'t'" not in exports.stored_text(project)
 
 
 # Answers `gh pr list` from a file, with the fields, the state and the jq filter that are asked for.
@@ -135,7 +217,7 @@ def pull(number, state, *reviews):
         "title": f"Change {number}",
         "url": f"https://example.com/pull/{number}",
         "state": state,
-        "author": {"login": "agent-one"},
+        "author": {"login": "app/agent-one"},
         "createdAt": "2026-03-02T12:00:00Z",
         "mergedAt": "2026-03-02T18:00:00Z" if state == "MERGED" else None,
         "reviews": [{"state": review, "submittedAt": "2026-03-02T13:00:00Z"} for review in reviews],
@@ -160,6 +242,7 @@ def card_figures(project, variant):
 PULLS = pull(4, "OPEN"), pull(3, "CLOSED"), pull(2, "MERGED"), pull(1, "MERGED", "CHANGES_REQUESTED", "APPROVED")
 
 
+@pytest.mark.slow
 def test_github_pull_requests_as_they_open_merge_and_close(tmp_path):
     run = {"time": "2026-03-02T11:00:00Z", "experiment": "agents", "variant": "a"}
     runs = [run | {"run_id": f"r{n}", "pull_request": n, "cost_usd": n} for n in range(1, 5)]
@@ -175,5 +258,7 @@ def test_github_pull_requests_as_they_open_merge_and_close(tmp_path):
 def test_github_without_a_log_of_runs(tmp_path):
     settings = example("GitHub pull requests")
     settings["sources"] |= example("GitHub without a log of runs")["sources"]
-    export_pulls(tmp_path, *PULLS)
-    assert card_figures(write_project(tmp_path, settings), "agent-one") == pytest.approx([2 / 3, 0.5, 6, None])
+    export_pulls(tmp_path, *PULLS, pull(5, "MERGED") | {"author": {"login": "a-colleague"}})
+    project = write_project(tmp_path, settings)
+    assert card_figures(project, "app/agent-one") == pytest.approx([2 / 3, 0.5, 6, None])
+    assert "a-colleague" not in exports.stored_text(project)

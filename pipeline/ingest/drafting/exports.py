@@ -181,19 +181,3 @@ def _read(tool: Format, table: Table, files: list[Path], columns: dict[str, str]
     if rows.is_empty():
         raise UserError(f"{files[-1]} is an export of {tool}, but holds no {table.name} to draft a source from.")
     return rows, [path for sample in samples for path in sample.header if path not in table.columns]
-
-
-def exports_among(files: list[Path]) -> tuple[dict[Format, list[Path]], list[Path]]:
-    exports: dict[Format, list[Path]] = {}
-    for file in sorted(set(files)):
-        if export := _export_of(file):
-            exports.setdefault(export[0], []).append(file)
-    others = set(files).difference(*exports.values())
-    return exports, [file for file in sorted(others) if not ("inspect" in exports and file.name in MANIFESTS)]
-
-
-def export_draft(tool: Format, files: list[Path]) -> Draft:
-    return _draft(tool, TABLES[TOOL_TABLES[tool][0]], files)
-
-
-export_paths = _patterns

@@ -12,7 +12,6 @@ from pydantic_core import from_json
 
 from pipeline.ingest.mapping import find, spelling
 from pipeline.ingest.nested import dig, spellings_of
-from pipeline.ingest.tools.wanted import reading_only as reading_only
 from pipeline.ingest.values.names import flags, words
 from pipeline.ingest.values.texts import as_text
 

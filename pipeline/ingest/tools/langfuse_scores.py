@@ -70,4 +70,4 @@ def _reach(scored: Fields, path: str) -> pl.Series:
     return reach_within(scored.nested(head), rest) if head == "metadata" else reach(scored.cells, path)
 
 
-READER = ToolReader((*_SCORE, "trace", "scores"), chunk_of, _extract, is_tabular=True)
+READER = ToolReader((*_SCORE, "trace", "scores", "observations"), chunk_of, _extract, is_tabular=True)

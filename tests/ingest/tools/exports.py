@@ -8,11 +8,11 @@ from datetime import UTC, datetime, timedelta
 
 import polars as pl
 
-from pipeline.build.refresh import refreshing
 from pipeline.config.project import Project
 from pipeline.config.sources import Source
 from pipeline.ingest.batch import joined
 from pipeline.ingest.read import read_source_files
+from pipeline.steps.run import run_steps
 from pipeline.store.linking import linked
 from pipeline.tables import TABLES
 from tests.support.projects import write_files
@@ -28,11 +28,8 @@ PROMPT = 'a confidential "question" about C:\\temp\tand more'
 
 def published(project, folder):
     """The report that a whole run publishes there."""
-    with refreshing(project, lambda line: None) as refresh:
-        for table in TABLES:
-            refresh.ingest(table)
-            assert refresh.status(table).failure is None, refresh.status(table).failure
-        refresh.publish()
+    _, failures = run_steps(project)
+    assert not failures, failures
     return json.loads((project.folder / "site" / folder / "report.json").read_text())
 
 
@@ -110,9 +107,11 @@ def chat_span(id, values=None, **changes):
     return span(id, {key: value for key, value in said.items() if value is not None}, **changes)
 
 
-def otlp(*spans, resource=None):
+def otlp(*spans, resource=None, library="app"):
     described = {"attributes": attributes({"service.name": "shop", **(resource or {})})}
-    return {"resourceSpans": [{"resource": described, "scopeSpans": [{"scope": {}, "spans": list(spans)}]}]}
+    return {
+        "resourceSpans": [{"resource": described, "scopeSpans": [{"scope": {"name": library}, "spans": list(spans)}]}]
+    }
 
 
 def observation(id, **changes):
@@ -137,6 +136,33 @@ def observation(id, **changes):
 def trace(*observations, **changes):
     own = {"id": "t1", "projectId": "p", "name": "chat", "userId": "u1", "tags": [], "metadata": "{}", "input": PROMPT}
     return {"trace": own | changes, "observations": list(observations)}
+
+
+def score(id, **changes):
+    return {
+        "id": id,
+        "timestamp": "2026-03-02 12:05:00.000000",
+        "trace_id": "t1",
+        "observation_id": None,
+        "name": "helpfulness",
+        "value": 0.75,
+        "data_type": "NUMERIC",
+        "string_value": None,
+        "comment": PROMPT,
+    } | changes
+
+
+def transcript_line(kind, second, session="s1", **changes):
+    """A line of Claude Code's transcripts."""
+    time = (START + timedelta(seconds=second)).isoformat().replace("+00:00", ".000Z")
+    own = {"type": kind, "uuid": f"{session}-{kind}-{second}", "sessionId": session, "timestamp": time}
+    return {"parentUuid": None, "isSidechain": False, "cwd": "/confidential", "version": "2.1.0", **own} | changes
+
+
+def answer(n, written=10, model="large", usage=None, **changes):
+    counts = {"input_tokens": 100, "output_tokens": written, "service_tier": "standard", **(usage or {})}
+    message = {"id": f"msg_{n}", "role": "assistant", "model": model, "content": [{"text": PROMPT}], "usage": counts}
+    return transcript_line("assistant", n, message=message, requestId=f"req_{n}", **changes)
 
 
 def inspect_log(model="vendor/large", grades="CCPI", spec=None, **changes):

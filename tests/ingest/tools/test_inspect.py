@@ -2,9 +2,20 @@ import json
 
 import pytest
 
+from pipeline.cli import main
 from pipeline.errors import UserError
 from pipeline.ingest import limits
-from tests.ingest.tools.exports import PROMPT, START, eval_file, inspect_log, published, stored_text, zipfile, zipped
+from tests.ingest.tools.exports import (
+    PROMPT,
+    START,
+    eval_file,
+    inspect_log,
+    published,
+    read_all,
+    stored_text,
+    zipfile,
+    zipped,
+)
 from tests.support.projects import write_project
 from tests.support.reading import read
 
@@ -126,3 +137,74 @@ def test_from_logs_to_a_published_dashboard(tmp_path):
     values = [[row["cells"][0]["value"] for row in result["rows"]] for result in results]
     assert (values, results[0]["run_count"]) == ([[0.625, 0.25], [1, 0.5, 0.25, 0]], 2)
     assert "confidential" not in stored_text(project)
+
+
+def logs(*described):
+    return {f"logs/{n}.json": json.dumps(log) for n, log in enumerate(described)}
+
+
+def made(name, day=2, **spec):
+    return {"eval_id": name, "task_id": name, "created": f"2026-03-0{day}T12:00:00Z"} | spec
+
+
+@pytest.mark.parametrize("day", [2, 3])
+@pytest.mark.parametrize(("table", "count"), [("runs", 1), ("usage", 1), ("trials", 4)])
+def test_a_retry_replaces_the_log_that_failed(tmp_path, table, count, day):
+    failed = inspect_log(grades="CC", spec=made("first", task_id="same"), status="error")
+    retry = inspect_log(spec=made("retry", day, task_id="same"))
+    rows = read_all(tmp_path, logs(retry, failed), table, format="inspect").rows
+    assert rows.height == count
+    assert rows["attempt"].max() == 1 if table == "trials" else rows["run_id"].item() == "retry"
+
+
+def test_each_sample_is_a_trial_and_one_that_errored_has_no_score(tmp_path):
+    used = {
+        "vendor/large": {"input_tokens": 60, "output_tokens": 10, "input_tokens_cache_read": 40, "total_tokens": 110}
+    }
+    scored = {
+        "id": "q",
+        "scores": {"match": {"value": "P"}, "judge": {"value": 7}},
+        "model_usage": used,
+        "total_time": 1.5,
+    }
+    listed = [scored | {"metadata": {"topic": "sums"}}, {"id": "q", "epoch": 2, "error": "Boom", "scores": {}}]
+    log = inspect_log(samples=listed, spec={"metadata": {"topic": "any"}})
+    rows = read_all(tmp_path, logs(log), "trials", format="inspect", columns={"group": "metadata.topic"}).rows
+    assert rows.select("evaluation", "variant", "task_id").unique().rows() == [("sums", "vendor/large", "q")]
+    assert rows.select("attempt", "status", "score", "metric.judge", "group", "input_tokens", "latency_ms").rows() == [
+        (1, "ok", 0.5, 7, "sums", 60, 1500),
+        (2, "error", None, None, "any", None, None),
+    ]
+
+
+def test_logs_are_pooled_only_if_they_were_made_alike(tmp_path):
+    def trials(*described, **options):
+        rows = read_all(tmp_path, logs(*described), "trials", format="inspect", **options).rows
+        return rows.select("evaluation", "variant", "attempt").rows()
+
+    def log(name, config=None, **arguments):
+        return inspect_log("m", "C", made(name, 2 + (name == "b"), task_args=arguments), plan={"config": config or {}})
+
+    assert trials(log("b", {"max_retries": 9}), log("a"), log("a")) == [
+        ("sums", "m", 2),
+        ("sums", "m", 1),
+        ("sums", "m", 1),
+    ]
+    assert trials(log("a"), log("b", {"temperature": 1})) == [("sums", "m", 1), ("sums", "m (temperature=1)", 1)]
+    shots = log("a", shots=0), log("b", shots=5)
+    assert trials(*shots) == [("sums (shots=0)", "m", 1), ("sums (shots=5)", "m", 1)]
+    assert trials(*shots, columns={"variant": "task_args.shots"}) == [("sums", "0", 1), ("sums", "5", 1)]
+    names = {name for name, *_ in trials(log("a", system=PROMPT), log("b", system=PROMPT * 2))}
+    assert len(names) == 2 and "confidential" not in str(names)
+
+
+@pytest.mark.parametrize("scored", [2, 0])
+def test_dashboards_show_the_samples_that_errored(tmp_path, monkeypatch, capsys, scored):
+    log = inspect_log(grades="CC", spec={"scorers": [{"name": "match"}]})
+    log["samples"] = [*log["samples"][:scored], *({"id": n, "epoch": 1, "error": "Boom"} for n in (7, 8, 9))]
+    write_project(tmp_path, {"sources": {"runs": "a.eval"}}, {"a.eval": eval_file(log)})
+    monkeypatch.chdir(tmp_path)
+    assert main(["analyze", "--json", "--grain", "keyed", "--measure", "match:mean"]) == 0
+    result = json.loads(capsys.readouterr().out)
+    [row] = result["rows"]
+    assert (row["cells"][0]["missing_count"], row["errored_samples"], len(result["warnings"])) == (3, 3, 1)

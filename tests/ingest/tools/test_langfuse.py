@@ -4,7 +4,7 @@ import pytest
 
 from pipeline.errors import UserError
 from pipeline.tables import TOKENS
-from tests.ingest.tools.exports import PROMPT, START, monitoring, observation, read_all, stored_text, trace
+from tests.ingest.tools.exports import PROMPT, START, monitoring, observation, read_all, score, stored_text, trace
 from tests.support.projects import write_project
 
 
@@ -149,3 +149,107 @@ def test_one_trace_in_a_folder_may_lack_the_tag(tmp_path):
     }
     source = {"path": "traces", "format": "langfuse", "columns": {"variant": "tags.arm"}}
     assert list(monitoring(write_project(tmp_path, {"sources": {"requests": source}}, files), "chat")) == ["b", "large"]
+
+
+@pytest.mark.parametrize(
+    ("usage", "expected"),
+    [
+        (
+            {"input": 7, "input_cached_tokens": 90, "input_cache_creation": 0, "input_cache_creation_5m": 20}
+            | {"input_cache_creation_1h": 5, "output": 10, "total": 132},
+            (7, 10, 90, 25, 5, None),
+        ),
+        (
+            {"input": 7, "input_cache_creation": 25, "input_ephemeral_1h_input_tokens": 25, "output": 10, "total": 42},
+            (7, 10, None, 25, 25, None),
+        ),
+        (
+            {"input": 0, "input_flex": 70, "input_flex_cache_read": 30, "output": 0, "output_flex": 6}
+            | {"output_flex_reasoning": 4, "total": 110},
+            (70, 10, 30, None, None, "flex"),
+        ),
+        (
+            {"input": 100, "input_priority": 70, "input_priority_cache_read": 30, "output": 10, "output_priority": 6}
+            | {"output_priority_reasoning": 4, "total": 110},
+            (70, 10, 30, None, None, "priority"),
+        ),
+        (
+            {"input": 60, "input_audio_tokens": 40, "output": 2, "output_audio": 8, "total": 110},
+            (100, 10, None, None, None, None),
+        ),
+        (
+            {"input": 100, "output": 10, "prompt_tokens_details": {"cached_tokens": 30}, "total": 110},
+            (70, 10, 30, None, None, None),
+        ),
+    ],
+)
+def test_usage_keys_for_lifetimes_tiers_and_audio(tmp_path, usage, expected):
+    batch = read_all(tmp_path, {"a.jsonl": [observation("a", usageDetails=usage)]}, format="langfuse")
+    assert (batch.rows.select(*TOKENS, "cache_write_1h_tokens", "service_tier").rows(), batch.not_understood) == (
+        [expected],
+        {},
+    )
+
+
+def test_an_unknown_key_and_unpriced_audio_are_warned_of(tmp_path):
+    usage = {"input": 60, "input_audio": 40, "output": 10, "dreams": 5, "total": 115}
+    batch = read_all(tmp_path, {"a.jsonl": [observation("a", usageDetails=usage, costDetails={})]}, format="langfuse")
+    assert set(batch.not_understood) == {
+        "calls with the unknown usage key `dreams`",
+        "calls whose tokens do not add up to their total",
+        "calls without a cost whose audio tokens count as text",
+    }
+
+
+def test_a_parent_may_be_in_another_export(tmp_path):
+    files = {
+        "1.jsonl": [observation("a", parentObservationId="step")],
+        "2.jsonl": [observation("step", type="SPAN", metadata={"arm": "b"})],
+    }
+    assert read_all(tmp_path, files, format="langfuse", columns={"variant": "metadata.arm"}).rows[
+        "variant"
+    ].to_list() == ["b"]
+
+
+def test_where_sees_the_tags_of_a_calls_trace(rows):
+    spans = observation("step", type="SPAN"), observation("a", parentObservationId="step")
+    assert (
+        rows(
+            [trace(*spans, tags=[f"env:{env}"]) for env in ("live", "test")], "a.jsonl", where="tags.env = 'live'"
+        ).height
+        == 1
+    )
+
+
+def test_scores_are_events_of_their_call_or_trace(tmp_path):
+    scores = [
+        score("1", observation_id="a"),
+        score("2", name="tone", data_type="CATEGORICAL", value=0, string_value="rude"),
+        score("3", data_type="TEXT", string_value=PROMPT),
+        score("4", trace_id=None),
+    ]
+    batch = read_all(tmp_path, {"a.csv": scores}, "events", format="langfuse")
+    assert batch.rows.select("name", "value", "request_id", "run_id").rows() == [
+        ("helpfulness", 0.75, "t1/a", "t1"),
+        ("tone", None, None, "t1"),
+    ]
+    assert (batch.passed_over.total(), batch.not_understood.total()) == (1, 1)
+
+
+@pytest.mark.parametrize("layout", ["api 2", "api 3", "trace"])
+def test_scores_from_the_api_and_from_a_whole_trace(tmp_path, layout):
+    core = {"id": "1", "timestamp": "2026-03-02T12:00:00.000Z", "name": "right", "dataType": "BOOLEAN"}
+    older = core | {"traceId": "t1", "observationId": "a", "value": 0, "stringValue": "False"}
+    newer = core | {"subject": {"kind": "observation", "id": "a", "traceId": "t1"}, "value": False}
+    content = {
+        "api 2": {"data": [older], "meta": {}},
+        "api 3": {"data": [newer], "meta": {}},
+        "trace": trace(scores=[older]),
+    }
+    found = read_all(tmp_path, {"a.json": json.dumps(content[layout])}, "events", format="langfuse").rows
+    assert found.select("time", "value", "request_id").rows() == [(START, 0, "t1/a")]
+
+
+def test_observations_are_no_scores(tmp_path):
+    with pytest.raises(UserError, match="holds no Langfuse scores"):
+        read_all(tmp_path, {"a.jsonl": [observation("a")]}, "events", format="langfuse")

@@ -1,4 +1,5 @@
 import json
+import random
 
 import pytest
 
@@ -6,7 +7,7 @@ from pipeline.config.load import load_project
 from pipeline.errors import UserError
 from pipeline.ingest import limits
 from pipeline.tables import TOKENS
-from tests.ingest.tools.exports import START, monitoring, spend_log, stored_text
+from tests.ingest.tools.exports import PROMPT, START, monitoring, read_all, spend_log, stored_text
 from tests.support.projects import synced_store, write_project
 from tests.support.reading import read, read_leniently
 
@@ -177,3 +178,155 @@ def test_a_tag_may_begin_late_in_a_long_log(rows, monkeypatch):
     assert rows(*logs, spend_log(5), columns={"feature": "tags.feature"})["feature"].to_list() == ["litellm"] * 5 + [
         "chat"
     ]
+
+
+def payload(id, second, group="large", status="success", **changes):
+    start = START.timestamp() + second
+    return {
+        "id": id,
+        "trace_id": "trace",
+        "call_type": "acompletion",
+        "startTime": start,
+        "endTime": start + 0.5,
+        "model": f"vendor/{group}",
+        "model_group": group,
+        "status": status,
+        "response_cost": 0.02 * (status == "success"),
+        "messages": [{"content": PROMPT}],
+        "metadata": {},
+    } | changes
+
+
+def attempts(folder, *payloads):
+    files = {f"{-n}.json": json.dumps(each) for n, each in enumerate(payloads)}
+    return read_all(folder, files, format="litellm").rows.select("request_id", "attempt", "variant").rows()
+
+
+def test_a_fallback_stays_with_the_group_that_was_asked_for(rows):
+    fell = {"original_model_group": "new", "attempted_fallbacks": 1, "attempted_retries": 2}
+    found = rows(spend_log(0, fell), spend_log(1, {"original_model_group": "large", "attempted_retries": 0}))
+    assert found.select("variant", "model", "retries").rows() == [
+        ("new", "vendor/large-2", 3),
+        ("large", "vendor/large-2", 0),
+    ]
+
+
+def test_payloads_in_separate_files_are_attempts_at_one_request(tmp_path):
+    failed = payload("a", 0, "new", "failure")
+    found = attempts(tmp_path, payload("c", 4), failed, payload("b", 2, "new", "failure"), failed)
+    assert found == [("c", 3, "new"), ("c", 1, "new"), ("c", 2, "new"), ("c", 1, "new")]
+
+
+@pytest.mark.parametrize(
+    "later",
+    [
+        payload("b", 2, messages=[{"content": "the next turn"}]),
+        payload("b", 600),
+        payload("b", 0.1),
+        payload("b", 2, trace_id="other"),
+    ],
+    ids=["another prompt", "much later", "at the same time", "another trace"],
+)
+def test_a_failure_is_not_hidden_by_another_call_of_its_conversation(tmp_path, later):
+    assert attempts(tmp_path, payload("a", 0, status="failure"), later) == [("a", 1, "large"), ("b", 1, "large")]
+
+
+def test_the_proxys_call_id_tells_a_retry_from_a_user_who_asks_again(tmp_path):
+    def logged(id, second, call, status):
+        return payload(id, second, status=status, litellm_call_id=call, metadata={"user_api_key_hash": "k"})
+
+    found = attempts(
+        tmp_path, logged("1", 0, "1", "failure"), logged("2", 2, "2", "failure"), logged("x", 4, "2", "success")
+    )
+    assert [attempt[:2] for attempt in found] == [("1", 1), ("x", 1), ("x", 2)]
+
+
+def test_litellms_own_calls_have_a_purpose_and_keep_their_cost(rows):
+    def refusal(n, **error):
+        return spend_log(n, {"error_information": error}, status="failure")
+
+    found = rows(
+        spend_log(0, {"user_api_key_team_alias": "litellm-internal-health-check"}),
+        spend_log(1, {"is_silent_experiment": True}),
+        spend_log(2, {"internal_call_origin": "autorouter_classifier"}),
+        spend_log(3, {"billed_retry_attempt": True}),
+        refusal(4, error_code="401", error_class="ProxyException", llm_provider=""),
+        refusal(5, error_class="Exception", error_message="No api key passed in."),
+        refusal(6, error_code="401", error_class="AuthenticationError", llm_provider="openai"),
+        spend_log(7, {"is_silent_experiment": False, "internal_call_origin": None}),
+    )
+    assert found["purpose"].to_list() == [
+        "health_check",
+        "shadow",
+        "internal",
+        "internal",
+        "refused",
+        "refused",
+        None,
+        None,
+    ]
+    assert found["cost_usd"].count() == 8
+
+
+def test_the_prompt_that_the_proxy_counts_for_a_failure_is_not_priced(rows):
+    assert rows(failure(0, "500") | {"prompt_tokens": 13})["input_tokens"].to_list() == [None]
+
+
+def test_what_is_left_out_is_named_and_a_cost_among_it_is_a_warning(tmp_path):
+    logs = [
+        spend_log(0, call_type="afile_list", spend=0),
+        spend_log(1, call_type="call_mcp_tool"),
+        spend_log(2, total_tokens=500),
+    ]
+    batch = read_all(tmp_path, {"a.jsonl": logs}, format="litellm")
+    assert batch.passed_over == {"rows of the kind `afile_list` that are no model call": 1}
+    assert batch.not_understood == {
+        "rows of the kind `call_mcp_tool` that are no model call, and whose cost is left out": 1,
+        "calls whose tokens do not add up to their total": 1,
+    }
+
+
+def test_where_and_joined_paths_reach_tags_and_metadata(rows):
+    logs = [spend_log(n, {"spend_logs_metadata": {"env": env}}) for n, env in enumerate(("test", "live"))]
+    found = rows(*logs, where="metadata.env = 'live'", columns={"variant": "{tags.feature}/{model_group}"})
+    assert found.select("line", "variant").rows() == [(2, "chat/large")]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_log_reads_the_same_as_objects_as_text_and_as_many_files(tmp_path, seed):
+    draw = random.Random(seed)
+    details = {
+        "cached_tokens": 30,
+        "cache_creation_tokens": 20,
+        "cache_creation_token_details": {"ephemeral_1h_input_tokens": 5},
+    }
+    extras = [
+        {"usage_object": {"prompt_tokens_details": details, "speed": "fast"}},
+        {"additional_usage_values": {"cache_read_input_tokens": 7}},
+        {"spend_logs_metadata": {"arm": "b"}},
+        {"arm": 3, "original_model_group": "first", "attempted_retries": 1},
+        {"is_silent_experiment": True, "note": PROMPT},
+    ]
+    logs = [
+        spend_log(n, call_type=draw.choice(["acompletion"] * 4 + ["afile_list"]))
+        | {
+            "metadata": {key: value for extra in draw.sample(extras, 2) for key, value in extra.items()},
+            "request_tags": draw.choice([[], ["x", "feature=chat"], ["feature: help", "feature:other"], None]),
+        }
+        for n in range(30)
+    ]
+    as_text = [log | {key: json.dumps(log[key]) for key in ("metadata", "request_tags")} for log in logs]
+    options = {"format": "litellm", "columns": {"feature": "tags.feature", "variant": "metadata.arm"}}
+    layouts = [
+        {"a.jsonl": logs},
+        {"b.csv": as_text},
+        {"c.jsonl": as_text},
+        {f"{n}.json": json.dumps(logs[n]) for n in range(30)},
+    ]
+    first, *others = (read_all(tmp_path, files, **options) for files in layouts)
+    assert first.rows["cache_write_1h_tokens"].count() and {"chat", "help"} <= set(first.rows["feature"])
+    for other in others:
+        assert (other.rows.drop("line").rows(), other.not_understood) == (
+            first.rows.drop("line").rows(),
+            first.not_understood,
+        )

@@ -1,15 +1,20 @@
 import json
 import random
+from pathlib import Path
 
 import pytest
 
+from pipeline.config.project import Project
+from pipeline.config.sources import Source
 from pipeline.errors import UserError
 from pipeline.ingest import limits
-from pipeline.tables import TOKENS
+from pipeline.ingest.read import read_source_files
+from pipeline.tables import TABLES, TOKENS
 from tests.ingest.tools.exports import START, attributes, chat_span, monitoring, otlp, read_all, span, stored_text
-from tests.support.projects import synced_store, write_project
+from tests.support.projects import synced_store, write_files, write_project
 from tests.support.reading import read, read_leniently
 
+SAMPLES = Path(__file__).parent / "samples"  # spans that the real libraries wrote against a mock
 NO_USAGE = {"gen_ai.usage.input_tokens": None, "gen_ai.usage.output_tokens": None}
 
 
@@ -141,3 +146,112 @@ def test_a_call_to_another_model_inside_a_call_is_a_second_call(rows):
 def test_a_model_that_always_fails_is_not_hidden_under_its_dated_rival(rows):
     spans = chat_span("a", {"gen_ai.request.model": "large-2026-01-01"}), chat_span("b", status={"code": 2})
     assert rows(otlp(*spans))["variant"].to_list() == ["large-2026-01-01", "large"]
+
+
+def sample(name):
+    return {"a.jsonl": (SAMPLES / f"{name}.jsonl").read_text()}
+
+
+def test_litellms_own_spans(tmp_path):
+    batch = read_all(tmp_path, sample("litellm-async"), format="otlp")
+    assert batch.rows.select("user_id", "status", *TOKENS[:3]).rows() == [
+        ("u1", "ok", 700, 50, 300),
+        (None, "ok", 700, 50, 300),
+        (None, "ok", 8, 0, None),
+        (None, "provider_error", None, None, None),
+    ]
+    assert not batch.not_understood
+
+
+def test_vercels_cached_tokens_users_broken_streams_and_embeddings(tmp_path):
+    batch = read_all(tmp_path, sample("vercel-ai-6"), format="otlp")
+    assert batch.rows.select("user_id", "node", "status", *TOKENS[:3]).rows() == [
+        ("gen", "chat", "ok", 200, 50, 800),
+        ("stream", "chat", "ok", 200, 50, 800),
+        ("streamerror", "chat", "provider_error", None, None, None),
+        ("embed", "chat", "ok", 8, 0, None),
+    ]
+    assert (batch.passed_over.total(), batch.not_understood) == (4, {})
+
+
+def test_vercels_retry_is_a_second_attempt(rows):
+    tried = {"ai.operationId": "ai.generateText.doGenerate", "gen_ai.operation.name": None}
+    again = chat_span("b", tried, parent="root", **times(1000, 1500))
+    found = rows(otlp(chat_span("a", tried | NO_USAGE, parent="root", status={"code": 2}), again))
+    assert found.select("request_id", "attempt").rows() == [("t1/b", 1), ("t1/b", 2)]
+
+
+def test_an_answer_that_two_libraries_record_side_by_side_counts_once(tmp_path):
+    found = read_all(tmp_path, sample("anthropic-recorded-twice"), format="otlp").rows
+    assert found.select(TOKENS).rows() == [(1000, 50, 300, 200)]
+
+
+def times(start, end):
+    first = int(START.timestamp()) * 10**9
+    return {"startTimeUnixNano": str(first + start * 10**6), "endTimeUnixNano": str(first + end * 10**6)}
+
+
+def test_failures_count_once_each_and_calls_of_one_library_are_never_merged(rows):
+    def failed(id, end, model="large"):
+        return chat_span(id, NO_USAGE | {"gen_ai.request.model": model}, trace=id, status={"code": 2}, **times(0, end))
+
+    reused = [chat_span(id, {"gen_ai.response.id": "1"}) for id in "xy"]
+    outer = otlp(
+        failed("a", 101), failed("b", 102), failed("c", 900), failed("d", 101, "other"), *reused, library="outer"
+    )
+    assert rows(outer, otlp(failed("A", 100), failed("B", 100), library="sdk")).height == 6
+
+
+@pytest.mark.parametrize("prefix", ["gen_ai.usage.", "gen_ai.usage.details."])
+def test_other_names_for_cached_tokens(rows, prefix):
+    cached = {
+        f"{prefix}cache_read_tokens": 70,
+        f"{prefix}cache_write_tokens": 20,
+        "gen_ai.usage.details.input_tokens": 10,
+    }
+    assert rows(otlp(chat_span("a", cached))).select(TOKENS).rows() == [(10, 10, 70, 20)]
+
+
+def test_what_is_not_understood_is_named_for_its_own_file(tmp_path):
+    files = {
+        "1.jsonl": [otlp(chat_span("a", {"gen_ai.usage.dreams": 5, "gen_ai.usage.naps": 0}), span("b", {}))],
+        "2.jsonl": [otlp(span("c", {"gen_ai.usage.input_tokens": 5, "gen_ai.operation.name": "ponder"}))],
+        "3.jsonl": [otlp(chat_span("d", {"gen_ai.operation.name": "ponder", "gen_ai.usage.total_tokens": 999}))],
+    }
+    write_files(tmp_path, files)
+    named = [(tmp_path / name, name) for name in files]
+    batches = [
+        batch for _, batch in read_source_files(named, TABLES["requests"], Source(path="*", format="otlp"), Project())
+    ]
+    assert [(dict(batch.passed_over), dict(batch.not_understood)) for batch in batches] == [
+        ({"spans that are no model call": 1}, {"calls with the unknown usage key `dreams`": 1}),
+        ({}, {"spans of the kind `ponder` with tokens and no model": 1}),
+        ({}, {"calls whose tokens do not add up to their total": 1}),
+    ]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_call_finds_its_nearest_parent_in_whichever_file(tmp_path, seed):
+    draw, spans, expected = random.Random(seed), [], {}
+    for n in range(20):
+        arms = [draw.choice([None, f"v{n}-{depth}"]) for depth in range(draw.randrange(5))]
+        spans += [span(f"s{at}", {"arm": arm} if arm else {}, f"s{at - 1}", f"t{n}") for at, arm in enumerate(arms)]
+        spans.append(chat_span("call", parent=f"s{len(arms) - 1}", trace=f"t{n}"))
+        expected[f"t{n}"] = next(filter(None, reversed(arms)), "large")
+    draw.shuffle(spans)
+    files = {f"{n}.jsonl": [otlp(*spans[n::7])] for n in range(7)}
+    found = read_all(tmp_path, files, format="otlp", columns={"variant": "arm"}).rows
+    assert sorted(found.select("run_id", "variant").rows()) == sorted(expected.items())
+
+
+def test_a_parent_from_before_midnight_corrects_a_call_whose_file_is_gone(tmp_path):
+    midnight = 12 * 3600 * 1000
+    settings = {"sources": {"requests": {"path": "traces/*.jsonl", "format": "otlp", "columns": {"variant": "arm"}}}}
+    call = otlp(chat_span("a", parent="root", **times(midnight + 1000, midnight + 2000)))
+    project = write_project(tmp_path, settings, {"traces/1.jsonl": [call]})
+    assert list(monitoring(project, "shop")) == ["large"]
+    (tmp_path / "traces/1.jsonl").unlink()
+    write_files(
+        tmp_path, {"traces/2.jsonl": [otlp(span("root", {"arm": "b"}, **times(midnight - 1000, midnight + 3000)))]}
+    )
+    assert {name: each["requests"] for name, each in monitoring(project, "shop").items()} == {"b": 1}
