@@ -5,11 +5,13 @@ schedule: "0 * * * *"
 publish: ../site
 
 sources:
-  requests: data/requests-*.parquet
+  requests: [data/requests-*.parquet, data/drafts-requests.csv]
   events:
-    path: data/events-*.csv
-    columns: {name: event, time: occurred_at}
-  routing: data/routing-*.csv
+    - path: data/events-*.csv
+      columns: {name: event, time: occurred_at}
+    - data/drafts-events.csv
+  exposures: data/drafts-exposures.csv
+  routing: [data/routing-*.csv, data/drafts-routing.csv]
   runs: [data/board-runs.csv, data/drill-runs.jsonl]
   usage: data/board-usage.csv
   cards: data/cards.csv
@@ -36,12 +38,19 @@ features:
       rating: {value: avg(rating)}
       revenue: {value: sum(upgrade) - sum(refund)}
       escalations: {value: count(escalated), better: lower, guardrail: 20%}
-      latency: {value: avg(call.latency_ms), better: lower}
-      slowest: {value: p95(call.latency_ms), better: lower}
+      latency: {value: avg(call.latency_ms)}
+      slowest: {value: p95(call.latency_ms)}
   search-summary:
     metrics:
       clicked: {conversion: click, primary: true}
-      spend: {value: sum(call.cost_usd), better: lower}
+      spend: {value: sum(call.cost_usd)}
+  concise-drafts:
+    hypothesis: Support staff send shorter drafts more often, and they cost less.
+    owner: Support tools team
+    calls: [reply-drafts]
+    metrics:
+      drafts_sent: {value: count(draft_sent) / count(call), primary: true}
+      quality: {value: avg(judge), calibrate_with: label, guardrail: 5%}
 
 evaluations:
   sql-questions:

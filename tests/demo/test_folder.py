@@ -6,12 +6,17 @@ import pytest
 from pipeline.cards.board import BoardTables
 from pipeline.cards.report import experiment_reports
 from pipeline.config.load import load_project
+from pipeline.demo import flag
 from pipeline.demo.board import EXPERIMENTS
 from pipeline.demo.folder import example_project, stores_only_demo_data, write_demo
 from pipeline.demo.traffic import STORIES
 from pipeline.errors import UserError
+from pipeline.spend.report import spend_report
+from pipeline.traffic.aggregate import aggregate_days
 from pipeline.traffic.report import feature_reports
 from tests.support.projects import synced_store
+
+pytestmark = pytest.mark.slow
 
 END = datetime(2026, 6, 15, 9, 30, tzinfo=UTC)
 
@@ -102,3 +107,16 @@ def test_the_example_project_itself_only_gains_its_data(tmp_path, monkeypatch):
     monkeypatch.setattr("pipeline.demo.folder.example_project", lambda: example)
     assert load_project(write_demo(example, END)).publish == "../site"
     assert (example / "data" / "cards.csv").exists()
+
+
+def test_the_ramped_flag_gives_one_answer_and_labels_correct_its_judge(features):
+    (test,) = features[flag.FLAG].tests
+    assert test.recommendations["concise"].action == "ready_to_ship"
+    sent, quality = (test.metrics[key].variants["concise"] for key in ("drafts_sent", "quality"))
+    assert sent.change_low < flag.SENT_FACTOR - 1 < sent.change_high
+    assert quality.change_low < flag.GOOD_DRAFTS["concise"] / flag.GOOD_DRAFTS["current"] - 1 < quality.change_high
+
+
+def test_spend_finds_the_planted_regression(project, store):
+    newest = spend_report(project, store, aggregate_days(project, store).spend_tables()).changes[0]
+    assert (newest.feature, newest.figure, newest.node) == ("ticket-triage", "cost_per_request", "draft-reply")
