@@ -109,7 +109,7 @@ class Page:
     def slot(
         self, param: str, values: Iterable[Any], default: Any, *, inline: bool = True, caller: Callable[[Any], str]
     ) -> Markup:
-        """A part of the page that follows a parameter of the URL: `{% call(value) page.slot(...) %}`."""
+        """Renders a part of the page that follows a parameter of the URL: `{% call(value) page.slot(...) %}`."""
         content = caller(default) if inline else ""  # first, since it has the charts that the engine must draw
         outer = self.first_view
         self.first_view = False
@@ -120,13 +120,13 @@ class Page:
         return tag.format(param, default, _compact(views), shown, content)
 
     def once(self, *key: Hashable, caller: Callable[[], str]) -> str:
-        """A part that several views share, rendered only the first time: `{% call page.once(...) %}`."""
+        """Renders a part that several views share, only the first time: `{% call page.once(...) %}`."""
         if key not in self._shared:
             self._shared[key] = caller()
         return self._shared[key]
 
     def packs(self) -> str:
-        """The number of each pack's first view, and its file. Asked for once, at the foot of the page."""
+        """Returns the number of each pack's first view, and its file. The page's footer calls it once."""
         self._close_pack()
         return _compact(self._packs)
 

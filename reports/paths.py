@@ -20,14 +20,14 @@ _HASHED_FILE = re.compile(r".*\.[0-9a-f]{16}\.\w+")
 
 
 def slug(name: str) -> str:
-    """The name itself if it is plain. Any other gets a dot and a digest, so no other name can share its slug."""
+    """Returns a plain name as it is. Any other gets a dot and a digest, so that no two names share a slug."""
     if _PLAIN_NAME.fullmatch(name):
         return name
     return f"{readable(name)}.{_digest(name.encode(errors='backslashreplace'))[:12]}"
 
 
 def readable(name: str) -> str:
-    """What is left of a name in plain letters. Two names may share it."""
+    """Returns what is left of a name in plain letters. Two names may share it."""
     letters = unicodedata.normalize("NFKD", name).encode("ascii", "ignore").decode().lower()
     return "-".join(re.findall(r"[a-z0-9]+", letters))[:48].rstrip("-") or "x"
 
@@ -49,7 +49,7 @@ def dashboard_folder(group: str, file_name: str) -> str:
 
 
 def group_of(page: str) -> str | None:
-    """The slug of the group that a dashboard's page is in. Other pages have none."""
+    """Returns the slug of the group that a dashboard's page is in. Other pages have none."""
     return page.split("/")[1] if page.startswith("dashboards/") else None
 
 
@@ -67,13 +67,13 @@ def report_of(folder: str) -> str:
 
 
 def hashed(path: str, content: bytes) -> str:
-    """The path with a digest of its content before the extension, so that a page can only meet its own data."""
+    """Puts a digest of the content before the extension, so that a page can only meet its own data."""
     stem, _, extension = path.rpartition(".")
     return f"{stem}.{_digest(content)}.{extension}"
 
 
 def is_hashed(path: str) -> bool:
-    """Whether the file at this path never changes, and so may be cached for good."""
+    """Tells whether the file at this path never changes, and so may be cached for good."""
     return _HASHED_FILE.fullmatch(path) is not None
 
 

@@ -3,6 +3,8 @@
 from functools import cache
 from pathlib import Path
 
+import vl_convert
+
 from reports import paths
 from reports.disk_cache import cached
 
@@ -31,8 +33,6 @@ def _published(name: str) -> tuple[str, bytes]:
 
 
 def _vega_bundle() -> bytes:
-    import vl_convert
-
     notice = "/*! Vega, Vega-Lite, Vega-Embed: BSD-3-Clause, (c) UW Interactive Data Lab. D3: ISC, (c) Mike Bostock. */"
     # The bundle declares its names at the top level, where they would clash with the page's.
     return f"{notice}\n(() => {{{vl_convert.javascript_bundle()}}})();\n".encode()  # type: ignore[call-arg]

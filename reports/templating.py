@@ -50,17 +50,17 @@ class _CachedTemplates(BytecodeCache):
 
 
 def spoken(word: str | None) -> str:
-    """A status or a board column, as people write it: In progress."""
+    """Spells a status or a board column as people write it: In progress."""
     return (word or "").replace("_", " ").capitalize()
 
 
 def alike_in(rows: Iterable[object], fields: str, unit: Unit = "number") -> formats.Alike:
-    """For the figures that these rows have in these space-separated fields."""
+    """Returns a shared format for the figures that these rows have in these space-separated fields."""
     return formats.alike((getattr(row, field) for row in rows for field in fields.split()), unit)
 
 
 def with_code(sentence: str | None) -> Markup:
-    """Escaped, with what is between backticks set as code."""
+    """Escapes the text, and sets what is between backticks as code."""
     return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(sentence or ""))))
 
 

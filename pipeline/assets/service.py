@@ -18,10 +18,9 @@ from filelock import FileLock, Timeout
 from pipeline.assets.automation import REFRESH, refresh_request
 from pipeline.assets.defs import build_defs
 from pipeline.assets.resources import Mount
-from pipeline.config.project import Project, in_bucket
+from pipeline.config.project import Project
 from pipeline.errors import UserError
 from pipeline.health.record import local_folder
-from pipeline.store.store import Store
 
 HOST = "127.0.0.1"
 SETTINGS = "telemetry:\n  enabled: false\nnux:\n  enabled: false\npython_logs:\n  python_log_level: INFO\n"
@@ -123,8 +122,6 @@ def _require_free(port: int) -> None:
 
 def _home(project: Project) -> Path:
     """Returns the folder of the project's Dagster instance, which it sets up if need be."""
-    if not in_bucket(project.store):
-        Store.open(project)  # The folder is inside the store, which cannot be started in a place that holds files.
     home = local_folder(project) / "dagster"
     home.mkdir(parents=True, exist_ok=True)
     (home / "workspace.yaml").write_text(WORKSPACE)

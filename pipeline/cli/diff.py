@@ -66,7 +66,7 @@ def _changes(old: str | None, new: str, config: Path) -> "Changes":
 
 
 def _site(name: str) -> "Side | None":
-    """None for what may be a snapshot."""
+    """Returns None for a name that may be a snapshot's."""
     from pipeline.config.project import in_bucket
     from pipeline.publish.diff.sites import site_at
     from pipeline.publish.snapshots import could_name_snapshot

@@ -129,7 +129,9 @@ def print_answers(every: list["Summary"], health: "Health") -> None:
             say(kind.title, bold=True)
         for summary in summaries[:_MOST_ANSWERS]:
             mark = " (out of date)" if summary.path in behind else ""
-            say("  " + " ".join(f"{summary.name}{mark}: {summary.answer}".split()))
+            line = f"{summary.answer}{mark}" if kind.single else f"{summary.name}{mark}: {summary.answer}"
+            for sentence in (line, *summary.news[:_MOST_ANSWERS]):
+                say("  " + " ".join(sentence.split()))
         if len(summaries) > _MOST_ANSWERS:
             say(f"  and {len(summaries) - _MOST_ANSWERS:,} more")
     if every:

@@ -12,7 +12,7 @@ _UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u20
 
 
 def printable(text: str) -> str:
-    """The text with each control character spelled out, as in `\\x1b`."""
+    """Spells out each control character, as in `\\x1b`."""
     return _UNPRINTABLE.sub(lambda found: found[0].encode("unicode_escape").decode(), text)
 
 
@@ -28,7 +28,7 @@ def complain(text: str, *, trace: str = "") -> None:
 
 
 def print_table(headers: Sequence[str], rows: Iterable[Sequence[str]], *, right: Collection[int] = ()) -> None:
-    """Aligned columns, of which those numbered in `right` hold figures. No cell is ever cut short."""
+    """Prints aligned columns, of which those numbered in `right` hold figures. No cell is ever cut short."""
     from rich.cells import cell_len
 
     lines = [[" ".join(printable(cell).splitlines()).expandtabs(1) for cell in row] for row in (headers, *rows)]

@@ -30,7 +30,8 @@ def alerts_of(health: Health) -> list[Alert]:
 def remarks_on(health: Health) -> list[str]:
     """Returns what is worth a look, though nothing failed."""
     flaws = [f"{report_subject(KINDS[one.kind], one.name)}: {flaw}" for one in health.reports for flaw in one.flaws]
-    return [*health.notes, *flaws]
+    unread = [warning for source in health.sources for warning in source.warnings]
+    return [*health.notes, *unread, *flaws]
 
 
 def healthy_subjects(health: Health) -> list[str]:

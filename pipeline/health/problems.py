@@ -10,6 +10,9 @@ from pydantic import BaseModel, Field
 from pipeline.config.project import Project
 from pipeline.errors import UserError
 from pipeline.publish.lease import LockLostError
+from pipeline.store.outages import is_outage
+from pipeline.store.parts import DamagedPartError
+from pipeline.store.status import publishable
 
 _PASSWORD = re.compile(r"://[^:/\s]*:(\S+)@|(?:password|pwd)=([^&;\s]+)", re.IGNORECASE)
 _HIDDEN = "***"
@@ -27,13 +30,14 @@ class Problem(BaseModel):
 
     @classmethod
     def mistake(cls, message: str) -> "Problem":
-        return cls(public=message, detail=message, users_mistake=True)
+        return cls(public=publishable(message), detail=message, users_mistake=True)
 
     @classmethod
     def of(cls, error: BaseException, project: Project) -> "Problem":
         message = without_secrets(str(error), project)
         if isinstance(error, UserError):
-            return cls.mistake(message)
+            flags = {"transient": is_outage(error), "repairable": isinstance(error, DamagedPartError)}
+            return cls.mistake(message).model_copy(update=flags)
         if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
             full = "The disk is full. Free some space and run again; nothing that was stored is lost."
             return cls(public=full, detail=full)
@@ -51,6 +55,11 @@ class Problem(BaseModel):
             detail=f"{type(error).__name__}: {first_line}",
             trace=without_secrets("".join(traceback.format_exception(error)), project),
         )
+
+
+def fit_to_publish(text: str, project: Project) -> str:
+    """Returns the text without secrets or absolute paths."""
+    return publishable(without_secrets(text, project))
 
 
 def without_secrets(text: str, project: Project) -> str:

@@ -5,7 +5,6 @@ import posixpath
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 
-from pipeline.errors import UserError
 from reports.paths import is_hashed
 
 _CONTENT_TYPES = {
@@ -35,13 +34,6 @@ class SiteFile:
     def of(cls, data: bytes) -> "SiteFile":
         return cls(digest_of(data), lambda: data)
 
-    def verified(self) -> bytes:
-        """Its bytes, for writing somewhere lasting. A power cut can leave a cache with less than it was given."""
-        data = self.read()
-        if digest_of(data) != self.digest:
-            raise UserError("A page in the store's cache is damaged. Delete cache/ in the store, and run again.")
-        return data
-
 
 SiteFiles = Mapping[str, SiteFile]
 
@@ -55,7 +47,7 @@ def is_report(path: str) -> bool:
 
 
 def carries_clock(path: str) -> bool:
-    """Health and the status files, which differ after every run."""
+    """Tells whether this is Health or a status file, which differ after every run."""
     return path.startswith(("health/", "status."))
 
 
@@ -71,7 +63,7 @@ def is_within(path: str, folders: set[str]) -> bool:
 
 
 def health_paths(paths: Collection[str]) -> set[str]:
-    """Health and the status files, with the styles and scripts that they may load."""
+    """Returns Health and the status files, with the styles and scripts that they may load."""
     reports = report_folders(paths)
     return {path for path in paths if carries_clock(path) or (is_hashed(path) and not is_within(path, reports))}
 

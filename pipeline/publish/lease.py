@@ -29,7 +29,7 @@ class Lease:
         self._blobs = blobs
         self._key = key
         self._token = secrets.token_hex(16)
-        self._alive = FileLock(_sign_of_life(self._token), thread_local=False)
+        self._alive = FileLock(_liveness_file(self._token), thread_local=False)
         self._beats = 0
         self._renewed = (0.0, 0.0)
         self._renewing = threading.Lock()
@@ -49,36 +49,36 @@ class Lease:
         with self._renewing:
             # The steady clock stops while a laptop sleeps, and the wall clock can be set back: ask both.
             if max(time.monotonic() - self._renewed[0], time.time() - self._renewed[1]) > LEASE_SECONDS / 6:
-                self._write(self._our_stamp())
+                self._write(self._our_etag())
 
     def release(self) -> None:
         self._released.set()
         # If the bucket is out of reach the lease runs out by itself, and the run's own error is the one to show.
         with self._renewing, suppress(Exception):
             with suppress(LockLostError):
-                replace(self._blobs, self._key, _FREE, self._our_stamp())
-            _sign_of_life(self._token).unlink()
+                replace(self._blobs, self._key, _FREE, self._our_etag())
+            _liveness_file(self._token).unlink()
         self._alive.release()
 
     def _wait_for_turn(self, on_wait: Callable[[], None]) -> None:
         watched, since = None, 0.0
         while True:
-            record, stamp = get_if_present(self._blobs, self._key)
+            record, etag = get_if_present(self._blobs, self._key)
             if record != watched:  # timed by our own clock, since two machines' clocks may differ
                 watched, since = record, time.monotonic()
             holder = _holder(record)
             if holder is None or _died_here(holder) or time.monotonic() - since > LEASE_SECONDS:
                 with suppress(LockLostError):
-                    self._take(stamp)
+                    self._take(etag)
                     if holder:
                         with suppress(OSError):
-                            _sign_of_life(holder).unlink()
+                            _liveness_file(holder).unlink()
                     return
             on_wait()
             time.sleep(LEASE_SECONDS / 60)
 
-    def _take(self, stamp: str) -> None:
-        self._write(stamp)
+    def _take(self, etag: str) -> None:
+        self._write(etag)
         try:
             self._blobs.put(self._key, self._record(), expect=ABSENT)
         except Conflict:
@@ -87,24 +87,24 @@ class Lease:
             pass
         # This store does not honour conditions, so a rival may be writing too. The last to write wins.
         time.sleep(LEASE_SECONDS / 20)
-        self._our_stamp()
+        self._our_etag()
 
     def _keep_renewing(self) -> None:
         while not self._released.wait(LEASE_SECONDS / 6):
             with suppress(Exception):  # the run meets the same error at its next check
                 self.check()
 
-    def _our_stamp(self) -> str:
-        record, stamp = get_if_present(self._blobs, self._key)
+    def _our_etag(self) -> str:
+        record, etag = get_if_present(self._blobs, self._key)
         if _holder(record) != self._token:
             raise LockLostError
-        return stamp
+        return etag
 
-    def _write(self, stamp: str) -> None:
+    def _write(self, etag: str) -> None:
         self._beats += 1
         began = time.monotonic(), time.time()
         try:
-            replace(self._blobs, self._key, self._record(), stamp)
+            replace(self._blobs, self._key, self._record(), etag)
         except Conflict:
             raise LockLostError from None
         self._renewed = began
@@ -118,13 +118,13 @@ def _holder(record: bytes | None) -> str | None:
     return found[1].decode() if found else None
 
 
-def _sign_of_life(token: str) -> Path:
-    """A file that the holder keeps locked on its own machine, where the next run can then see at once that it died."""
+def _liveness_file(token: str) -> Path:
+    """The holder keeps this file locked on its own machine, so the next run there can see at once that it died."""
     return Path(tempfile.gettempdir()) / f"readout-{token}.lock"
 
 
 def _died_here(token: str) -> bool:
-    path = _sign_of_life(token)
+    path = _liveness_file(token)
     if not path.exists():
         return False
     try:

@@ -3,6 +3,8 @@
 import json
 from collections.abc import Iterator, Mapping
 from datetime import datetime
+from functools import cache
+from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel
@@ -10,7 +12,7 @@ from pydantic import BaseModel
 from pipeline.config.project import Project
 from pipeline.publish.files import digest_of
 from pipeline.store.records import Contents
-from pipeline.version import VERSION, code_digest
+from pipeline.version import VERSION
 from reports.models.changes import Cause
 from reports.models.health import Alert
 
@@ -27,7 +29,7 @@ _RECORDED = {
     "metrics",
     "retention",
 }
-# Any other option of a source is veiled, as it could quote rows, ids or credentials.
+# Any other option of a source is masked, as it could quote rows, ids or credentials.
 _PLAIN_SOURCE_OPTIONS = {"path", "format", "sheet", "table", "columns", "unpivot", "scale", "timezone", "date_order"}
 _FILES_NAMED = 50
 
@@ -68,20 +70,20 @@ def provenance_of(project: Project, inputs: Mapping[str, Input], dashboards: str
     for sources in settings.get("sources", {}).values():
         for source in sources:
             source.pop("database", None)  # not even as a digest, against which a password could be guessed
-            source.update({option: _veiled(source[option]) for option in source.keys() - _PLAIN_SOURCE_OPTIONS})
+            source.update({option: _masked(source[option]) for option in source.keys() - _PLAIN_SOURCE_OPTIONS})
     for feature in settings.get("features", {}).values():
         if "exclude_users" in feature:
-            feature["exclude_users"] = _veiled(feature["exclude_users"])
+            feature["exclude_users"] = _masked(feature["exclude_users"])
     return Provenance(
         inputs=dict(inputs),
         configuration=settings | {"dashboards": dashboards},
         version=VERSION,
-        code=code_digest("pipeline", "reports"),
+        code=_code_digest(),
     )
 
 
 def causes_between(old: Provenance, new: Provenance) -> dict[Cause, list[str]]:
-    """What differs, by cause: the tables, the settings, or the two versions."""
+    """Returns what differs, by cause: the tables, the settings, or the two versions."""
     tables = [
         _table_change(table, old.inputs.get(table), new.inputs.get(table))
         for table in sorted(old.inputs.keys() | new.inputs.keys())
@@ -95,7 +97,15 @@ def causes_between(old: Provenance, new: Provenance) -> dict[Cause, list[str]]:
     return {cause: details for cause, details in causes.items() if details}
 
 
-def _veiled(value: object) -> str:
+@cache
+def _code_digest() -> str:
+    """Tells two builds of one version apart, by the source files and templates that are installed."""
+    root = Path(__file__).parents[2]
+    files = (path for package in ("pipeline", "reports") for path in sorted((root / package).rglob("*.*")))
+    return digest_of(b"".join(path.read_bytes() for path in files if path.suffix in (".py", ".html", ".css", ".js")))
+
+
+def _masked(value: object) -> str:
     return "digest:" + digest_of(json.dumps(value, sort_keys=True).encode())[:12]
 
 
@@ -107,7 +117,7 @@ def _table_change(table: str, old: Input | None, new: Input | None) -> str | Non
 
 
 def _settings_changed(old: Any, new: Any, *names: str) -> Iterator[str]:
-    """Dotted names, down to a metric."""
+    """Yields the dotted name of each setting that differs, down to the level of a metric."""
     if isinstance(old, dict) and isinstance(new, dict) and len(names) < 4:
         for name in sorted(old.keys() | new.keys()):
             yield from _settings_changed(old.get(name), new.get(name), *names, name)

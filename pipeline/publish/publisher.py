@@ -124,12 +124,12 @@ def _take_snapshot(
         content=content,
         files={path: whole[path].digest for path in sorted(whole)},
     )
-    archive.add(snapshot, whole, afresh=previous is None)
+    archive.add(snapshot, whole, rewrite_all=previous is None)
     return snapshot, changes
 
 
 def _news(project: Project, store: Blobs, archive: Archive, shown: Snapshot, changes: Changes | None) -> Changes | None:
-    """What changed since a run last got its site out. After a failure or a rollback, that spans several snapshots."""
+    """Returns what changed since the last publish. After a failure or a rollback, that spans several snapshots."""
     last = (get_if_present(store, _LAST_PUBLISHED)[0] or b"").decode()
     if last == shown.id:
         return None

@@ -20,7 +20,7 @@ def roll_back(project: Project, store: Blobs, lock: RunLock, snapshot: Snapshot)
 
 
 def end_rollback(project: Project, store: Blobs, lock: RunLock) -> Snapshot | None:
-    """Publishes and returns the latest snapshot. None if no rollback held the site."""
+    """Publishes and returns the latest snapshot, or returns None if no rollback held the site."""
     target = open_target(project, lock)
     if not (read_hold(store) or target.manifest.held):
         return None

@@ -37,7 +37,7 @@ class Snapshot(Provenance):
 
 
 def content_of(files: SiteFiles) -> str:
-    """One digest of all that a run rendered, but for the files that carry the clock."""
+    """Returns one digest of all that a run rendered, but for the files that carry the clock."""
     digests = {path: file.digest for path, file in files.items() if not carries_clock(path)}
     return digest_of(json.dumps(digests, sort_keys=True).encode())
 
@@ -61,7 +61,7 @@ class Archive:
 
     @property
     def ids(self) -> list[str]:
-        """Oldest first."""
+        """They are listed oldest first."""
         return list(self._numbers)
 
     @property
@@ -69,7 +69,7 @@ class Archive:
         return max(self._numbers.values(), default=0) + 1
 
     def find(self, name: str) -> Snapshot:
-        """By its id or the start of it, or as `latest` or `previous`."""
+        """Finds a snapshot by its id or the start of it, or as `latest` or `previous`."""
         if not self.ids:
             raise UserError(NO_SNAPSHOTS)
         wanted = name.strip().lower()
@@ -89,12 +89,12 @@ class Archive:
             raise DamagedSnapshotError(id) from None
 
     def readable(self) -> list[Snapshot]:
-        """Oldest first."""
+        """They are listed oldest first."""
         loaded = for_each(self._load_if_whole, self.ids)
         return [snapshot for id in self.ids if (snapshot := loaded[id])]
 
     def latest(self) -> Snapshot | None:
-        """None also if it is damaged: lost history must not stop a run, whose snapshot then starts afresh."""
+        """Returns None also if it is damaged, since lost history must not stop a run."""
         snapshot = self._load_if_whole(self.ids[-1]) if self.ids else None
         return snapshot if snapshot and self._digests().issuperset(snapshot.files.values()) else None
 
@@ -107,10 +107,10 @@ class Archive:
         """Raises unless every one of its files can be read."""
         for_each(lambda digest: len(self._read(snapshot.id, digest)), set(snapshot.files.values()))
 
-    def add(self, snapshot: Snapshot, files: SiteFiles, *, afresh: bool) -> None:
-        """The record goes last, so a snapshot is whole or absent. `afresh` trusts no file that is already stored."""
+    def add(self, snapshot: Snapshot, files: SiteFiles, *, rewrite_all: bool) -> None:
+        """The record goes last, so a snapshot is whole or absent. `rewrite_all` trusts no file that is already stored."""
         by_digest = {file.digest: file for file in files.values()}
-        for_each(partial(self._keep, by_digest), by_digest.keys() - (set() if afresh else self._digests()))
+        for_each(partial(self._keep, by_digest), by_digest.keys() - (set() if rewrite_all else self._digests()))
         self._numbers[snapshot.id] = snapshot.number
         self._store.put(self._key(snapshot.id), snapshot.model_dump_json(indent=1).encode())
         self._store.persist(self._key(snapshot.id))
@@ -131,7 +131,7 @@ class Archive:
             return None
 
     def _keep(self, files: Mapping[str, SiteFile], digest: str) -> None:
-        self._store.put(_OBJECTS + digest, zstd.compress(files[digest].verified()))
+        self._store.put(_OBJECTS + digest, zstd.compress(files[digest].read()))
         self._store.persist(_OBJECTS + digest)
 
     def _read(self, id: str, digest: str) -> bytes:

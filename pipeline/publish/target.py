@@ -17,10 +17,10 @@ from reports import formats
 from reports.paths import is_hashed
 
 MANIFEST = ".readout-site.json"
-_STAMPS = "snapshots/stamps.json"
+_ETAGS = "snapshots/stamps.json"
 GRACE = timedelta(days=1)  # how long a page that is already open can still load its styles, scripts and data
 
-_COMING = SiteFile.of(
+_PLACEHOLDER = SiteFile.of(
     b'<!doctype html>\n<html lang="en"><head><meta charset="utf-8"><title>Being published</title></head>\n'
     b"<body><p>This page is being published. Reload it in a moment.</p></body></html>\n"
 )
@@ -34,10 +34,10 @@ class Manifest(BaseModel):
     held: str | None = None  # the snapshot that a rollback holds
 
 
-class _Stamps(BaseModel):
-    """What each file held when it last had this stamp, which saves reading it. It lives in the store."""
+class _KnownEtags(BaseModel):
+    """What each file held when it last had this ETag, which saves reading it. It lives in the store."""
 
-    files: dict[str, tuple[str, str]] = {}  # stamp, digest
+    files: dict[str, tuple[str, str]] = {}  # etag, digest
 
 
 @dataclass(frozen=True)
@@ -51,11 +51,11 @@ class Target:
     def __init__(self, site: Blobs, store: Blobs, lock: RunLock) -> None:
         self._site, self._store, self._lock = site, store, lock
         site.sweep()
-        self._stamps = site.stamps()
-        self._seen = _Stamps()
+        self._etags = site.etags()
+        self._seen = _KnownEtags()
         with suppress(FileNotFoundError, ValidationError):
-            self._seen = _Stamps.model_validate_json(store.get(_STAMPS))
-        self._saved, self._stamps[MANIFEST] = get_if_present(site, MANIFEST)
+            self._seen = _KnownEtags.model_validate_json(store.get(_ETAGS))
+        self._saved, self._etags[MANIFEST] = get_if_present(site, MANIFEST)
         try:
             self.manifest = Manifest.model_validate_json(self._saved or b"")
         except ValidationError:
@@ -63,8 +63,8 @@ class Target:
 
     @property
     def paths(self) -> set[str]:
-        """Our files that are there now."""
-        return self.manifest.files.keys() & self._stamps.keys()
+        """These are the files of ours that are there now."""
+        return self.manifest.files.keys() & self._etags.keys()
 
     def read(self, path: str) -> bytes:
         return self._site.get(path)
@@ -78,7 +78,7 @@ class Target:
         intact = {path for path in ours.keys() & found.keys() if found[path] in ours[path] or carries_clock(path)}
         left_over = intact - files.keys()
         retired, gone = self._retire(left_over.difference(keep), files)
-        steps = _in_safe_order({path: files[path] for path in due}, self._stamps.keys(), report_folders(files))
+        steps = _in_safe_order({path: files[path] for path in due}, self._etags.keys(), report_folders(files))
 
         # Claim each file before writing it, so that whatever a kill leaves behind is known to be ours.
         claimed = {path: set(digests) for path, digests in ours.items()}
@@ -97,7 +97,7 @@ class Target:
         return Update(sorted(due), sorted((due & found.keys()) - intact), sorted(gone))
 
     def _retire(self, unused: set[str], files: SiteFiles) -> tuple[dict[str, datetime], set[str]]:
-        """The unused files that stay for now, and those that go. A report that is gone takes all of its own along."""
+        """Returns the unused files that stay for now, and those that go. A removed report loses all of its own."""
         now = datetime.now(UTC)
         reports_gone = report_folders(self.manifest.files) - report_folders(files)
         since = {
@@ -109,12 +109,12 @@ class Target:
         return retired, unused - retired.keys()
 
     def _digests(self, paths: Iterable[str]) -> dict[str, str]:
-        """Of those that exist."""
-        present = self._stamps.keys() & paths
+        """Returns the digest of each of these files that exists."""
+        present = self._etags.keys() & paths
         known = {
             path: digest
-            for path, (stamp, digest) in self._seen.files.items()
-            if path in present and stamp == self._stamps[path]
+            for path, (etag, digest) in self._seen.files.items()
+            if path in present and etag == self._etags[path]
         }
         return known | for_each(lambda path: digest_of(self._site.get(path)), present - known.keys())
 
@@ -122,14 +122,14 @@ class Target:
         """With no manifest, the files that are ours are those that still hold what this store wrote."""
         found = self._digests(self._seen.files)
         files = {path: [digest] for path, digest in found.items() if digest == self._seen.files[path][1]}
-        return Manifest(files=files | {path: [] for path in self._stamps if files and carries_clock(path)})
+        return Manifest(files=files | {path: [] for path in self._etags if files and carries_clock(path)})
 
     def _write(self, files: SiteFiles) -> None:
-        for_each(lambda path: self._put(path, files[path].verified()), files)
+        for_each(lambda path: self._put(path, files[path].read()), files)
 
     def _put(self, path: str, data: bytes) -> None:
         self._lock.check()
-        self._stamps[path] = replace(self._site, path, data, self._stamps.get(path, ABSENT))
+        self._etags[path] = replace(self._site, path, data, self._etags.get(path, ABSENT))
 
     def _delete(self, paths: Iterable[str]) -> None:
         if doomed := sorted(paths):
@@ -146,10 +146,10 @@ class Target:
             self._saved = data
 
     def _remember(self, digests: dict[str, str]) -> None:
-        seen = {path: (self._stamps[path], digest) for path, digest in digests.items() if not carries_clock(path)}
+        seen = {path: (self._etags[path], digest) for path, digest in digests.items() if not carries_clock(path)}
         if seen != self._seen.files:
-            self._seen = _Stamps(files=seen)
-            self._store.put(_STAMPS, self._seen.model_dump_json().encode())
+            self._seen = _KnownEtags(files=seen)
+            self._store.put(_ETAGS, self._seen.model_dump_json().encode())
 
 
 def open_target(project: Project, lock: RunLock) -> Target:
@@ -157,19 +157,19 @@ def open_target(project: Project, lock: RunLock) -> Target:
 
 
 def _in_safe_order(due: SiteFiles, present: Collection[str], reports: set[str]) -> list[SiteFiles]:
-    """Steps such that nothing is linked to before it exists. Within a step, any order will do."""
+    """Groups the files into batches, such that nothing is linked to before it exists."""
     new = {path for path in due if path not in present}
     pages = set(filter(is_page, due))
     new_reports = {path for path in new & pages if is_within(path, reports)}
     # Home and the reports link to each other, so on a new site one side has to stand in as a page without links.
-    stand_ins = (new & pages) - new_reports
+    placeholders = (new & pages) - new_reports
     # The status goes last: it must not vouch for a run that died before its pages were out.
     status = {path for path in due if carries_clock(path)} - new
     data, *rest = (
         {path: due[path] for path in step}
-        for step in (due.keys() - pages - status, new_reports, stand_ins, pages - new - status, status)
+        for step in (due.keys() - pages - status, new_reports, placeholders, pages - new - status, status)
     )
-    return [data | dict.fromkeys(stand_ins, _COMING), *rest]
+    return [data | dict.fromkeys(placeholders, _PLACEHOLDER), *rest]
 
 
 def _refuse_to_overwrite(foreign: list[str]) -> None:

@@ -5,8 +5,9 @@ from importlib import import_module
 
 from pydantic import BaseModel, Field
 
+from pipeline.costs.prices import price_list
 from pipeline.health.alerts import kind_subject, report_subject
-from pipeline.health.problems import Problem
+from pipeline.health.problems import Problem, fit_to_publish
 from pipeline.health.sources import failed_sources
 from pipeline.kinds import AnalysisInputs, ReportFile, TaskResult, Tasks
 from pipeline.publish.files import digest_of
@@ -125,7 +126,7 @@ def _run_tasks(run: RunContext, kind: ReportKind, before: Analysis) -> Analysis:
 
 def _tasks_of(run: RunContext, kind: ReportKind) -> Tasks:
     project, store = run.project, run.store
-    fingerprint = digest(store.fingerprint(*kind.tables), project.prices, project.timezone)
+    fingerprint = digest(store.fingerprint(*kind.tables), price_list(project), project.timezone)
     reports: dict[str, ReportFile] = {}
     for other in map(KINDS.__getitem__, kind.reads_reports):
         reports |= report_files(run, other, last_analysis(run, other))
@@ -136,6 +137,7 @@ def _tasks_of(run: RunContext, kind: ReportKind) -> Tasks:
 
 def _save(run: RunContext, cache: Cache, result: TaskResult, last_good: dict[str, CachedReport]) -> CachedTask:
     reports, errors = {}, dict(result.errors)
+    flaws = [fit_to_publish(flaw, run.project) for flaw in result.flaws]
     for folder, report in result.reports.items():
         text = report.to_json()
         try:
@@ -143,7 +145,7 @@ def _save(run: RunContext, cache: Cache, result: TaskResult, last_good: dict[str
         except Exception as error:
             errors[folder] = (report.name, error)
             continue
-        reports[folder] = CachedReport(entry=digest_of(text), summary=summary, flaws=result.flaws)
+        reports[folder] = CachedReport(entry=digest_of(text), summary=summary, flaws=flaws)
         cache.put(reports[folder].entry, text)
     failed = {
         folder: FailedReport(name=name, problem=Problem.of(error, run.project))

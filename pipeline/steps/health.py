@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 
 from pipeline.config.project import Project
 from pipeline.health.announce import announce_failed_run, announce_run
-from pipeline.health.problems import Problem
+from pipeline.health.problems import Problem, fit_to_publish
 from pipeline.health.record import last_health, save_health
 from pipeline.health.sources import failed_sources, source_health
 from pipeline.health.staleness import health_at
@@ -30,13 +30,14 @@ def tables_in_use(run: RunContext) -> list[str]:
 def measure_health(run: RunContext, rendered: RenderedSite, checked_at: datetime | None = None) -> Health:
     now = datetime.now(UTC).replace(microsecond=0)
     analyses = {kind: last_analysis(run, kind) for kind in KINDS.values()}
+    notes = (note for analysis in analyses.values() for task in analysis.tasks.values() for note in task.notes)
     return health_at(
         now,
         run.project,
         checked_at=checked_at or now,
         sources=[source_health(run.project, run.status(table)) for table in tables_in_use(run)],
         reports=[one for kind, analysis in analyses.items() for one in _reports(run, kind, analysis, rendered)],
-        notes=sorted(note for analysis in analyses.values() for task in analysis.tasks.values() for note in task.notes),
+        notes=sorted(fit_to_publish(note, run.project) for note in notes),
     )
 
 

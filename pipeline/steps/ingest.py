@@ -4,6 +4,7 @@ import time
 from collections.abc import Iterator
 from datetime import date
 
+from pipeline.health.sources import account_of, row_notes
 from pipeline.ingest.sync import sync_table
 from pipeline.steps.context import RunContext
 from pipeline.store.status import TableStatus
@@ -43,6 +44,11 @@ def _log_lines(status: TableStatus, has_source: bool) -> Iterator[str]:
         yield f"Read {status.table}: {formats.count(intake.rows_read, 'row')}"
     elif has_source or status.vanished or intake.dropped:
         yield f"Read {status.table}: {'nothing new' if status.rows_stored else 'no rows'}"
+    if status.account.read and not status.failure:
+        yield f"  In all, {account_of(status)}"
+    yield from (f"  {note}" for note in (*row_notes(status), *intake.notes))
+    if intake.repaired:
+        yield f"  {formats.count(len(intake.repaired), 'damaged part')} of the store read again from the sources"
     if intake.unmatched:
         yield f"  No file matches {formats.some(intake.unmatched, _NAMED)}"
     if intake.dropped:
@@ -53,9 +59,8 @@ def _log_lines(status: TableStatus, has_source: bool) -> Iterator[str]:
         yield f"  Gone, with the rows kept: {formats.some(intake.vanished, _NAMED)}"
     if earlier := len(status.vanished) - len(intake.vanished):
         yield f"  Rows are still kept from {formats.count(earlier, 'file')} that disappeared earlier"
-    if status.rows_set_aside:
-        yield f"  {formats.count(status.rows_set_aside, 'row')} set aside; the Health page lists them"
     if intake.rows_set_aside:
+        yield f"  {formats.count(status.rows_set_aside, 'row')} set aside; the Health page lists them"
         yield from (f"    {row.file}, line {row.line}: {row.reason}" for row in status.set_aside[:_NAMED])
     if status.waiting:
         yield f"  A half-written last line waits for the next run: {formats.some(status.waiting, _NAMED)}"

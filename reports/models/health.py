@@ -21,12 +21,20 @@ class SourceHealth(Model):
     files: int
     rows_read: int
     rows_set_aside: int
+    rows: dict[str, int] = {}  # `read` is the sum of the others: stored, kept, merged, replaced and so on
+    account: str = ""  # that sum in words
+    notes: list[str] = []  # repeats that disagree, and what its readers passed over
+    warnings: list[str] = []  # what its readers did not understand, which may leave figures too low
     set_aside: list[SetAsideRow]  # the first few
     vanished: list[str]  # the first few files that are gone; their rows are kept
     vanished_count: int
     oldest_row: datetime | None = None
     newest_row: datetime | None  # None for a table with no rows, or no time
     limit_hours: float | None  # how old the newest row may be; None for no limit
+
+    @property
+    def rows_in_use(self) -> int | None:
+        return self.rows["stored"] + self.rows["kept"] if self.rows else None
 
     @property
     def limit(self) -> timedelta | None:

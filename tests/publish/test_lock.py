@@ -11,7 +11,7 @@ from pipeline.publish import lease
 from pipeline.publish.lock import run_lock
 from pipeline.publish.snapshots import Archive
 from pipeline.store.blobs import Conflict
-from pipeline.store.bucket import Bucket
+from pipeline.store.blobs.bucket import Bucket
 from tests.publish.sites import faults, publish_site, shows, small_site, store_of
 from tests.support.projects import write_project
 

@@ -3,7 +3,6 @@ import json
 import pytest
 
 from pipeline.errors import UserError
-from pipeline.publish.files import SiteFile, digest_of
 from pipeline.publish.history import HISTORY
 from pipeline.publish.snapshots import Archive
 from reports import paths
@@ -38,14 +37,6 @@ def test_changes_that_a_failed_publish_never_told_are_told_by_the_next(tmp_path)
     (tmp_path / "site/extra.txt").unlink()
     assert publish_site(project, files).changes.summary == "1 figure moved."
     assert publish_site(project, files).changes is None
-
-
-def test_bytes_that_do_not_match_their_digest_are_not_published(tmp_path):
-    project = write_project(tmp_path)
-    files = small_site({"chat": 1})
-    with pytest.raises(UserError, match="cache is damaged"):
-        publish_site(project, files | {paths.HOME: SiteFile(digest_of(files[paths.HOME]), lambda: b"")})
-    assert contents(project) == {}
 
 
 def test_the_same_runs_give_the_same_site_anywhere(tmp_path):

@@ -10,7 +10,7 @@ from tests.support.projects import write_project
 def test_a_snapshot_keeps_the_files_and_what_they_were_made_from(project):
     files = small_site({"chat": 1})
     first = publish_site(project, files).snapshot
-    before = store_of(project).stamps("snapshots/records/")
+    before = store_of(project).etags("snapshots/records/")
     publish_site(project, small_site({"chat": 2}))
 
     archive = Archive(store_of(project))
@@ -18,7 +18,7 @@ def test_a_snapshot_keeps_the_files_and_what_they_were_made_from(project):
     assert files.items() <= {path: file.read() for path, file in archive.files(snapshot).items()}.items()
     assert (snapshot.version, snapshot.inputs["requests"].rows) == (VERSION, 10)
     assert snapshot.configuration["title"] == "Test"
-    assert before.items() < store_of(project).stamps("snapshots/records/").items()
+    assert before.items() < store_of(project).etags("snapshots/records/").items()
 
 
 def test_retention_keeps_the_newest_and_only_their_files(project):

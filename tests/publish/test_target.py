@@ -32,14 +32,14 @@ def test_a_first_publish_writes_the_site_and_a_changes_page(project):
 def test_a_run_with_nothing_new_reads_no_page_and_writes_only_the_clock(project):
     files = small_site({"chat": 1})
     publish_site(project, files)
-    site, store = site_of(project).stamps(), store_of(project).stamps()
+    site, store = site_of(project).etags(), store_of(project).etags()
     unread = {path: SiteFile(digest_of(data), lambda: pytest.fail("read")) for path, data in files.items()}
     later = small_site({"chat": 1}, clock="one")
 
     published = publish_site(project, unread | {path: later[path] for path in CLOCKED})
 
-    assert published.written == changed(site, site_of(project).stamps()) == CLOCKED
-    assert changed(store, store_of(project).stamps()) == []
+    assert published.written == changed(site, site_of(project).etags()) == CLOCKED
+    assert changed(store, store_of(project).etags()) == []
     assert published.changes is None
 
 

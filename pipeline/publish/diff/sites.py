@@ -37,7 +37,7 @@ def side_of(archive: Archive, snapshot: Snapshot) -> Side:
 
 
 def site_at(location: str, name: str) -> Side:
-    """A published site, in a folder or a bucket."""
+    """Reads the reports of a published site, in a folder or a bucket."""
     site = open_blobs(location)
     keys = site.list("")
     reports = for_each(site.get, filter(is_report, keys))
@@ -89,7 +89,7 @@ def _read(side: Side | None, path: str) -> Any:
 
 
 def _compare_folder(old: Side | None, new: Side, zone: tzinfo, folder: str) -> tuple[list[Found], datetime | None]:
-    """One report's changes, and the time of its newest row."""
+    """Returns one report's changes, and the time of its newest row."""
     old_report, new_report = (_read(side, paths.report_of(folder)) for side in (old, new))
     name = as_text(dig(new_report, "name")) or as_text(dig(old_report, "name")) or folder
     report = Spot(old_report, new_report, name, paths.page_of(folder), [])

@@ -32,7 +32,7 @@ def as_list(value: Any) -> list[Any]:
 
 
 def as_text(value: Any) -> str:
-    """Blank for what is missing or null."""
+    """Returns blank text for what is missing or null."""
     if isinstance(value, list):
         return ", ".join(map(as_text, value))
     if isinstance(value, bool):
@@ -88,7 +88,7 @@ class Spot:
         return as_text(dig(self.new, field)) or key
 
     def entries(self) -> Iterator[tuple[str, "Spot"]]:
-        """Those of the new side, each beside its old self."""
+        """Yields each entry of the new report, paired with the old one of the same key."""
         return ((key, self[key]) for key in as_dict(self.new))
 
     def note(self, kind: ChangeKind, text: str, weight: float = 0, **fields: Any) -> None:
