@@ -24,13 +24,12 @@ Job = Any  # Dagster does not export the type of an asset job that is not yet re
 
 
 def refresh_job(mount: Mount, keys: Sequence[dg.AssetKey]) -> Job:
-    """Its steps share one process, and so one lock. A step that fails holds up no other, so Health gets published."""
-    executor = dg.in_process_executor.configured({"step_dependency_config": {"require_upstream_step_success": False}})
+    """Its steps share one process, and so hold one lock from the first read to the last write."""
     return dg.define_asset_job(
         mount.name(REFRESH),
         dg.AssetSelection.assets(*keys),
         description="Reads what is new, brings the reports up to date, and publishes.",
-        executor_def=executor,
+        executor_def=dg.in_process_executor,
         run_tags={DEFER_EVENTS_TAG: "true"},
     )
 

@@ -9,6 +9,7 @@ from pydantic import Field, PrivateAttr
 
 from pipeline.config.load import load_project
 from pipeline.config.project import Project
+from pipeline.health.problems import Problem
 from pipeline.steps.context import Log, RunContext, open_run
 
 
@@ -34,10 +35,16 @@ class ReadoutResource(dg.ConfigurableResource):  # type: ignore[type-arg]
     """A project's store and site, locked against other runs from the first step in a process to the last."""
 
     project_file: str
-    rebuild: bool = Field(False, description="Read every source again, and forget for good the rows of gone files.")
+    rebuild: bool = Field(default=False, description="Read every source again, and forget gone files for good.")
 
     _stack: ExitStack = PrivateAttr(default_factory=ExitStack)
     _run: RunContext | None = PrivateAttr(None)
+    _failures: dict[str, Problem] = PrivateAttr(default_factory=dict)
+
+    @property
+    def failures(self) -> dict[str, Problem]:
+        """A refresh gathers here what has failed so far, by subject."""
+        return self._failures
 
     def open(self, log: Log) -> RunContext:
         """A step calls this, so that a store which is out of reach is retried with that step."""
@@ -46,5 +53,5 @@ class ReadoutResource(dg.ConfigurableResource):  # type: ignore[type-arg]
         return self._run.logging_to(log)
 
     def teardown_after_execution(self, context: dg.InitResourceContext) -> None:
-        self._run = None
+        self._run, self._failures = None, {}
         self._stack.close()

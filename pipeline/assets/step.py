@@ -3,6 +3,8 @@
 A run that someone starts by hand materialises what they asked for, as any asset does. A refresh runs every step, and
 most find nothing to do. Dagster skips whatever follows a step that gives no output, so in a refresh each step gives
 one, which a tag keeps from being recorded, and then records a materialisation itself if its data version has changed.
+Dagster also skips whatever follows a failure. So in a refresh a step shows its failure in a check, and leaves it to the
+last step to fail the run, once the other reports and Health are published.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -19,6 +21,7 @@ from pipeline.steps.context import RunContext
 from pipeline.steps.health import report_failed_run, report_failed_step
 
 DEFER_EVENTS_TAG = "dagster/defer_asset_events"
+PUBLISHED = "published"
 DATA_VERSION_TAG = "dagster/data_version"
 RETRIES = dg.RetryPolicy(max_retries=3, delay=10, backoff=dg.Backoff.EXPONENTIAL)
 
@@ -62,12 +65,18 @@ def step_asset(
         # Failures are raised outside the handler, or Dagster would log the original error too, with any secret in it.
         if any(problem.transient for problem in failures.values()) and context.retry_number < RETRIES.max_retries:
             raise dg.Failure(_describe(failures))
-        if run and result:
-            yield from _events(context, spec.key, result)
-            if failures and not is_refresh(context):
-                report_failed_step(run)
-        else:
-            report_failed_run(run.project if run else mount.project, failures["The run"].public, run and run.lock)
+        if not (run and result):
+            report_failed_run(run.project if run else mount.project, failures["The run"].public, run.lock if run else None)
+            raise dg.Failure(_describe(failures), allow_retries=False)
+        yield from _events(context, spec.key, result)
+        last = mount.key(PUBLISHED)
+        if is_refresh(context) and last in context.job_def.asset_layer.selected_asset_keys:
+            if failures:
+                context.log.error(_describe(failures))
+            resource.failures.update(failures)
+            failures = resource.failures if spec.key == last else {}
+        elif failures:
+            report_failed_step(run)
         if failures:
             raise dg.Failure(_describe(failures), allow_retries=False)
 

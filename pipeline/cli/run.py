@@ -40,7 +40,9 @@ def run(
     rebuild: Annotated[
         bool, typer.Option("--rebuild", help="Read every source again, and forget the rows of those that are gone.")
     ] = False,
-    yes: Annotated[bool, typer.Option("--yes", "-y", help="Rebuild without asking.")] = False,
+    yes: Annotated[
+        bool, typer.Option("--yes", "-y", help="Rebuild, or apply a new `retention`, without asking.")
+    ] = False,
     preview: Annotated[
         Path | None,
         typer.Option(metavar="DIR", help="Build into this folder, leaving the site, store and webhook alone."),
@@ -63,7 +65,7 @@ def run(
     try:
         # A preview shows the sources as they are now, whatever an earlier preview read.
         outcome, failures = run_steps(
-            project, _progress, days=None if preview else days, rebuild=rebuild or bool(preview)
+            project, _progress, days=None if preview else days, rebuild=rebuild or bool(preview), agreed=yes
         )
     except KeyboardInterrupt:
         complain("Stopped. Nothing stored is lost, and the next run carries on.")

@@ -108,7 +108,7 @@ class Archive:
         for_each(lambda digest: len(self._read(snapshot.id, digest)), set(snapshot.files.values()))
 
     def add(self, snapshot: Snapshot, files: SiteFiles, *, rewrite_all: bool) -> None:
-        """The record goes last, so a snapshot is whole or absent. `rewrite_all` trusts no file that is already stored."""
+        """The record goes last, so a snapshot is whole or absent. `rewrite_all` trusts no file already stored."""
         by_digest = {file.digest: file for file in files.values()}
         for_each(partial(self._keep, by_digest), by_digest.keys() - (set() if rewrite_all else self._digests()))
         self._numbers[snapshot.id] = snapshot.number

@@ -3,6 +3,8 @@
 from pydantic import BaseModel
 
 from pipeline.health.problems import Problem
+from pipeline.health.sources import failed_sources
+from pipeline.retention.expiry import apply_retention
 from pipeline.steps.context import RunContext
 from pipeline.steps.index import read_index, write_index
 from pipeline.store.cache import digest
@@ -19,18 +21,25 @@ class AggregateResult(BaseModel):
     problem: Problem | None = None
 
 
-def aggregate(run: RunContext) -> AggregateResult:
-    """Aggregates the days whose rows or settings have changed. A fault is the result's `problem`."""
+def aggregate(run: RunContext, *, agreed: bool = False) -> AggregateResult:
+    """Applies retention, then aggregates the days that have changed. A fault is returned as the result's `problem`.
+
+    `agreed` is the user's consent to a new or shorter retention.
+    """
     run.lock.check()
-    before = last_aggregates(run)
-    result = AggregateResult(key=digest(STAGE_VERSIONS["aggregate"], aggregates_key(run.project, run.store)))
+    project, store, before = run.project, run.store, last_aggregates(run)
+    try:
+        if project.retention and not failed_sources(map(run.status, AGGREGATED_TABLES)):
+            for note in apply_retention(project, store, agreed=agreed):
+                run.log(note)
+            run.statuses.clear()
+        result = AggregateResult(key=digest(STAGE_VERSIONS["aggregate"], aggregates_key(project, store)))
+        if result != before and run.has_rows(("requests", "exposures")):
+            aggregate_days(project, store)
+    except Exception as error:
+        result = AggregateResult(problem=Problem.of(error, project))
     if result != before:
-        try:
-            if before.key or run.has_rows(("requests", "exposures")):
-                aggregate_days(run.project, run.store)
-        except Exception as error:
-            result.problem = Problem.of(error, run.project)
-        write_index(run.store.cache(_CACHE), result)
+        write_index(store.cache(_CACHE), result)
     return result
 
 

@@ -69,8 +69,10 @@ def analyse(run: RunContext, kind: ReportKind, *, rebuild: bool = False) -> Anal
     before = last_analysis(run, kind)
     blocker = failed_sources(map(run.status, kind.tables)) or (kind.reads_aggregates and last_aggregates(run).problem)
     try:
+        if not (kind.from_files or run.has_rows(kind.main_tables) or run.project.sources.keys() & kind.main_tables):
+            analysis = Analysis()
         # A rebuild is the user's word that rows which are gone should be forgotten.
-        if problem := blocker or (not rebuild and _emptied(run, kind, before)):
+        elif problem := blocker or (not rebuild and _emptied(run, kind, before)):
             analysis = before.model_copy(update={"problem": problem, "blocked": bool(blocker)})
         else:
             analysis = _run_tasks(run, kind, before)

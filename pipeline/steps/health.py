@@ -96,6 +96,6 @@ def _reports(run: RunContext, kind: ReportKind, analysis: Analysis, rendered: Re
             )
         elif problem:
             yield never_built(failure.name if failure else reports[folder].summary.name, problem)
-    # A kind that failed before it ever gave a report has no names to list.
-    if shared and not reports and not failed and any(table in run.project.sources for table in kind.main_tables):
+    # A kind that failed before it was ever analysed has no names to list.
+    if shared and not analysis.version and any(table in run.project.sources for table in kind.main_tables):
         yield never_built(kind.title, shared)

@@ -46,9 +46,9 @@ def _log_lines(status: TableStatus, has_source: bool) -> Iterator[str]:
         yield f"Read {status.table}: {'nothing new' if status.rows_stored else 'no rows'}"
     if status.account.read and not status.failure:
         yield f"  In all, {account_of(status)}"
-    yield from (f"  {note}" for note in (*row_notes(status), *intake.notes))
-    if intake.repaired:
-        yield f"  {formats.count(len(intake.repaired), 'damaged part')} of the store read again from the sources"
+    yield from (f"  {note}" for note in row_notes(status))
+    if days := [str(day or status.table) for day in intake.repaired]:
+        yield f"  Read again, since their stored parts were damaged: {formats.some(days, _NAMED)}"
     if intake.unmatched:
         yield f"  No file matches {formats.some(intake.unmatched, _NAMED)}"
     if intake.dropped:

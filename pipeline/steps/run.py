@@ -20,7 +20,12 @@ from reports.kinds import KINDS
 
 
 def run_steps(
-    project: Project, log: Log = lambda line: None, *, days: DayRange | None = None, rebuild: bool = False
+    project: Project,
+    log: Log = lambda line: None,
+    *,
+    days: DayRange | None = None,
+    rebuild: bool = False,
+    agreed: bool = False,
 ) -> tuple[RunOutcome, dict[str, Problem]]:
     """Returns what was published, and the sources and reports that failed. It raises if nothing could be published."""
     with ExitStack() as stack:
@@ -28,24 +33,26 @@ def run_steps(
         try:
             run = stack.enter_context(open_run(project, log))
             with suppress(DamagedCacheError):
-                outcome, failures = _each_step(run, days, rebuild)
+                outcome, failures = _each_step(run, days, rebuild, agreed)
                 if not any(problem.repairable for problem in failures.values()):
                     return outcome, failures
             log("Repairing damaged files in the store")
-            return _each_step(run, None, rebuild=False)
+            return _each_step(run, None, False, agreed)
         except Exception as error:
             report_failed_run(project, Problem.of(error, project).public, run.lock if run else None)
             raise
 
 
-def _each_step(run: RunContext, days: DayRange | None, rebuild: bool) -> tuple[RunOutcome, dict[str, Problem]]:
+def _each_step(
+    run: RunContext, days: DayRange | None, rebuild: bool, agreed: bool
+) -> tuple[RunOutcome, dict[str, Problem]]:
     failures: dict[str, Problem] = {}
     for table in TABLES:
         status = ingest(run, table, days, rebuild=rebuild)
         failures |= source_failures(run.project, status)
         if status.intake.rows_read and table in KINDS["feature"].tables:
             engine.start()  # It takes a second to start, which it can do while the analysis runs.
-    if problem := aggregate(run).problem:
+    if problem := aggregate(run, agreed=agreed).problem:
         failures[AGGREGATES_SUBJECT] = problem
     for kind in KINDS.values():
         failures |= analyse(run, kind, rebuild=rebuild).failures(kind)

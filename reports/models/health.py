@@ -81,6 +81,3 @@ class Health(Model):
     notes: list[str]  # worth a look, but no failure: an unexpected run status, for one
     failed_run: str | None = None  # when and why the last run broke off, if it did
     held: str | None = None  # the snapshot at which a rollback holds the site
-
-
-SetAside = SetAsideRow  # the former name, until the tests have switched

@@ -93,13 +93,16 @@ def test_reports_that_follow_a_backfill_of_requests_alone_have_their_events(tmp_
     assert period["metrics"]["copied"]["variants"]["b"]["value"] == pytest.approx(0.8)
 
 
-def test_in_a_refresh_a_failed_source_fails_its_own_steps_and_the_rest_is_published(tmp_path, instance):
+def test_in_a_refresh_a_failed_source_fails_the_run_once_the_rest_is_published(tmp_path, instance):
     write_shop(tmp_path, start=START)
     tick(tmp_path, instance)
     write_files(tmp_path, BROKEN_EVENTS | {"runs.csv": runs(6, start=START)})
     result = tick(tmp_path, instance)
-    assert "The events source failed" in result.get_step_failure_events()[0].step_failure_data.error.cause.message
-    assert (failed_steps(result), failed_checks(result)) == ({"events", "features"}, {("events", READABLE)})
+    assert "The events source failed" in result.get_step_failure_events()[0].step_failure_data.error.message
+    assert (failed_steps(result), failed_checks(result)) == (
+        {"published"},
+        {("events", READABLE), ("features", "could_be_updated")},
+    )
     assert published(tmp_path, "status.json")["state"] == "failed"
     assert published(tmp_path, "experiments/fixes/report.json")["left_out"]["cards"] == 6
 

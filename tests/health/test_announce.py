@@ -24,7 +24,7 @@ def test_a_verdict_is_announced_once(tmp_path, hook):
     refresh(tmp_path)
     (text,) = hook.texts
     assert "Copied" in text
-    assert "Improvement confirmed" in text
+    assert "Better" in text
     assert text.endswith("https://reports.example/ai/index.html")
     assert not any(b"SECRET-TOKEN" in content for content in site_files(tmp_path).values())
 

@@ -78,10 +78,13 @@ def test_rows_are_accounted_for_alike_in_the_terminal_and_on_health(shop):
 
 def test_the_site_quotes_no_cell_and_no_absolute_path(tmp_path):
     logs, folder = tmp_path / "home-of-alice", tmp_path / "project"
-    write_files(logs, {"1.csv": [*runs(200), *runs(1, time="alice@example.com")], "2.csv": runs(1, run_id="x")})
+    write_files(
+        logs, {"1.csv": [*runs(200), *runs(1, time="alice@example.com")], "2.csv": runs(1, run_id="x", card_id=999)}
+    )
     write_project(folder, {"sources": {"runs": f"{logs}/*.csv"}})
     refresh(folder)
     (logs / "2.csv").unlink()
+    refresh(folder)
     write_files(logs, {"3.csv": runs(3, time="alice@example.com")})
     assert refresh(folder)[0].failures
     assert all(name in published(folder, "health/index.html") for name in ("1.csv", "2.csv", "3.csv"))

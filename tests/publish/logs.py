@@ -49,7 +49,7 @@ def run(project, entering=lambda stage: None):
     """Runs every step, telling `entering` of each stage. Returns the failures."""
 
     def announced(stage, step):
-        return lambda run: entering(stage) or step(run)
+        return lambda run, **options: entering(stage) or step(run, **options)
 
     with (
         mock.patch.object(driver, "aggregate", announced("analysis", driver.aggregate)),

@@ -110,6 +110,6 @@ def test_the_recipe_for_ci_shows_what_a_changed_metric_does_and_publishes_nothin
     review = shell(recipe)
 
     assert review.returncode == 1, review.stderr
-    assert "Improvement confirmed → Decline confirmed" in (tmp_path / "changes.md").read_text()
+    assert "Better → Worse" in (tmp_path / "changes.md").read_text()
     assert not (tmp_path / "site").exists()
     assert not (tmp_path / ".readout").exists()

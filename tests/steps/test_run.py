@@ -41,10 +41,13 @@ def test_a_first_run_publishes_each_kind_of_report(first_run):
 
 def test_a_run_with_nothing_new_parses_and_draws_no_report(shop, monkeypatch):
     monkeypatch.setattr(render_pool, "parse_report", lambda *_: pytest.fail("parsed a report"))
+    refresh(shop)  # The store checks its parts once after being copied.
     written, put = [], Cache.put
-    monkeypatch.setattr(Cache, "put", lambda cache, name, data: written.append(name) or put(cache, name, data))
+    monkeypatch.setattr(
+        Cache, "put", lambda cache, name, data: written.append(cache.namespace) or put(cache, name, data)
+    )
     run, outcome = refresh(shop)
-    assert (run.redone, written) == ({}, ["last"])
+    assert (run.redone, written) == ({}, ["health"])
     assert outcome.published.changes is None
     assert set(outcome.published.written) <= {"health/index.html", "status.json", "status.js"}
     assert len(outcome.summaries) == 4

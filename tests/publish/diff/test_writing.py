@@ -17,7 +17,7 @@ def test_text_leads_with_the_summary_and_marks_what_is_alarming():
         "From old to new: 1 verdict changed.",
         "",
         "Verdicts",
-        "! chat › period from 1 Oct 2026, 00:00 UTC › copied › b against a: Undecided → Decline confirmed",
+        "! chat › period from 1 Oct 2026, 00:00 UTC › copied › b against a: Undecided → Worse",
     ]
 
 
@@ -27,7 +27,7 @@ def test_only_figures_are_cut_short(write):
         return {f"features/f{n}": feature(period(verdict, value=value)) for n in range(5)}
 
     text = write(diff_sites(site("undecided", 0.1), site("decline", 0.2)), 2)
-    assert (text.count("Decline confirmed"), text.count("20.0%")) == (5, 2)
+    assert (text.count("Worse"), text.count("20.0%")) == (5, 2)
     assert "3 more" in text
 
 

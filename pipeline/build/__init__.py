@@ -1,1 +1,0 @@
-"""The former name of pipeline.steps, until the last tests have switched."""
