@@ -1,7 +1,6 @@
-"""Time a run with nothing new against an empty Dagster run, on a short history and a long one."""
+"""Time a run with nothing new, on a short history and a long one."""
 
 import argparse
-import sys
 import tempfile
 from datetime import timedelta
 from pathlib import Path
@@ -11,11 +10,6 @@ import polars as pl
 from benchmarks.timing import READOUT, WORKLOAD, timed
 
 REQUESTS_A_DAY = 2000
-EMPTY_RUN = """
-import dagster as dg
-quiet = {"loggers": {"console": {"config": {"log_level": "ERROR"}}}}
-dg.materialize([dg.asset(name="empty")(lambda: None)], run_config=quiet)
-"""
 
 
 def write_history(folder: Path, days: int) -> None:
@@ -31,17 +25,15 @@ def write_history(folder: Path, days: int) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--days", type=int, nargs="+", default=[30, 365])
-    parser.add_argument("--repeats", type=int, default=5, help="each side's best time counts")
+    parser.add_argument("--repeats", type=int, default=5, help="the best time counts")
     arguments = parser.parse_args()
     for days in arguments.days:
         with tempfile.TemporaryDirectory() as scratch:
             folder = Path(scratch)
             write_history(folder, days)
             timed(READOUT, "run", cwd=folder)
-            commands = [(READOUT, "run"), (sys.executable, "-c", EMPTY_RUN)]
-            turns = [[timed(*command, cwd=folder).seconds for command in commands] for _ in range(arguments.repeats)]
-        idle, empty = map(min, zip(*turns, strict=True))
-        print(f"{days:>5} days: {idle:.2f} s against {empty:.2f} s, {idle / empty:.2f} times", flush=True)
+            idle = min(timed(READOUT, "run", cwd=folder).seconds for _ in range(arguments.repeats))
+        print(f"{days:>5} days: {idle:.2f} s", flush=True)
 
 
 if __name__ == "__main__":

@@ -66,7 +66,9 @@ def step_asset(
         if any(problem.transient for problem in failures.values()) and context.retry_number < RETRIES.max_retries:
             raise dg.Failure(_describe(failures))
         if not (run and result):
-            report_failed_run(run.project if run else mount.project, failures["The run"].public, run.lock if run else None)
+            report_failed_run(
+                run.project if run else mount.project, failures["The run"].public, run.lock if run else None
+            )
             raise dg.Failure(_describe(failures), allow_retries=False)
         yield from _events(context, spec.key, result)
         last = mount.key(PUBLISHED)

@@ -1,8 +1,12 @@
 """Runs of the shop's assets in this process, as the daemon and the UI would start them."""
 
+import time
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
 import dagster as dg
+import httpx
+import psutil
 
 from pipeline.assets import build_defs
 from pipeline.assets.tables import NEW_ROWS_TAG
@@ -55,3 +59,18 @@ def red_days(folder, instance, table):
     days = build_defs(folder / "readout.yaml").resolve_asset_graph().get(key(table)).partitions_def
     states = instance.get_status_by_partition(key(table), days.get_partition_keys(), days)
     return sorted(day for day, state in states.items() if state and state.name == "FAILED")
+
+
+def ask(port, query, **variables):
+    body = {"query": query, "variables": variables}
+    return httpx.post(f"http://127.0.0.1:{port}/graphql", json=body, timeout=60, trust_env=False).json()
+
+
+def until(condition, seconds=300):
+    deadline = time.monotonic() + seconds
+    while time.monotonic() < deadline:
+        with suppress(FileNotFoundError, httpx.TransportError, psutil.NoSuchProcess):
+            if condition():
+                return
+        time.sleep(1)
+    raise TimeoutError

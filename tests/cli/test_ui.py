@@ -4,35 +4,20 @@ import signal
 import socket
 import subprocess
 import sys
-import time
 from contextlib import contextmanager, suppress
-from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import dagster as dg
-import httpx
 import psutil
+import pytest
 
 from pipeline.cli import main
+from tests.assets.launch import START, ask, until
 from tests.steps.shop import DASHBOARD, SETTINGS, chat_users, published, runs, traffic, write_shop
 from tests.support.machine import free_port
 from tests.support.projects import write_files, write_project
 
-START = datetime.now(UTC).replace(hour=0, minute=0, second=0, microsecond=0) - timedelta(days=4)
-BACKFILL = """mutation($days: [String!]) { launchPartitionBackfill(backfillParams: {
-    assetSelection: [{path: ["requests"]}, {path: ["events"]}], partitionNames: $days
-}) { __typename } }"""
 SCHEDULES = "{ repositoriesOrError { ... on RepositoryConnection { nodes { schedules { name } } } } }"
-
-
-def until(condition, seconds=300):
-    deadline = time.monotonic() + seconds
-    while time.monotonic() < deadline:
-        with suppress(FileNotFoundError, httpx.TransportError, psutil.NoSuchProcess):
-            if condition():
-                return
-        time.sleep(0.5)
-    raise TimeoutError
 
 
 @contextmanager
@@ -48,11 +33,8 @@ def readout_ui(folder, port, ending=signal.SIGTERM):
     assert process.returncode == (0 if ending == signal.SIGTERM else -ending)
 
 
-def test_the_daemon_carries_a_tick_a_second_day_and_a_backfill_to_the_site(tmp_path):
-    def ask(query, **variables):
-        body = {"query": query, "variables": variables}
-        return httpx.post(f"http://127.0.0.1:{port}/graphql", json=body, timeout=60, trust_env=False).text
-
+@pytest.mark.slow
+def test_the_daemon_carries_each_tick_to_the_site_and_follows_edits_of_the_project_file(tmp_path):
     def all_runs_have_ended():
         return all(run.is_finished for run in instance.get_runs())
 
@@ -75,21 +57,10 @@ def test_the_daemon_carries_a_tick_a_second_day_and_a_backfill_to_the_site(tmp_p
         for folder in ("features/search", "experiments/docs", "dashboards/default/more"):
             until(lambda folder=folder: published(tmp_path, f"{folder}/report.json"))
 
-        # With the schedule gone, only the backfill can bring these late days to the site.
         write_project(tmp_path, SETTINGS)
-        until(lambda: '"schedules":[]' in ask(SCHEDULES))
+        until(lambda: "'schedules': []" in str(ask(port, SCHEDULES)))
         until(all_runs_have_ended)
-        assert all(run.tags.get("dagster/schedule_name") for run in instance.get_runs()[:-1])
-        write_files(tmp_path, traffic(1, start=START) | traffic(2, start=START))
-        days = [(START + timedelta(days=offset)).date().isoformat() for offset in (1, 2)]
-        assert "LaunchBackfillSuccess" in ask(BACKFILL, days=days)
-        until(lambda: chat_users(tmp_path) == 160)
-        until(all_runs_have_ended)
-
-        finished = instance.get_runs()[:-1]
-        assert sum("dagster/backfill" in run.tags for run in finished) == 1
-        assert any(run.tags.get("dagster/sensor_name") == "reports_follow_backfills" for run in finished)
-        assert all(run.is_success for run in finished)
+        assert all(run.is_success and run.tags.get("dagster/schedule_name") for run in instance.get_runs()[:-1])
         family = ui.children(recursive=True)
         listening = [link for child in family if child.is_running() for link in connections(child)]
         assert {link.laddr.ip for link in listening if link.status == "LISTEN"} == {"127.0.0.1"}
@@ -97,6 +68,7 @@ def test_the_daemon_carries_a_tick_a_second_day_and_a_backfill_to_the_site(tmp_p
     until(lambda: have_ended(family), seconds=30)
 
 
+@pytest.mark.slow
 def test_killing_it_outright_leaves_no_daemon_behind(tmp_path):
     write_project(tmp_path, {"schedule": "manual"})
     with readout_ui(tmp_path, free_port(), ending=signal.SIGKILL) as ui:
@@ -120,3 +92,14 @@ def test_a_port_in_use_is_refused_with_the_fix(tmp_path, capsys):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         assert main(["ui", "-c", str(tmp_path / "readout.yaml"), "--port", str(taken.getsockname()[1])]) == 2
     assert "--port" in capsys.readouterr().err
+
+
+@pytest.mark.slow
+def test_the_demo_can_run_in_dagster_where_the_ui_will_show_it(tmp_path, capfd):
+    assert main(["demo", str(tmp_path / "demo"), "--dagster"]) == 0
+    out, err = capfd.readouterr()
+    assert (out.splitlines()[-1], err) == (f"Site: {(tmp_path / 'demo/site/index.html').as_uri()}", "")
+    assert "  support-chat: " in out
+    with dg.DagsterInstance.from_config(str(tmp_path / "demo/.readout/dagster")) as instance:
+        assert [(run.job_name, run.is_success) for run in instance.get_runs()] == [("refresh", True)]
+        assert instance.get_latest_materialization_event(dg.AssetKey("published"))
