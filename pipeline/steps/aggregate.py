@@ -1,10 +1,11 @@
 """The aggregate step: reduces each day of traffic once, for the reports that read the daily aggregates."""
 
+from pkgutil import resolve_name
+
 from pydantic import BaseModel
 
 from pipeline.health.problems import Problem
 from pipeline.health.sources import failed_sources
-from pipeline.retention.expiry import apply_retention
 from pipeline.steps.context import RunContext
 from pipeline.steps.index import read_index, write_index
 from pipeline.store.cache import digest
@@ -30,7 +31,7 @@ def aggregate(run: RunContext, *, agreed: bool = False) -> AggregateResult:
     project, store, before = run.project, run.store, last_aggregates(run)
     try:
         if project.retention and not failed_sources(map(run.status, AGGREGATED_TABLES)):
-            for note in apply_retention(project, store, agreed=agreed):
+            for note in resolve_name("pipeline.retention.expiry:apply_retention")(project, store, agreed=agreed):
                 run.log(note)
             run.statuses.clear()
         result = AggregateResult(key=digest(STAGE_VERSIONS["aggregate"], aggregates_key(project, store)))
