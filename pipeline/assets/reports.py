@@ -60,7 +60,9 @@ def report_assets(mount: Mount) -> Iterator[dg.AssetsDefinition]:
 def _aggregate(context: dg.AssetExecutionContext, run: RunContext, rebuild: bool) -> StepResult:
     result = aggregate(run)
     failures = {AGGREGATES_SUBJECT: result.problem} if result.problem else {}
-    return StepResult(None if failures else result.key, {}, [_updated(failures)], failures)
+    return StepResult(
+        None if failures else result.key, {"days redone": len(result.redone)}, [_updated(failures)], failures
+    )
 
 
 def _analyse(kind: ReportKind, context: dg.AssetExecutionContext, run: RunContext, rebuild: bool) -> StepResult:

@@ -15,7 +15,7 @@ import dagster as dg
 
 from pipeline.assets.resources import Mount, ReadoutResource
 from pipeline.config.project import Project
-from pipeline.health.problems import Problem
+from pipeline.health.problems import FAULTS, Problem
 from pipeline.publish.publisher import address_of
 from pipeline.steps.context import RunContext
 from pipeline.steps.health import report_failed_run, report_failed_step
@@ -60,7 +60,7 @@ def step_asset(
             run = resource.open(context.log.info)
             result = step(context, run, resource.rebuild)
             failures = result.failures
-        except Exception as error:
+        except FAULTS as error:
             failures = {"The run": Problem.of(error, run.project if run else mount.project)}
         # Failures are raised outside the handler, or Dagster would log the original error too, with any secret in it.
         if any(problem.transient for problem in failures.values()) and context.retry_number < RETRIES.max_retries:

@@ -52,7 +52,7 @@ def run(
     tune_allocators()
 
     from pipeline.config.load import load_project
-    from pipeline.health.problems import Problem
+    from pipeline.health.problems import FAULTS, Problem
     from pipeline.steps.run import run_steps
 
     real = load_project(config)
@@ -70,7 +70,7 @@ def run(
     except KeyboardInterrupt:
         complain("Stopped. Nothing stored is lost, and the next run carries on.")
         raise
-    except Exception as error:
+    except FAULTS as error:
         _fail({"The run": Problem.of(error, project)})
     print_answers(outcome.summaries, outcome.health)
     for warning in outcome.warnings:

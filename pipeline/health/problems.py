@@ -5,6 +5,7 @@ import re
 import traceback
 from urllib.parse import unquote
 
+from polars.exceptions import PanicException
 from pydantic import BaseModel, Field
 
 from pipeline.config.project import Project
@@ -13,6 +14,9 @@ from pipeline.publish.lease import LockLostError
 from pipeline.store.outages import is_outage
 from pipeline.store.parts import DamagedPartError
 from pipeline.store.status import publishable
+
+# What a step catches. A panic inside Polars is no Exception.
+FAULTS = (Exception, PanicException)
 
 _PASSWORD = re.compile(r"://[^:/\s]*:(\S+)@|(?:password|pwd)=([^&;\s]+)", re.IGNORECASE)
 _HIDDEN = "***"

@@ -1,11 +1,12 @@
 """The aggregate step: reduces each day of traffic once, for the reports that read the daily aggregates."""
 
-from pkgutil import resolve_name
+from datetime import date
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
-from pipeline.health.problems import Problem
+from pipeline.health.problems import FAULTS, Problem
 from pipeline.health.sources import failed_sources
+from pipeline.retention.expiry import apply_retention
 from pipeline.steps.context import RunContext
 from pipeline.steps.index import read_index, write_index
 from pipeline.store.cache import digest
@@ -20,6 +21,7 @@ _CACHE = "aggregate-step"
 class AggregateResult(BaseModel):
     key: str = ""  # a digest of all that the aggregates were made from
     problem: Problem | None = None
+    redone: list[date] = Field([], exclude=True)
 
 
 def aggregate(run: RunContext, *, agreed: bool = False) -> AggregateResult:
@@ -31,13 +33,13 @@ def aggregate(run: RunContext, *, agreed: bool = False) -> AggregateResult:
     project, store, before = run.project, run.store, last_aggregates(run)
     try:
         if project.retention and not failed_sources(map(run.status, AGGREGATED_TABLES)):
-            for note in resolve_name("pipeline.retention.expiry:apply_retention")(project, store, agreed=agreed):
+            for note in apply_retention(project, store, agreed=agreed):
                 run.log(note)
             run.statuses.clear()
         result = AggregateResult(key=digest(STAGE_VERSIONS["aggregate"], aggregates_key(project, store)))
         if result != before and run.has_rows(("requests", "exposures")):
-            aggregate_days(project, store)
-    except Exception as error:
+            result.redone = aggregate_days(project, store).redone
+    except FAULTS as error:
         result = AggregateResult(problem=Problem.of(error, project))
     if result != before:
         write_index(store.cache(_CACHE), result)

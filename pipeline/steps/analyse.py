@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field
 
 from pipeline.costs.prices import price_list
 from pipeline.health.alerts import kind_subject, report_subject
-from pipeline.health.problems import Problem, fit_to_publish
+from pipeline.health.problems import FAULTS, Problem, fit_to_publish
 from pipeline.health.sources import failed_sources
 from pipeline.kinds import AnalysisInputs, ReportFile, TaskResult, Tasks
 from pipeline.publish.files import digest_of
@@ -76,7 +76,7 @@ def analyse(run: RunContext, kind: ReportKind, *, rebuild: bool = False) -> Anal
             analysis = before.model_copy(update={"problem": problem, "blocked": bool(blocker)})
         else:
             analysis = _run_tasks(run, kind, before)
-    except Exception as error:
+    except FAULTS as error:
         analysis = before.model_copy(update={"problem": Problem.of(error, run.project), "blocked": False})
     if analysis != before:
         write_index(run.store.cache(kind.folder), analysis, (report.entry for report in analysis.reports.values()))
@@ -144,7 +144,7 @@ def _save(run: RunContext, cache: Cache, result: TaskResult, last_good: dict[str
         text = report.to_json()
         try:
             summary = summarise(report)
-        except Exception as error:
+        except FAULTS as error:
             errors[folder] = (report.name, error)
             continue
         reports[folder] = CachedReport(entry=digest_of(text), summary=summary, flaws=flaws)

@@ -4,7 +4,7 @@ from contextlib import ExitStack, suppress
 
 from pipeline.config.project import Project
 from pipeline.health.alerts import AGGREGATES_SUBJECT
-from pipeline.health.problems import Problem
+from pipeline.health.problems import FAULTS, Problem
 from pipeline.health.sources import source_failures
 from pipeline.steps.aggregate import aggregate
 from pipeline.steps.analyse import analyse
@@ -38,7 +38,7 @@ def run_steps(
                     return outcome, failures
             log("Repairing damaged files in the store")
             return _each_step(run, None, False, agreed)
-        except Exception as error:
+        except FAULTS as error:
             report_failed_run(project, Problem.of(error, project).public, run.lock if run else None)
             raise
 

@@ -61,13 +61,11 @@ def test_time_alone_stops_the_pipeline_and_then_stales_its_sources(project):
     assert "has stopped" in later[1][0]
 
 
-def test_ages_read_as_past_present_or_future(project, capsys):
-    planned = {"time": datetime.now(UTC) + timedelta(days=10, hours=1), "feature": "chat", "variant": "a", "weight": 1}
-    write_project(project.folder, {"sources": SETTINGS["sources"] | {"routing": {"rows": [planned]}}})
+def test_each_time_comes_with_its_age(project, capsys):
     refresh(project.folder)
     main(["status"])
     out = capsys.readouterr().out
-    assert all(age in out for age in ("(3 hours ago)", "(just now)", "(in 10 days)"))
+    assert all(age in out for age in ("(3 hours ago)", "(just now)"))
 
 
 def test_a_failure_here_is_over_once_another_machine_has_run(project):

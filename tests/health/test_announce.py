@@ -13,6 +13,7 @@ def write_board(folder, hook, **settings):
     return write_project(folder, settings, {"runs.csv": runs()})
 
 
+@pytest.mark.slow
 def test_a_verdict_is_announced_once(tmp_path, hook):
     write_shop(tmp_path, notify={"webhook": hook.url}, site_url="https://reports.example/ai/")
     refresh(tmp_path)
@@ -29,6 +30,7 @@ def test_a_verdict_is_announced_once(tmp_path, hook):
     assert not any(b"SECRET-TOKEN" in content for content in site_files(tmp_path).values())
 
 
+@pytest.mark.slow
 def test_a_failed_check_is_announced(tmp_path, hook):
     write_shop(tmp_path, notify={"webhook": hook.url})
     refresh(tmp_path)

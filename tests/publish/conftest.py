@@ -3,7 +3,7 @@ import pytest
 from tests.support.projects import write_project
 
 
-@pytest.fixture(params=["folder", "bucket"])
+@pytest.fixture(params=["folder", pytest.param("bucket", marks=pytest.mark.slow)])
 def project(request, tmp_path):
     """A project whose store and site are folders, and then one that has them in a bucket."""
     if request.param == "folder":

@@ -20,6 +20,8 @@ from tests.support.machine import need
 from tests.support.projects import write_project
 from tests.support.servers import POSTGRES_PASSWORD, minio_program
 
+pytestmark = pytest.mark.slow
+
 PAGE = Path(__file__).parents[2] / "docs/deployment.md"
 
 

@@ -82,6 +82,7 @@ def test_a_killed_run_leaves_no_lock_to_wait_for(project):
         lock.check()
 
 
+@pytest.mark.slow
 def test_the_lease_of_a_run_that_died_on_another_machine_runs_out(on_s3, short_lease):
     Bucket(on_s3.publish).put(".readout-lock", b"held " + b"0" * 32 + b" 7\n")
     waits = []
@@ -89,6 +90,7 @@ def test_the_lease_of_a_run_that_died_on_another_machine_runs_out(on_s3, short_l
         assert len(waits) == 1
 
 
+@pytest.mark.slow
 def test_a_long_run_keeps_its_lease(on_s3, monkeypatch):
     monkeypatch.setattr(lease, "LEASE_SECONDS", 3)
     other = on_s3.model_copy(update={"store": "other"})
@@ -102,6 +104,7 @@ def test_a_long_run_keeps_its_lease(on_s3, monkeypatch):
 
 
 @pytest.mark.parametrize("notices", [True, False], ids=["between writes", "in the middle of a write"])
+@pytest.mark.slow
 def test_a_stalled_run_cannot_overwrite_the_one_that_took_over(on_s3, short_lease, monkeypatch, notices):
     publish_site(on_s3, small_site({"chat": 1}))
     newer = small_site({"chat": 3})
@@ -123,6 +126,7 @@ def test_a_stalled_run_cannot_overwrite_the_one_that_took_over(on_s3, short_leas
 
 
 @pytest.mark.parametrize("manner", ["ignores", "refuses"])
+@pytest.mark.slow
 def test_runs_take_turns_on_a_provider_without_conditional_writes(on_s3, monkeypatch, manner):
     monkeypatch.setattr(lease, "LEASE_SECONDS", 15)
     put = Bucket.put
@@ -137,6 +141,7 @@ def test_runs_take_turns_on_a_provider_without_conditional_writes(on_s3, monkeyp
     assert log[::2] == log[1::2]
 
 
+@pytest.mark.slow
 def test_a_write_whose_answer_was_lost_is_no_conflict(on_s3, monkeypatch):
     put = Bucket.put
     monkeypatch.setattr(Bucket, "put", lambda *arguments, **options: [put(*arguments, **options) for _ in "ab"][1])

@@ -81,13 +81,14 @@ def test_a_failed_run_removes_no_report(project):
     assert "features/search/index.html" not in contents(project)
 
 
-def test_the_site_names_no_input_or_setting(tmp_path):
+def test_the_site_names_the_settings_that_changed_but_no_value_or_input(tmp_path):
     for title, rows in (("One", 1), ("Two", 2)):
         project = write_project(tmp_path, {"title": title, "sources": {"requests": "private/logs.csv"}})
         publish_site(project, small_site({"chat": rows}), rows=rows)
     everything = b"".join(path.read_bytes() for path in (tmp_path / "site").rglob("*") if path.is_file())
-    assert not [word for word in (b"private", b"requests", b"title", str(tmp_path).encode()) if word in everything]
-    assert History.model_validate_json(contents(project)[HISTORY]).entries[0].causes == ["data", "configuration"]
+    assert not [word for word in (b"private", b"requests", b"Two", str(tmp_path).encode()) if word in everything]
+    entry = History.model_validate_json(contents(project)[HISTORY]).entries[0]
+    assert (entry.causes, entry.settings) == (["data", "configuration"], ["title"])
 
 
 def test_routine_changes_do_not_push_an_important_one_off_the_changes_page(tmp_path):

@@ -14,6 +14,8 @@ from tests.publish.mishaps import run_and_kill, run_on_a_full_disk
 from tests.publish.sites import faults, store_of
 from tests.support.projects import write_files, write_project
 
+pytestmark = pytest.mark.slow
+
 STAGES = ["ingest", "analysis", "publishing", "done"]
 
 

@@ -130,6 +130,7 @@ def test_a_web_server_under_another_user_can_read_the_folder(tmp_path):
     assert stat.S_IMODE((tmp_path / "site/index.html").stat().st_mode) == (tmp_path / "plain").stat().st_mode & 0o777
 
 
+@pytest.mark.slow
 def test_a_bucket_gets_types_and_cache_headers_and_no_acl(tmp_path, s3_bucket):
     sent = []
     s3_client().meta.events.register(

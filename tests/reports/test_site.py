@@ -6,6 +6,8 @@ import subprocess
 import sys
 from datetime import timedelta
 
+import pytest
+
 from reports import paths
 from reports.models.health import ReportHealth
 from reports.page import Page
@@ -13,6 +15,7 @@ from reports.site import SiteInfo, render_report, render_site, static_files, sum
 from tests.cards.boards import Board, around
 from tests.reports.made import feature_report, split, traffic
 
+pytestmark = pytest.mark.slow
 SITE = SiteInfo("Test", "Europe/Berlin")
 
 
@@ -99,6 +102,9 @@ def test_the_first_view_of_8_variants_and_20_metrics_over_a_year_is_light(tmp_pa
 
 
 def test_the_first_view_of_50_periods_is_light(feature):
-    past = feature.periods[1]
-    earlier = [past.model_copy(update={"start": past.start - timedelta(days=50 - n)}) for n in range(46)]
-    assert first_view_weight(feature.model_copy(update={"periods": earlier + feature.periods})) < 150_000
+    shift = [timedelta(days=50 - number) for number in range(46)]
+    longer = {
+        field: [*(now[0].model_copy(update={"start": now[0].start - by}) for by in shift), *now]
+        for field, now in (("periods", feature.periods), ("tests", feature.tests))
+    }
+    assert first_view_weight(feature.model_copy(update=longer)) < 150_000

@@ -1,7 +1,9 @@
 import shutil
 import threading
+from unittest import mock
 
 import pytest
+from polars.exceptions import PanicException
 
 from pipeline.errors import UserError
 from pipeline.health.record import failed_run
@@ -214,7 +216,7 @@ def test_a_broken_analysis_stops_no_other_and_is_tried_again(shop, monkeypatch):
     write_files(shop, traffic(1))
     with monkeypatch.context() as patch:
         patch.setattr(features, "feature_reports", one_fails)
-        patch.setattr(experiments, "tasks", lambda *_: 1 / 0)
+        patch.setattr(experiments, "tasks", mock.Mock(side_effect=PanicException))
         run, outcome = refresh(shop)
     assert states(outcome.health).items() >= {"chat": "out_of_date", "fixes": "out_of_date", "Costs": "ok"}.items()
     assert {subject: problem.users_mistake for subject, problem in run.failures.items()} == {

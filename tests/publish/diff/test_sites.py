@@ -42,7 +42,7 @@ def test_the_diff_is_dated_by_the_newest_row_of_any_report():
 
 def test_a_change_with_no_name_here_is_still_a_change():
     old, new = (feature(period(trend={"step": step})) for step in ("hour", "day"))
-    assert told(old, new) == [("detail", "", "changed only in step")]
+    assert told(old, new) == [("detail", "", "changed in minor details")]
 
 
 def test_fields_that_only_one_release_writes_are_no_change():
