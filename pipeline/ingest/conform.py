@@ -47,12 +47,11 @@ class Conformer:
         self.mapping, self.table, source = mapping, mapping.table, mapping.source
         self.notation = Notation(source.timezone or project.timezone, source.date_order, source.decimal)
         self._defaults: dict[str, str] = {}
+        self._is_unchecked = False
 
     def conform(self, chunk: Chunk, rows_before: int = 0) -> Batch:
         lines = chunk.numbered(rows_before)
         cells = self._our_cells(chunk, lines, rows_before)
-        if not rows_before and not chunk.mapped and (len(lines) or chunk.fixed_header):
-            self.mapping.check_found(set(cells), chunk.header or chunk.cells.columns, fixed_header=chunk.fixed_header)
         self.notation.points_may_group = chunk.points_may_group
         has_totals, last_line = ends_with_totals(chunk), lines[-1:]
         links = chunk.cells.select(pl.selectors.starts_with(LINK)) if chunk.mapped else pl.DataFrame()
@@ -61,6 +60,11 @@ class Conformer:
             left_out = len(wanted) - int(wanted.sum())
             lines, cells = lines.filter(wanted), {name: values.filter(wanted) for name, values in cells.items()}
             links = links.filter(wanted) if links.width else links
+        # In JSON, rows that `where` leaves out may be of another shape, so the first wanted ones are checked.
+        self._is_unchecked |= not rows_before
+        if self._is_unchecked and not chunk.mapped and (len(lines) or chunk.fixed_header):
+            self.mapping.check_found(set(cells), chunk.header or chunk.cells.columns, fixed_header=chunk.fixed_header)
+            self._is_unchecked = False
         self._defaults = self._defaults_for(chunk, cells)
         knew_of_commas = "comma" in self.notation.shown_decimals
         typed = self._typed(cells, lines)
