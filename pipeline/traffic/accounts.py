@@ -7,9 +7,9 @@ import polars as pl
 
 from pipeline.store.cache import Cache
 from pipeline.traffic.arrays import NO_KEY
-from pipeline.traffic.attributed import read_blocks
 from pipeline.traffic.cache import CacheNamespace, decode, encode
 from pipeline.traffic.daily.blocks import Block, Bucket
+from pipeline.traffic.exposures.rows import read_blocks
 from pipeline.traffic.feature_logs import FeatureLogs, PeriodLogs
 from pipeline.traffic.plan import UnitKind
 

@@ -74,7 +74,7 @@ def encode(value: object) -> memoryview:
             buffers.append(pa.py_buffer(np.ascontiguousarray(stored).reshape(-1).view(np.uint8).data))
             return ["array", len(buffers) - 1, stored.dtype.str, part.dtype.str, part.shape]
         if isinstance(part, pl.DataFrame):
-            buffers.append(pa.py_buffer(part.write_ipc_stream(None).getbuffer()))
+            buffers.append(pa.py_buffer(part.write_ipc_stream(None, compression="lz4").getbuffer()))
             return ["frame", len(buffers) - 1]
         if dataclasses.is_dataclass(part):
             fields = [outline(getattr(part, field.name)) for field in dataclasses.fields(part)]

@@ -1,16 +1,16 @@
 """The daily aggregates of one feature, cut at the starts of its periods."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 
 import polars as pl
 
 from pipeline.config.features import Feature
 from pipeline.errors import UserError
 from pipeline.traffic.aggregate import DailyAggregates, EventLog, call_sources, excluded_users
-from pipeline.traffic.daily.request_tables import RequestTables
+from pipeline.traffic.daily.request_tables import HourlyTables, RequestTables
 from pipeline.traffic.daily.requests import AssignmentDay, PeriodDay
 from pipeline.traffic.limits import refuse_too_many
 from pipeline.traffic.periods import Period, observed_period, periods_of, steps_of_tests
@@ -75,6 +75,12 @@ class PeriodLogs:
         return not is_split and max(counts, default=0) >= SINGLE_VARIANT_SHARE * sum(counts)
 
 
+def as_one_period(steps: Sequence[PeriodLogs]) -> Period:
+    """With the first step's start, and the last one's end and shares."""
+    assert steps[0].period and steps[-1].period
+    return replace(steps[-1].period, start=steps[0].period.start)
+
+
 class FeatureLogs:
     """Making one refuses a feature that is past a limit."""
 
@@ -131,6 +137,24 @@ class FeatureLogs:
         return {
             name: now if last is None or now - last <= DAY else last for name, last in lasts.items() if name != "own"
         }
+
+    def hourly(self, period: PeriodLogs, days: Iterable[int]) -> HourlyTables | None:
+        """Of its own requests on some of a period's days."""
+        tables = [
+            self.project_logs.aggregates.hourly(day).map(
+                partial(pl.DataFrame.filter, feature=self.name, since=own.since)
+            )
+            for day in days
+            if (own := period.days.get(day))
+        ]
+        return HourlyTables.concat(tables) if tables else None
+
+    def variants_in_order(self) -> list[str]:
+        """Of first appearance, so that each keeps its colour."""
+        arrivals = sorted((day.day, name) for day in self.own_days for name in day.variants if name)
+        routed = (name for each in self.periods if each.period and self.splits for name in each.period.routed)
+        named = (name for split in self.splits for name in split.weights)
+        return list(dict.fromkeys([*routed, *(name for _, name in arrivals), *named]))
 
     def _observed(self, days: list[PeriodDay], first_day: int) -> Period:
         usual = [day for day in days if day.day >= first_day]

@@ -10,7 +10,7 @@ import numpy as np
 
 from pipeline.config.conditions import Combination, Comparison, Condition
 from pipeline.config.features import Feature, Metric
-from pipeline.config.terms import QUANTILES, Term
+from pipeline.config.terms import CALL_COLUMNS, QUANTILES, Term
 from pipeline.tables import ERROR_STATUSES
 from pipeline.traffic.arrays import Array
 from pipeline.traffic.times import Span, length
@@ -67,7 +67,7 @@ def column_total(kind: str, column: str) -> Total:
 
 
 def window_of(metric: Metric) -> Span | None:
-    return metric.within and Span(length(metric.after or timedelta()), length(metric.within))  # type: ignore[return-value]
+    return Span(length(metric.after or timedelta()), length(metric.within)) if metric.within else None
 
 
 REQUESTS = Total("count")
@@ -181,12 +181,11 @@ class MetricSet:
 
 def unit_metric(metric: Metric) -> UnitMetric:
     window = window_of(metric)
-    counts = tuple(total_of("count", term, window) for term in metric.all_terms)
     if metric.formula is None:
+        counts = tuple(total_of("count", term, window) for term in metric.conversions)
         return UnitMetric(tuple(zip(counts, metric.conversions.values(), strict=True)), None, counts, True)
     first, *rest = metric.terms
-    # Whoever makes a call has something to count in a metric of calls, even if no call meets its condition.
-    sent = (replace(REQUESTS, window=window),) if any(term.event is None for term in metric.terms) else counts
+    sent = tuple(_evidence_of(term, window) for term in metric.terms)
     if first.aggregate == "avg":
         total, known = (total_of(kind, first, window) for kind in ("sum", "known"))
         if metric.calibrate_with:
@@ -197,6 +196,15 @@ def unit_metric(metric: Metric) -> UnitMetric:
         return UnitMetric(((numerator, 1),), others[0], sent, cap=metric.cap)
     sign = -1 if metric.formula.operator == "-" else 1
     return UnitMetric(((numerator, 1), *((total, sign) for total in others)), None, sent, cap=metric.cap)
+
+
+def _evidence_of(term: Term, window: Span | None) -> Total:
+    """What a unit must have had to say anything about a term. A verdict waits until enough units have."""
+    if term.event is not None:
+        return total_of("count", term, window)
+    if term.where or (term.aggregate == "avg" and term.column not in CALL_COLUMNS):
+        return total_of("known" if term.aggregate == "avg" else "count", term, window)
+    return replace(REQUESTS, window=window)
 
 
 def totals_named(feature: Feature) -> list[Total]:

@@ -44,9 +44,9 @@ class Planner:
         days = list(self._day_plans(steps, span, hourly=hourly))
         late = self._late_scores(span) if until is None and span.end <= logs.now else []
         days[-1] = replace(days[-1], late_scores=late)
-        history = self._history(steps[0], unit) if last.period and len(last.period.routed) > 1 else []
         variants = sorted({name for step in steps for name in step.variants})
         is_compared, is_ramp = last.period is not None and len(last.period.routed) > 1, len(steps) > 1
+        history = self._history(span.start, unit) if is_compared and logs.splits else []
         return ScanPlan(
             feature=logs.feature,
             settings=logs.project_logs.aggregates.settings,
@@ -70,13 +70,18 @@ class Planner:
         """Of any span of time, as if it were one period in which everyone had the same variant."""
         logs = self._logs
         steps = [each for each in (logs.before, *logs.periods) if each.span.overlaps(span)]
-        plan = self.plan(steps, logs.feature.unit, hourly=False, until=span.end)
+        joins_calls = any(each.joins_calls for each in steps)
+        plan = self.plan(
+            [replace(each, joins_calls=joins_calls) for each in steps], logs.feature.unit, hourly=False, until=span.end
+        )
         days = [replace(day, step=0, span=day.span.within(span)) for day in plan.days if day.span.overlaps(span)]
+        history = self._history(span.start, plan.unit)
         return replace(
             plan,
             variants=[""],
             days=days or [replace(plan.days[0], span=Span(span.start, span.start))],
-            scope=replace(plan.scope, since=span.start),
+            scope=EventScope(logs.sources, self._foreign([*history, *days]), span.start),
+            history=history,
             metrics=self._metrics(steps, days),
             is_ramp=False,
             ignores_variants=True,
@@ -122,29 +127,25 @@ class Planner:
             and any(span.overlaps(each) for name in self._logs.sources for each in day.requested.get(name, []))
         ]
 
-    def _history(self, first: PeriodLogs, unit: UnitKind) -> list[DayPlan]:
-        """The latest days with data on which one variant served everyone.
+    def _history(self, start: int, unit: UnitKind) -> list[DayPlan]:
+        """The latest days before `start` that have data, and on which one variant served everyone.
 
         Assignment is sticky, so history from an earlier split would carry that split's effect into this one.
         """
-        logs, is_randomised = self._logs, first.period is not None and not first.period.observational
-        if not (logs.feature.variance_reduction and unit in ("user", "account") and is_randomised):
+        if not self._logs.feature.variance_reduction or unit not in ("user", "account"):
             return []
-        earlier = [each for each in (logs.before, *logs.periods) if each.span.end <= first.span.start]
-        days = (
-            DayPlan(0, day, span, [day], None, calls, events, [])
-            for each in reversed(earlier)
-            if each.served_one_variant
-            for start in reversed(
-                self._days[bisect_left(self._days, each.span.start - 2 * DAY) : bisect_left(self._days, each.span.end)]
-            )
-            for day in days_over(Span(start, start + 1), self._zone)
-            if day.overlaps(each.span)
-            for span in [day.within(each.span)]
-            for calls, events in [(self._calls(span, day), self._events.get(start, []))]
-            if calls or events
-        )
+        earlier = (each for each in (self._logs.before, *self._logs.periods) if each.span.start < start)
+        spans = [each.span.within(Span(BEGINNING, start)) for each in earlier if each.served_one_variant]
+        days = (day for span in reversed(spans) for day in self._logged_days_backwards(span))
         return list(islice(days, HISTORY_DAYS))[::-1]
+
+    def _logged_days_backwards(self, span: Span) -> Iterator[DayPlan]:
+        first, end = (bisect_left(self._days, time) for time in (span.start - 2 * DAY, span.end))
+        for start in reversed(self._days[first:end]):
+            (day,) = days_over(Span(start, start + 1), self._zone)
+            calls, events = self._calls(day.within(span), day), self._events.get(start, [])
+            if day.overlaps(span) and (calls or events):
+                yield DayPlan(0, day, day.within(span), [day], None, calls, events, [])
 
     def _foreign(self, days: list[DayPlan]) -> list[str]:
         """A value of an event's `feature` that is no feature of the project means something else, and is ignored."""

@@ -1,31 +1,32 @@
 """From a scan's aggregates to the sufficient statistics that inference takes."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime
 
 import numpy as np
 import polars as pl
 
 from pipeline.stats.quantiles import GROUPS, GroupedHistogram
+from pipeline.traffic.aggregates.breakdowns import DECLARED, strata_of
 from pipeline.traffic.arrays import Array
-from pipeline.traffic.breakdowns import DECLARED, strata_of
 from pipeline.traffic.daily.settings import ESTIMATED_COST
-from pipeline.traffic.feature_logs import FeatureLogs, PeriodLogs
+from pipeline.traffic.feature_logs import FeatureLogs, PeriodLogs, as_one_period
 from pipeline.traffic.histograms import Histogram
 from pipeline.traffic.metrics import COST, LATENCIES, REQUESTS, column_total
 from pipeline.traffic.periods import Period
 from pipeline.traffic.plan import ScanPlan
-from pipeline.traffic.scan import Scan
+from pipeline.traffic.scan.runner import Scan
 from pipeline.traffic.statuses import requests_where, with_implied_statuses
 from pipeline.traffic.sufficient import RampStatistics, RequestTotals, SufficientStatistics
 from pipeline.traffic.times import moment
 
 
 @dataclass(frozen=True)
-class Setting:
+class Circumstances:
     """All that the statistics of a period or test depend on beside its scan. Nothing after its end is in it."""
 
+    period: Period  # all steps as one
     periods: list[Period]
     first_exposure: int | None
     planned_end: int | None
@@ -37,10 +38,11 @@ class Setting:
     last_event: int | None
 
     @classmethod
-    def of(cls, logs: FeatureLogs, steps: Sequence[PeriodLogs], planned_end: int | None = None) -> "Setting":
+    def of(cls, logs: FeatureLogs, steps: Sequence[PeriodLogs], planned_end: int | None = None) -> "Circumstances":
         end = min(steps[-1].span.end, planned_end or steps[-1].span.end)
         days = [day for step in steps for day in step.days.values() if day.first < end]
         return cls(
+            period=as_one_period(steps),
             periods=[step.period for step in steps if step.period],
             first_exposure=min((day.first for day in days), default=None),
             planned_end=planned_end,
@@ -52,13 +54,8 @@ class Setting:
             last_event=logs.last_event and min(logs.last_event, end),
         )
 
-    @property
-    def period(self) -> Period:
-        """All steps as one."""
-        return replace(self.periods[-1], start=self.periods[0].start)
 
-
-def sufficient_statistics(scan: Scan, setting: Setting, sums: pl.DataFrame | None) -> SufficientStatistics:
+def sufficient_statistics(scan: Scan, circumstances: Circumstances, sums: pl.DataFrame | None) -> SufficientStatistics:
     """`sums` are those of its requests."""
     plan, found, events = scan.plan, scan.aggregates, scan.activity.events
     census, metrics = found.census, plan.metrics
@@ -72,13 +69,13 @@ def sufficient_statistics(scan: Scan, setting: Setting, sums: pl.DataFrame | Non
         came_back = found.metrics["ramp"]["came_back"]
         assert came_back.stratified
         ramp = RampStatistics(
-            setting.periods, strata_of(census.strata), came_back.stratified.cells.n, census.moved, came_back
+            circumstances.periods, strata_of(census.strata), came_back.stratified.cells.n, census.moved, came_back
         )
     return SufficientStatistics(
         feature=plan.feature,
-        period=setting.period,
+        period=circumstances.period,
         variants=plan.variants,
-        looks=_looks(plan, setting),
+        looks=_looks(plan, circumstances),
         users=found.units,
         mixed_users=census.mixed,
         metrics=found.metrics[DECLARED],
@@ -87,10 +84,10 @@ def sufficient_statistics(scan: Scan, setting: Setting, sums: pl.DataFrame | Non
         calls=_request_totals(sums, plan),
         events=events.arrived,
         matched_events=sum(events.matched.values()),
-        requests_before_routing=setting.requests_before_routing,
-        now=moment(setting.now),
-        last_request=_moment(setting.last_request),
-        last_event=_moment(setting.last_event),
+        requests_before_routing=circumstances.requests_before_routing,
+        now=moment(circumstances.now),
+        last_request=_moment(circumstances.last_request),
+        last_event=_moment(circumstances.last_event),
         unit=plan.unit,
         unit_inferred=plan.unit != plan.feature.unit,
         people=census.people if plan.unit == "account" else None,
@@ -101,10 +98,10 @@ def sufficient_statistics(scan: Scan, setting: Setting, sums: pl.DataFrame | Non
         unmatched_ids=sum(events.unmatched_ids.values()),
         valued=events.valued,
         non_positive=events.non_positive,
-        planned_end=_moment(setting.planned_end),
+        planned_end=_moment(circumstances.planned_end),
         ramp=ramp,
-        without_variant=setting.without_variant,
-        first_exposure=_moment(setting.first_exposure),
+        without_variant=circumstances.without_variant,
+        first_exposure=_moment(circumstances.first_exposure),
     )
 
 
@@ -112,12 +109,12 @@ def _moment(time: int | None) -> datetime | None:
     return None if time is None else moment(time)
 
 
-def _looks(plan: ScanPlan, setting: Setting) -> list[datetime]:
+def _looks(plan: ScanPlan, circumstances: Circumstances) -> list[datetime]:
     spans = [slot.within(day.span) for day in plan.days for slot in day.slots]
     looks = [span for number, span in enumerate(spans) if plan.is_look(number)]
     if plan.is_ramp:
         looks = list({day.step: day.span for day in plan.days}.values())
-    return [moment(max(min(span.end, setting.own_now), span.start)) for span in looks]
+    return [moment(max(min(span.end, circumstances.own_now), span.start)) for span in looks]
 
 
 def _grouped(histogram: Histogram, strata: Array, variants: int) -> GroupedHistogram:

@@ -13,13 +13,13 @@ from pipeline.store.cache import Cache
 from pipeline.store.store import Store
 from pipeline.traffic.aggregate import DailyAggregates, from_aggregates
 from pipeline.traffic.arrays import Array
-from pipeline.traffic.bucket import BucketScan, BucketState
 from pipeline.traffic.daily.blocks import Bucket
 from pipeline.traffic.feature_logs import FeatureLogs, ProjectLogs
 from pipeline.traffic.plan import ScanPlan
 from pipeline.traffic.planner import Planner
+from pipeline.traffic.scan.bucket import BucketScan, BucketState
 from pipeline.traffic.times import Span, micros, moment
-from pipeline.traffic.unit_metrics import UnitMetrics
+from pipeline.traffic.unit_metrics.values import UnitMetrics
 from pipeline.workers import workers
 
 

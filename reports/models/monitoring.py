@@ -78,6 +78,7 @@ class Trend(Model):
     times: list[datetime]  # the start of each step
     values: dict[str, dict[str, list[float | None]]]  # by Basis.key, then variant
     crossing: dict[str, list[list[str]]]  # by Basis.key: pairs of variants whose lines cross
+    users: dict[str, list[int]] = {}  # by variant: the units that were active
     requests: dict[str, list[int]] = {}  # by variant
     # Where there are several nodes: the figures of requests by Basis.key, then node, over all variants. Of very many
     # nodes, these are the busiest and those with the most errors.

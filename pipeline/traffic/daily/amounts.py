@@ -7,7 +7,7 @@ from functools import cache, reduce
 import numpy as np
 import polars as pl
 
-from pipeline.config.conditions import Comparison, Condition
+from pipeline.config.conditions import Combination, Condition
 from pipeline.stats.quantiles import bins_of
 from pipeline.store.codes import coded
 from pipeline.traffic.arrays import Array, floats
@@ -16,21 +16,27 @@ from pipeline.traffic.metrics import Total
 
 def amounts_of(rows: pl.DataFrame, totals: Sequence[Total]) -> list[pl.Series]:
     """A flag for a count, a number for a sum, and for a histogram the bin, or null where there is none."""
-    codes = cache(lambda column: coded(rows[column]))
+
+    @cache
+    def codes(column: str) -> tuple[Array, list[str]]:
+        places, names = coded(rows[column])
+        return places.astype(np.intp), names
 
     @cache
     def meets(condition: Condition) -> pl.Series:
-        if not isinstance(condition, Comparison):
+        test = condition.expression(lambda comparison: pl.col(comparison.column))
+        column, *others = {comparison.column for comparison in condition.comparisons}
+        if others:
+            assert isinstance(condition, Combination)
             parts = [meets(part) for part in condition.parts]
             combine = operator.and_ if condition.operator == "and" else operator.or_
             return ~parts[0] if condition.operator == "not" else reduce(combine, parts)
-        test = condition.expression(lambda comparison: pl.col(comparison.column))
-        if rows[condition.column].dtype != pl.Categorical:
+        if rows[column].dtype != pl.Categorical:
             return rows.select(test).to_series()
         # Each distinct name is tested once.
-        places, names = codes(condition.column)
-        distinct = pl.Series(condition.column, [name or None for name in names], pl.String)
-        return distinct.to_frame().select(test).to_series().gather(places)
+        places, names = codes(column)
+        met = pl.Series(column, [name or None for name in names], pl.String).to_frame().select(test).to_series()
+        return met.gather(places) if met.has_nulls() else pl.Series(met.to_numpy().take(places))
 
     @cache
     def values(column: str, where: Condition | None) -> pl.Series:

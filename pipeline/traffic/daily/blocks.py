@@ -65,7 +65,7 @@ def write_blocks(cache: Cache, entry: str, frames: Sequence[pl.DataFrame]) -> li
         codes = {column.name: coded(column) for column in frame if column.dtype == pl.Categorical}
         offsets = [file.tell()]
         for chunk in frame.with_columns(**{name: each[0] for name, each in codes.items()}).iter_slices(_CHUNK_ROWS):
-            chunk.write_ipc_stream(file)
+            chunk.write_ipc_stream(file, compression="lz4")
             offsets.append(file.tell())
         first_users = frame["user"].gather_every(_CHUNK_ROWS).to_list()
         blocks.append(Block(entry, offsets, first_users, {name: each[1] for name, each in codes.items()}, len(frame)))

@@ -10,11 +10,11 @@ import numpy as np
 import polars as pl
 
 from pipeline.tables import ERROR_STATUSES
-from pipeline.traffic.activity import ACTIVE, IN_ALL, IN_DAY, IN_SLOT, Activity
 from pipeline.traffic.arrays import Array
 from pipeline.traffic.daily.request_tables import HourlyTables, RequestTables
 from pipeline.traffic.metrics import ERRORS, WITH_STATUS, Total
 from pipeline.traffic.plan import ScanPlan
+from pipeline.traffic.scan.activity import ACTIVE, IN_ALL, IN_DAY, IN_SLOT, Activity
 from pipeline.traffic.statuses import requests_where, with_implied_statuses
 
 Step = Literal["hour", "day", "all"]

@@ -67,6 +67,7 @@ def _trend(
         times=[moment(time) for time in grid.times[shown]],
         values={key: _by_name(values, variants) for key, values in series.items()},
         crossing={key: pairs for key, values in series.items() if (pairs := crossing_lines(values, variants))},
+        users=_by_name(grid.active[shown, seen], variants),
         requests=_by_name(requests[shown, seen], variants),
         nodes={
             each.basis.key: _by_name(each.values(by_node), by_node.columns) for each in OF_REQUESTS if by_node.columns

@@ -7,16 +7,16 @@ import numpy as np
 import polars as pl
 
 from pipeline.store.cache import Cache
-from pipeline.traffic.activity import ACTIVE, ActivityCounter, EventCounts, Slot
 from pipeline.traffic.arrays import NO_KEY, NO_ROW, Array
-from pipeline.traffic.attributed import Attributed, Rows, own_events, read_blocks
 from pipeline.traffic.daily.blocks import Bucket
 from pipeline.traffic.daily.request_tables import HourlyTables, RequestTables, request_tables
-from pipeline.traffic.exposures import ANY_VARIANT, Assignments, Attribution, Exposures
+from pipeline.traffic.exposures.observations import ANY_VARIANT, Assignments, Attribution, Exposures
+from pipeline.traffic.exposures.rows import Attributed, Rows, own_events, read_blocks
 from pipeline.traffic.metrics import ERRORS, LATENCIES, Total
 from pipeline.traffic.plan import DayPlan, ScanPlan
+from pipeline.traffic.scan.activity import ACTIVE, ActivityCounter, EventCounts, Slot
 from pipeline.traffic.times import Span
-from pipeline.traffic.unit_totals import UnitTotals
+from pipeline.traffic.unit_metrics.totals import UnitTotals
 
 _NO_VARIANT = -2
 

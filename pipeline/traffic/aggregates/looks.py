@@ -8,16 +8,16 @@ import polars as pl
 
 from pipeline.stats.capping import settle
 from pipeline.stats.moments import Moments
-from pipeline.traffic.aggregates import MetricAggregate, count_units, merged_metric, over_looks
+from pipeline.traffic.aggregates.metric import MetricAggregate, count_units, merged_metric, over_looks
 from pipeline.traffic.arrays import NO_ROW, Array, distinct
 from pipeline.traffic.daily.user_hours import segment_keys
-from pipeline.traffic.exposures import Exposures
+from pipeline.traffic.exposures.observations import Exposures
 from pipeline.traffic.histograms import Histogram
 from pipeline.traffic.metrics import CAME_BACK, MetricSet, UnitMetric
 from pipeline.traffic.plan import ScanPlan
 from pipeline.traffic.sufficient import MetricStatistics
-from pipeline.traffic.unit_metrics import UnitMetrics, is_kept
-from pipeline.traffic.unit_totals import AGE_LIMITS, UnitTotals, stratum_of
+from pipeline.traffic.unit_metrics.totals import AGE_LIMITS, UnitTotals, stratum_of
+from pipeline.traffic.unit_metrics.values import UnitMetrics, is_kept
 
 RETURNING = UnitMetric(((CAME_BACK, 1),))
 

@@ -7,14 +7,14 @@ import numpy as np
 from pipeline.stats.calibration import AGREED, GAP, LABEL, LABELLED, LABELLED_SCORE
 from pipeline.stats.quantiles import GROUPS
 from pipeline.traffic.arrays import NO_ROW, SCATTER, Array, grown
-from pipeline.traffic.attributed import Attributed
-from pipeline.traffic.exposures import Exposures
+from pipeline.traffic.exposures.observations import Exposures
+from pipeline.traffic.exposures.rows import Attributed
 from pipeline.traffic.histograms import Histogram
-from pipeline.traffic.history import add_to, new_totals
 from pipeline.traffic.metrics import MetricSet, Total, UnitMetric
 from pipeline.traffic.plan import ScanPlan
 from pipeline.traffic.sufficient import AGES
 from pipeline.traffic.times import length
+from pipeline.traffic.unit_metrics.history import add_to, new_totals
 
 AGE_LIMITS = np.array([length(age) for age in AGES])
 _BANDS = len(AGES) + 1

@@ -9,9 +9,9 @@ import numpy as np
 from pipeline.stats.capping import CAP_QUANTILE
 from pipeline.store.cache import Cache
 from pipeline.traffic.arrays import Array, grown
-from pipeline.traffic.attributed import Attributed, own_events, read_blocks
 from pipeline.traffic.daily.blocks import Bucket
-from pipeline.traffic.exposures import KeyIndex
+from pipeline.traffic.exposures.key_index import KeyIndex
+from pipeline.traffic.exposures.rows import Attributed, own_events, read_blocks
 from pipeline.traffic.metrics import Total
 from pipeline.traffic.plan import EventScope, ScanPlan
 

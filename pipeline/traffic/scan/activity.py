@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from pipeline.traffic.arrays import Array, distinct, grown
-from pipeline.traffic.attributed import Attributed, Rows
 from pipeline.traffic.daily.settings import EVENT_NON_POSITIVE, EVENT_VALUED
-from pipeline.traffic.exposures import Exposures
+from pipeline.traffic.exposures.observations import Exposures
+from pipeline.traffic.exposures.rows import Attributed, Rows
 from pipeline.traffic.histograms import Histogram
 from pipeline.traffic.metrics import Total
 from pipeline.traffic.plan import ScanPlan

@@ -9,7 +9,7 @@ import polars as pl
 from pipeline.store.cache import Cache
 from pipeline.traffic.arrays import NO_KEY, NO_ROW, Array
 from pipeline.traffic.daily.blocks import Block, Bucket
-from pipeline.traffic.exposures import Exposures
+from pipeline.traffic.exposures.observations import Exposures
 from pipeline.traffic.metrics import REQUESTS, Total
 from pipeline.traffic.plan import EventScope
 from pipeline.traffic.times import Span

@@ -15,14 +15,14 @@ from pipeline.stats.moments import Moments
 from pipeline.stats.stratified import Stratified, cluster_scatter
 from pipeline.store.cache import Cache
 from pipeline.tables import SEGMENT
-from pipeline.traffic.aggregates import Caps, Observations
+from pipeline.traffic.aggregates.looks import Census, last_look_metrics, segment_numbers
+from pipeline.traffic.aggregates.metric import Caps, Observations
 from pipeline.traffic.arrays import Array
 from pipeline.traffic.cache import decode
-from pipeline.traffic.looks import Census, last_look_metrics, segment_numbers
 from pipeline.traffic.metrics import MetricSet, UnitMetric
 from pipeline.traffic.plan import ScanPlan
 from pipeline.traffic.sufficient import MetricStatistics, SegmentStatistics
-from pipeline.traffic.unit_metrics import UnitMetrics
+from pipeline.traffic.unit_metrics.values import UnitMetrics
 
 SMALLEST_SEGMENT = 100  # users
 NOT_SET = "(not set)"

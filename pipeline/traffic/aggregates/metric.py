@@ -1,4 +1,4 @@
-"""Stage 3, mergeable aggregates: each bucket reduces its unit metrics to a few moments, which merge exactly."""
+"""One metric's aggregate: how a bucket makes it, and how buckets merge."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -12,8 +12,8 @@ from pipeline.traffic.arrays import Array, distinct
 from pipeline.traffic.metrics import UnitMetric
 from pipeline.traffic.plan import ScanPlan
 from pipeline.traffic.sufficient import MetricStatistics
-from pipeline.traffic.unit_metrics import UnitMetrics
-from pipeline.traffic.unit_totals import stratum_of
+from pipeline.traffic.unit_metrics.totals import stratum_of
+from pipeline.traffic.unit_metrics.values import UnitMetrics
 
 
 @dataclass(frozen=True)

@@ -7,18 +7,18 @@ from functools import cached_property
 from itertools import accumulate
 
 from pipeline.store.cache import Cache, digest
-from pipeline.traffic.activity import Activity, EventCounts
+from pipeline.traffic.aggregates.breakdowns import DECLARED, Statistics, broken_down, needs_breakdowns
+from pipeline.traffic.aggregates.looks import Census, LastLookAggregate, LookAggregate, Looks, merged_last_look
 from pipeline.traffic.arrays import Array
-from pipeline.traffic.breakdowns import DECLARED, Statistics, broken_down, needs_breakdowns
-from pipeline.traffic.bucket import BucketScan, BucketState
 from pipeline.traffic.cache import CacheNamespace, decode, encode
 from pipeline.traffic.daily.blocks import Bucket
 from pipeline.traffic.daily.request_tables import HourlyTables, RequestTables
-from pipeline.traffic.history import History
-from pipeline.traffic.looks import Census, LastLookAggregate, LookAggregate, Looks, merged_last_look
 from pipeline.traffic.plan import ScanPlan
+from pipeline.traffic.scan.activity import Activity, EventCounts
+from pipeline.traffic.scan.bucket import BucketScan, BucketState
 from pipeline.traffic.sufficient import SegmentStatistics
-from pipeline.traffic.unit_metrics import UnitMetrics
+from pipeline.traffic.unit_metrics.history import History
+from pipeline.traffic.unit_metrics.values import UnitMetrics
 
 UNSETTLED_DAYS = 2  # today still grows, and yesterday still gets late rows
 

@@ -1,13 +1,13 @@
-"""Stage 1, exposures: which unit was on which variant from when, and so whose each request and event is."""
+"""The observations of one bucket of users, kept up as their assignments come in."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from functools import partial
 from typing import Any
 
 import numpy as np
 
-from pipeline.traffic.arrays import NO_KEY, NO_ROW, Array, distinct, first_of_group, grown, starts_of, user_and_time
+from pipeline.traffic.arrays import NO_ROW, Array, first_of_group, grown, starts_of, user_and_time
+from pipeline.traffic.exposures.key_index import KeyIndex
 
 ANY_VARIANT = -1
 
@@ -15,41 +15,6 @@ ANY_VARIANT = -1
 def _spare(dtype: type) -> Callable[[], Array]:
     """An array starts with one spare entry, so that looking up NO_ROW is harmless."""
     return lambda: np.array([NO_ROW]).astype(dtype)
-
-
-@dataclass
-class KeyIndex:
-    """Numbers 64-bit keys in order of arrival, so that what is known of each can sit at that place in an array."""
-
-    keys: Array = field(default_factory=partial(np.empty, 0, np.uint64))  # sorted
-    numbers: Array = field(default_factory=partial(np.empty, 0, np.int32))
-
-    def __len__(self) -> int:
-        return len(self.keys)
-
-    def find(self, keys: Array) -> Array:
-        """NO_ROW for an unknown key. It is quickest for keys that come sorted."""
-        if not len(self):
-            return np.full(len(keys), NO_ROW, np.int32)
-        places = np.searchsorted(self.keys, keys)
-        return np.where(self.keys.take(places, mode="clip") == keys, self.numbers.take(places, mode="clip"), NO_ROW)
-
-    def add(self, keys: Array) -> Array:
-        """As `find`, but new keys get the next numbers. NO_KEY gets none."""
-        numbers = self.find(keys)
-        unknown = np.flatnonzero((numbers == NO_ROW) & (keys != NO_KEY))
-        if len(unknown):
-            new = distinct(keys.take(unknown))
-            numbers[unknown] = len(self) + np.searchsorted(new, keys.take(unknown))
-            places = np.searchsorted(self.keys, new)
-            self.numbers = np.insert(self.numbers, places, len(self) + np.arange(len(new)))
-            self.keys = np.insert(self.keys, places, new)
-        return numbers
-
-    def by_number(self) -> Array:
-        keys = np.empty_like(self.keys)
-        keys[self.numbers] = self.keys
-        return keys
 
 
 @dataclass(frozen=True)

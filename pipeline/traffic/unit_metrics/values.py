@@ -1,4 +1,4 @@
-"""Stage 2, unit metrics: each observation's value of each metric, at one look."""
+"""Each observation's value of each metric, at one look."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, fields
@@ -8,11 +8,11 @@ import numpy as np
 
 from pipeline.stats.calibration import LABELLED
 from pipeline.traffic.arrays import NO_ROW, Array, distinct, grown, starts_of
-from pipeline.traffic.exposures import Exposures
-from pipeline.traffic.history import HAS_HISTORY, History
+from pipeline.traffic.exposures.observations import Exposures
 from pipeline.traffic.metrics import CAME_BACK, REQUESTS, MetricSet, UnitMetric
 from pipeline.traffic.plan import ScanPlan
-from pipeline.traffic.unit_totals import UnitTotals
+from pipeline.traffic.unit_metrics.history import HAS_HISTORY, History
+from pipeline.traffic.unit_metrics.totals import UnitTotals
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,148 @@
+"""One feature's report: each of its periods and tests is scanned, analysed and monitored."""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import Executor
+from dataclasses import dataclass
+from functools import partial
+from typing import TypeVar
+
+import polars as pl
+
+from pipeline.traffic.accounts import unit_of_test
+from pipeline.traffic.cache import CacheNamespace
+from pipeline.traffic.daily.request_tables import HourlyTables
+from pipeline.traffic.feature_logs import FeatureLogs, PeriodLogs, as_one_period
+from pipeline.traffic.inference.report import feature_report
+from pipeline.traffic.inference.results import analyse
+from pipeline.traffic.monitoring.bases import chartables
+from pipeline.traffic.monitoring.grid import MonitoredPeriod
+from pipeline.traffic.monitoring.monitored import monitored
+from pipeline.traffic.plan import ScanPlan, UnitKind
+from pipeline.traffic.planner import Planner
+from pipeline.traffic.scan.runner import Scan
+from pipeline.traffic.statistics import Circumstances, sufficient_statistics
+from pipeline.traffic.times import DAY, Span, moment
+from reports.models.base import Model
+from reports.models.feature import FeatureReport
+from reports.models.monitoring import Monitored
+from reports.models.results import Results
+
+M = TypeVar("M", bound=Model)
+
+
+@dataclass(frozen=True)
+class _Scanned:
+    """A period, or the steps of a test up to its planned end."""
+
+    steps: Sequence[PeriodLogs]
+    scan: Scan
+    planned_end: int | None = None
+
+
+class FeatureAnalysis:
+    """Making one sets all of its scans going, so that the pool stays busy while earlier features are finished."""
+
+    def __init__(self, logs: FeatureLogs, entries: CacheNamespace, pool: Executor) -> None:
+        self._logs, self._entries, self._pool, self._planner = logs, entries, pool, Planner(logs)
+        self._all_time_is_short = self._planner.is_short(Span(logs.first, logs.now))
+        tests = [logs.periods[places.start : places.stop] for places in logs.tests]
+        units = [unit_of_test(logs, steps, entries) for steps in tests]
+        unit_of_period = {place: unit for places, unit in zip(logs.tests, units, strict=True) for place in places}
+        self._unit = units[-1] if units else logs.feature.unit
+        self._before = [self._scan_period(logs.before, logs.feature.unit)] if logs.before.assignments else []
+        self._periods = [
+            self._scan_period(each, unit_of_period.get(place, logs.feature.unit))
+            for place, each in enumerate(logs.periods)
+        ]
+        self._tests = [
+            self._scan_test(steps, self._periods[places.start].scan)
+            for steps, places in zip(tests, logs.tests, strict=True)
+        ]
+
+    def report(self) -> FeatureReport:
+        logs = self._logs
+        before, during = ([self._to_monitor(each) for each in scans] for scans in (self._before, self._periods))
+        sent = {name for each in (*before, *during) for name in each.events}
+        charts = chartables(logs.feature, self._unit, sent, logs.project_logs.project.features.values())
+        bases, periods = [chart.basis for chart in charts], []
+        for scanned, part in zip(self._periods, during, strict=True):
+            hourly = self._planner.is_short(scanned.steps[0].span)
+            monitor = partial(monitored, [part], charts, hourly=hourly)
+            monitoring = self._cached(Monitored, monitor, scanned.scan.entry, bases, hourly)
+            periods.append((as_one_period(scanned.steps), self._results(scanned), monitoring))
+        return feature_report(
+            name=logs.name,
+            feature=logs.feature,
+            as_of=moment(logs.now),
+            splits=logs.splits,
+            variants=logs.variants_in_order(),
+            bases=bases,
+            periods=periods,
+            tests=[
+                (as_one_period(logs.periods[places.start : places.stop]), list(places), self._results(scanned))
+                for places, scanned in zip(logs.tests, self._tests, strict=True)
+            ],
+            all_time=monitored([*before, *during], charts, hourly=self._all_time_is_short),
+            unit=self._unit,
+        )
+
+    def _scan(self, plan: ScanPlan) -> Scan:
+        return Scan(plan, self._logs.project_logs.aggregates.cache, self._entries, self._pool)
+
+    def _scan_period(self, period: PeriodLogs, unit: UnitKind) -> _Scanned:
+        hourly = self._all_time_is_short or self._planner.is_short(period.span)
+        return _Scanned([period], self._scan(self._planner.plan([period], unit, hourly=hourly)))
+
+    def _scan_test(self, steps: Sequence[PeriodLogs], of_first_step: Scan) -> _Scanned:
+        """A test of one step that no planned end has cut short needs no scan of its own."""
+        end = self._planned_end(steps)
+        until = end if end is not None and end <= min(self._logs.now, steps[-1].span.end) else None
+        steps = [step for step in steps if until is None or step.span.start < until]
+        if len(steps) == 1 and until is None:
+            return _Scanned(steps, of_first_step, end)
+        plan = self._planner.plan(steps, of_first_step.plan.unit, hourly=False, until=until)
+        return _Scanned(steps, self._scan(plan), end)
+
+    def _planned_end(self, steps: Sequence[PeriodLogs]) -> int | None:
+        """A split may be saved long before the logs begin, so the days run from the first that has traffic."""
+        days, start = self._logs.feature.planned_days, steps[0].span.start
+        first_day = min((day for step in steps for day in step.days), default=start)
+        return max(start, first_day) + days * DAY if days else None
+
+    def _results(self, scanned: _Scanned) -> Results:
+        circumstances = Circumstances.of(self._logs, scanned.steps, scanned.planned_end)
+
+        def analysed() -> Results:
+            return analyse(sufficient_statistics(scanned.scan, circumstances, self._request_sums(scanned)))
+
+        return self._cached(Results, analysed, scanned.scan.entry, circumstances)
+
+    def _cached(self, model: type[M], make: Callable[[], M], *inputs: object) -> M:
+        """What has not changed since the last run is only loaded, so a refresh works on no finished test."""
+        entry = self._entries.entry(model.__name__.lower(), *inputs)
+        if self._entries.holds(entry):
+            return model.model_validate_json(self._entries.cache.get(entry))
+        made = make()
+        self._entries.put(entry, made.model_dump_json().encode())
+        return made
+
+    def _request_sums(self, scanned: _Scanned) -> pl.DataFrame | None:
+        """The day of a planned end counts up to its hour."""
+        plan, last = scanned.scan.plan, scanned.steps[-1]
+        tables = [scanned.scan.activity.tables] if plan.joins_calls else [step.tables for step in scanned.steps]
+        sums = [each.sums for each in tables if each]
+        if last.tables and plan.end == scanned.planned_end and not plan.joins_calls:
+            day = plan.days[-1].day.start
+            sums[-1] = sums[-1].filter(pl.col("time") < day)
+            if hours := self._logs.hourly(last, [day]):
+                sums.append(hours.sums.filter(pl.col("time") < plan.end))
+        return pl.concat(sums, how="diagonal") if sums else None
+
+    def _to_monitor(self, scanned: _Scanned) -> MonitoredPeriod:
+        (period,), found, plan = scanned.steps, scanned.scan.activity, scanned.scan.plan
+
+        def hourly() -> HourlyTables | None:
+            return found.hourly if plan.joins_calls else self._logs.hourly(period, period.days)
+
+        tables = found.tables if plan.joins_calls else period.tables
+        return MonitoredPeriod(plan, found.activity, list(found.events.matched), tables, hourly)
