@@ -1,179 +1,254 @@
-"""Whatever happens to the files between runs, the store ends where one fresh run over the same rows does."""
+"""Random histories of logs and exports, played against a plain list of the true rows."""
 
+import gzip
 import random
-from collections import Counter
-from dataclasses import dataclass
+from contextlib import suppress
 from datetime import timedelta
 from itertools import count
 
+import polars as pl
 import pytest
 
-from pipeline.cards.board import BoardTables
-from pipeline.cards.report import experiment_reports
-from pipeline.dashboards.report import dashboard_reports
 from pipeline.ingest.sync import sync_table
 from pipeline.store import writer
 from pipeline.store.store import Store
-from pipeline.traffic.report import feature_reports
-from tests.support.logs import ALWAYS, START
-from tests.support.projects import encode_rows, synced_store, write_project
+from tests.store.kills import Killed, fail_from
+from tests.support.logs import START
+from tests.support.projects import encode_rows, write_project
 
-STEPS = 25
-SETTINGS = {"features": {"chat": {"metrics": {"spend": {"value": "sum(call.cost_usd)"}}}}}
-CHART = {"title": "Scores", "kind": "table", "group_by": ["knob.size"], "measures": ["score:mean", "score:sum"]}
-DASHBOARD = {"dashboards/sweep.yaml": {"name": "Sweep", "charts": [CHART]}}
-
-
-@dataclass
-class File:
-    name: str
-    rows: list
-    seen: list | None = None  # its rows at the last run
-    seen_as: str | None = None
-    twin: bool = False  # it is there both plain and compressed
+HOUR = 3600
+ORDERS = {
+    "oldest first": lambda row: row["time"],
+    "newest first": lambda row: -row["time"],
+    "by user": lambda row: row["user_id"],
+}
 
 
-class History:
-    """Changes a folder of one table's files at random, and knows what the store should then hold."""
+class World:
+    """Some logs and one exported table, all sources of one table. Each row's cost or value is a number of its own."""
 
-    def __init__(self, folder, table, seed):
-        self.random = random.Random(seed)
-        self.folder, self.table = folder, table
-        self.project = write_project(folder, {"sources": {table: "logs/*"}, **SETTINGS}, DASHBOARD)
-        self.store = Store.open(self.project)
+    def __init__(self, folder, seed, table, ids):
+        self.random, self.table, self.ids = random.Random(seed), table, ids
+        self.project = write_project(folder, {"sources": {table: "in/*"}})
+        self.store, self.folder = Store.open(self.project), folder / "in"
+        self.folder.mkdir()
         self.extension = self.random.choice(["jsonl", "csv"])
-        self.numbers = count(1)
-        self.files, self.gone = [], []
-        self.add()
+        self.figure = "value" if table == "events" else "cost_usd"
+        self.numbers, self.now = count(1), int(START.timestamp())
+        self.writers = [Log(self, "web"), Log(self, "api"), Export(self)]
+        self.story = []
 
-    def row(self, late=False):
-        """Its cost is its number, by which it can be told from any other. Some rows share a key; some have none."""
-        number, pick = next(self.numbers), self.random.choice
-        hours = self.random.randrange(number) if late else number
-        row = {"time": (START + timedelta(hours=hours)).isoformat(), "cost_usd": number, "variant": pick("ab")}
-        if self.table == "requests":
-            return row | {"feature": "chat", "user_id": f"u{number % 7}", "request_id": pick(["", f"r{number // 3}"])}
-        row |= {"knob.size": number % 3, "metric.score": number / 7}
-        return row | {"run_id": f"r{number // 2}", "card_id": f"c{number % 5}", "experiment": "test"}
+    def row(self, time):
+        number = next(self.numbers)
+        row = {"time": time, "user_id": f"u{self.random.randrange(8)}", self.figure: number}
+        id_ = f"id{number}" if self.ids == "all" or (self.ids == "some" and number % 2) else ""
+        if self.table == "events":
+            return row | {"name": self.random.choice(["buy", "view"]), "event_id": id_}
+        return row | {"feature": "chat", "variant": "a", "request_id": id_}
 
-    def rows(self, late=False):
-        return [self.row(late and self.random.random() < 0.5) for _ in range(self.random.randint(1, 6))]
+    def new_rows(self, least, most):
+        rows = []
+        for _ in range(self.random.randint(least, most)):
+            self.now += self.random.randint(1, HOUR)
+            rows.append(self.row(self.now))
+        return rows
 
-    def new_name(self):
-        return f"{self.random.choice('abcdefgh')}{next(self.numbers)}.{self.extension}"
+    def encoded(self, rows):
+        return encode_rows(f"rows.{self.extension}", rows) if rows else b""
 
-    def save(self):
-        wanted = {name: file.rows for file in self.files for name in [file.name, *[f"{file.name}.gz"] * file.twin]}
-        (self.folder / "logs").mkdir(exist_ok=True)
-        for path in (self.folder / "logs").iterdir():
-            if path.name not in wanted:
-                path.unlink()
-        for name, rows in wanted.items():
-            content, path = encode_rows(name.replace(".1", ""), rows) if rows else b"", self.folder / "logs" / name
-            if not path.exists() or path.read_bytes() != content:
-                path.write_bytes(content)
+    def stored(self):
+        days = [day.read([self.figure]) for day in self.store.days(self.table)]
+        return sorted(pl.concat(days)[self.figure]) if days else []
+
+    def sync(self):
+        if self.random.random() < 0.2:
+            with pytest.MonkeyPatch.context() as patch, suppress(Killed):
+                fail_from(patch, self.random.randrange(25), Killed())
+                sync_table(self.project, self.store, self.table)
+            self.store = Store.open(self.project)
+        status = sync_table(self.project, self.store, self.table)
+        assert status.failure is None, self.story
+        return status
 
     def run(self):
-        self.save()
-        assert sync_table(self.project, self.store, self.table).failure is None
-        for file in self.files:
-            file.seen, file.seen_as = list(file.rows), file.name
-        assert self.stored_costs() == self.expected_costs()
+        account = self.sync().account
+        true = sorted(row[self.figure] for each in self.writers for row in each.true_rows)
+        stored = self.stored()
+        assert (set(true) - set(stored), set(stored) - set(true), len(stored)) == (set(), set(), len(true)), self.story
+        assert account.stored + account.kept == len(true)
 
     def step(self):
-        file = self.random.choice(self.files)
-        changes = [self.add, self.repeat, self.edit, self.grow, self.rename, self.rotate, self.compress, self.vanish]
-        self.random.choice(changes)(file)
-        if not self.files:
-            self.add()
-        if self.random.random() < 0.4:
+        who = self.random.choice([*self.writers, self.writers[-1]])
+        event = self.random.choice(who.events)
+        self.story.append(f"{who.name}: {event.__name__}")
+        event()
+        if self.random.random() < 0.5:
+            self.story.append("run")
             self.run()
 
-    def add(self, _=None):
-        self.files.append(File(self.new_name(), self.rows(late=True)))
 
-    def repeat(self, file):
-        self.files.append(File(self.new_name(), [self.row(), *file.rows]))
+class Log:
+    def __init__(self, world, name):
+        self.world, self.name, self.random = world, name, world.random
+        self.path = world.folder / f"{name}.{world.extension}"
+        self.true_rows, self.current, self.rotated = [], [], []
+        self.events = [self.append, self.append, self.late_row, self.half_line, self.rotate, self.rotate_out_of_sight]
+        self.events += [self.copytruncate, self.compress, self.delete_oldest]
+        self.append()
 
-    def edit(self, file):
-        # A file that is both moved and edited between two runs is, to any observer, another file.
-        if not file.rows or file.seen_as != file.name:
-            return
-        earliest = min(file.rows, key=lambda row: row["time"])
-        file.rows = [row for row in file.rows if row is not earliest and self.random.random() < 0.7]
-        file.rows.insert(self.random.randint(0, len(file.rows)), earliest | {"cost_usd": next(self.numbers)})
-        self.run()
+    def log(self, rows):
+        self.true_rows += rows
+        self.current += rows
+        self.path.write_bytes(self.world.encoded(self.current))
 
-    def grow(self, file):
-        file.rows = file.rows + self.rows(late=bool(file.seen))
+    def append(self):
+        self.log(self.world.new_rows(1, 12))
 
-    def rename(self, file):
-        file.name, file.twin = self.new_name(), False
+    def late_row(self):
+        self.log([self.world.row(self.world.now - self.random.randint(1, 72 * HOUR))])
 
-    def rotate(self, file):
-        """The path gets a new log, which may be empty. The old one stays in sight under a new name, or does not."""
-        name = file.name
-        if self.random.random() < 0.5:
-            file.name = self.new_name() + ".1"
-        else:
-            self.vanish(file)
-        self.files.append(File(name, self.rows() if name.endswith(".gz") or self.random.random() < 0.7 else []))
+    def half_line(self):
+        if self.current:
+            [row] = self.world.new_rows(1, 1)
+            whole = self.world.encoded([*self.current, row])
+            self.path.write_bytes(whole[: len(self.world.encoded(self.current)) + 5])
+            self.world.run()
+            self.log([row])
 
-    def compress(self, file):
-        if file.rows and not file.name.endswith(".gz"):
-            file.twin = self.random.random() < 0.5
-            file.name += "" if file.twin else ".gz"
+    def put_aside(self):
+        self.rotated.append(self.path.with_name(f"{self.path.name}.{next(self.world.numbers)}"))
+        self.rotated[-1].write_bytes(self.path.read_bytes())
 
-    def vanish(self, file):
-        self.files = [each for each in self.files if each is not file]
-        if file.seen:
-            self.gone.append(File(file.seen_as, file.seen))
+    def begin_anew(self):
+        self.current = []
+        self.random.choice([self.append, self.late_row, lambda: self.log([])])()
 
-    def same_rows(self):
-        """Every file whose rows count, in name order; of those that had one name, the older first."""
-        return sorted((file for file in [*self.gone, *self.files] if file.rows), key=lambda file: file.name)
+    def rotate(self):
+        self.put_aside()
+        self.begin_anew()
 
-    def expected_costs(self):
-        rows = [row for file in self.same_rows() for row in file.rows]
-        if self.table == "requests":  # merged later, by this order
-            return [row["cost_usd"] for row in rows]
-        return Counter({row["run_id"]: row["cost_usd"] for row in rows}.values())
+    def rotate_out_of_sight(self):
+        self.world.run()
+        self.begin_anew()
 
-    def stored_costs(self):
-        if self.table == "requests":
-            return self.store.timeline("requests").between(*ALWAYS).read().sort("order")["cost_usd"].to_list()
-        return Counter(self.store.read("runs")["cost_usd"])
+    def copytruncate(self):
+        self.put_aside()
+        self.world.run()
+        self.begin_anew()
 
-    def fresh_project(self, folder):
-        files = {f"logs/{rank:03}.jsonl": file.rows for rank, file in enumerate(self.same_rows())}
-        return write_project(folder, {"sources": {self.table: "logs/*"}, **SETTINGS}, files | DASHBOARD)
+    def compress(self):
+        if self.rotated and (plain := self.rotated[-1]).suffix != ".gz":
+            self.rotated[-1] = plain.with_name(f"{plain.name}.gz")
+            packed = gzip.compress(plain.read_bytes())
+            self.rotated[-1].write_bytes(packed[: self.random.choice([len(packed), len(packed) - 9])])
+            self.world.run()
+            self.rotated[-1].write_bytes(packed)
+            plain.unlink()
 
-
-def traffic_reports(project, store):
-    return [report.to_json() for report in feature_reports(project, store)]
-
-
-def run_reports(project, store):
-    [dashboard] = dashboard_reports(project, store)
-    assert dashboard.charts[0].result.rows
-    return [report.to_json() for report in (dashboard, *experiment_reports(project, BoardTables.read(store.read)))]
+    def delete_oldest(self):
+        if self.rotated:
+            self.world.run()
+            self.rotated.pop(0).unlink()
 
 
-@pytest.mark.parametrize("seed", range(8))
-@pytest.mark.parametrize(("table", "reports"), [("requests", traffic_reports), ("runs", run_reports)])
-def test_any_history_of_files_ends_at_the_reports_of_one_fresh_run(tmp_path, monkeypatch, table, reports, seed):
-    if seed % 2:  # so that these few rows also take the paths of large parts
-        monkeypatch.setattr(writer, "SMALL_PART", 3)
-        monkeypatch.setattr(writer, "MOST_HELD_ROWS", 5)
-    history = History(tmp_path / "kept", table, seed)
-    history.run()
-    for step in range(STEPS):
-        history.step()
-        if step == STEPS // 2:
-            history.run()
-            reports(history.project, history.store)  # what it caches must not outlive the rows
-    history.run()
-    fresh = history.fresh_project(tmp_path / "fresh")
-    expected = reports(fresh, synced_store(fresh))
-    assert expected
-    assert reports(history.project, history.store) == expected
+class Export:
+    """A table of which the latest rows are exported again and again."""
+
+    name = "export"
+
+    def __init__(self, world):
+        self.world, self.random = world, world.random
+        self.order = ORDERS[self.random.choice(list(ORDERS))]
+        self.true_rows, self.paths, self.since = world.new_rows(40, 50), [], 0
+        self.events = [self.overwrite, self.half_written, self.under_a_new_name, self.beside_the_last]
+        self.events += [self.download_twice, self.correct, self.delete_row, self.late_row]
+        self.save(self.new_path())
+
+    def new_path(self, start="export"):
+        self.paths.append(self.world.folder / f"{start}-{next(self.world.numbers):05}.{self.world.extension}")
+        return self.paths[-1]
+
+    def window(self):
+        return sorted((row for row in self.true_rows if row["time"] >= self.since), key=lambda row: row["time"])
+
+    def content(self):
+        return self.world.encoded(sorted(self.window(), key=self.order))
+
+    def save(self, path):
+        path.write_bytes(self.content())
+
+    def move_on(self):
+        """Rows that no run has seen would be lost with their file, whatever the store did."""
+        self.world.run()
+        self.since = self.random.choice(self.window()[:-30] or self.window()[:1])["time"]
+        self.true_rows += self.world.new_rows(1, 15)
+
+    def replace_all(self):
+        """Under a name that may sort before the old ones, or under the last one's."""
+        old, self.paths = self.paths, []
+        for path in old:
+            path.unlink()
+        self.paths = old[-1:] if self.random.random() < 0.5 else [self.new_path(self.random.choice(["a", "export"]))]
+        self.save(self.paths[-1])
+
+    def overwrite(self):
+        self.move_on()
+        self.save(self.paths[-1])
+
+    def half_written(self):
+        self.move_on()
+        whole = self.content()
+        self.paths[-1].write_bytes(whole[: whole.index(b"\n", self.random.randrange(len(whole))) + 1])
+        self.world.sync()
+        before = [row[self.world.figure] for row in self.true_rows if row["time"] < self.since]
+        assert set(before) <= set(self.world.stored()), self.world.story
+        self.save(self.paths[-1])
+
+    def under_a_new_name(self):
+        self.move_on()
+        self.replace_all()
+
+    def beside_the_last(self):
+        self.move_on()
+        self.save(self.new_path())
+
+    def download_twice(self):
+        self.save(self.new_path())
+
+    def correct(self):
+        self.world.run()
+        self.random.choice(self.window())[self.world.figure] = next(self.world.numbers)
+        self.replace_all()
+
+    def delete_row(self):
+        self.world.run()
+        self.true_rows.remove(self.random.choice(self.window()[1:-1]))
+        self.replace_all()
+
+    def late_row(self):
+        self.world.run()
+        self.true_rows.append(self.world.row(self.random.randint(self.window()[0]["time"], self.window()[-1]["time"])))
+        self.save(self.random.choice([self.new_path, lambda: self.paths[-1]])())
+
+
+def play(folder, seed, table, ids, steps):
+    world = World(folder, seed, table, ids)
+    for _ in range(steps):
+        world.step()
+    world.run()
+    assert timedelta(seconds=world.now - START.timestamp()).days > 0
+
+
+@pytest.mark.parametrize(("table", "ids"), [("events", "all"), ("requests", "none")])
+def test_a_short_history_loses_and_doubles_nothing(tmp_path, table, ids):
+    play(tmp_path, 0, table, ids, steps=6)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(1, 7))
+@pytest.mark.parametrize("ids", ["all", "some", "none"])
+def test_any_history_loses_and_doubles_nothing(tmp_path, monkeypatch, ids, seed):
+    if seed % 3 == 0:  # so that these few rows also take the paths of large parts
+        monkeypatch.setattr(writer, "SMALL_PART", 10)
+        monkeypatch.setattr(writer, "MOST_HELD_ROWS", 20)
+    play(tmp_path, seed, ["events", "requests"][seed % 2], ids, steps=25)

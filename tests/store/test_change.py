@@ -7,37 +7,15 @@ import pytest
 
 from pipeline.ingest.sync import sync_table
 from pipeline.store import change
-from pipeline.store.blobs import Conflict, Folder
-from pipeline.store.catalog.databases import Direct
+from pipeline.store.blobs import Conflict
 from pipeline.store.change import Change
 from pipeline.store.records import FileRecord
 from pipeline.tables import TABLES
+from tests.store.kills import Killed, fail_from
 from tests.support.logs import ALWAYS, Logs, requests
 
 
-class Killed(BaseException):
-    pass
-
-
-def fail_from(patch, step, failure):
-    """From the given step on, each write fails: first just before it takes effect, and at the next step just after."""
-    steps = count()
-
-    def failing(write):
-        def attempt(*arguments, **options):
-            if next(steps) >= step:
-                raise failure
-            result = write(*arguments, **options)
-            if next(steps) >= step:
-                raise failure
-            return result
-
-        return attempt
-
-    for owner, name in [*((Folder, name) for name in ("create", "put", "persist", "delete")), (Direct, "write")]:
-        patch.setattr(owner, name, failing(getattr(owner, name)))
-
-
+@pytest.mark.slow
 @pytest.mark.parametrize("failure", [Killed(), OSError(errno.ENOSPC, "No space left on device")])
 def test_a_failure_at_any_step_leaves_the_old_rows_or_the_new_and_the_next_run_tidies_up(
     tmp_path, monkeypatch, failure

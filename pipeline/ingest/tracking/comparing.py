@@ -51,7 +51,9 @@ def replaced_lines(old: pl.DataFrame, new: pl.DataFrame, *, same_path: bool, is_
     old, new = _paired(old, new, ["content", "slot", *(["cells"] if same_path else [])])
     matched = old.filter(_MATCHED)
     if not shares_enough(matched["slot"].n_unique(), len(old), len(new)):
-        return old["line"].clear()
+        covered = old.filter(_TIME.is_between(*_ends(new["time"])))
+        equal = covered.filter(pl.col("by") == "content")["line"]
+        return equal if same_path or len(equal) == len(covered) else equal.clear()
     in_stretch = _within_stretch(old, new) if timed else pl.col("line").is_between(*_ends(matched["line"]))
     if not same_path:
         # Rows of two hosts may have a user and a coarse time in common, so those must be most of both files.
@@ -64,7 +66,7 @@ def replaced_lines(old: pl.DataFrame, new: pl.DataFrame, *, same_path: bool, is_
 
 
 def rewritten_lines(old: pl.DataFrame, new: pl.DataFrame) -> pl.Series:
-    """The lines of a file that the next at its path replaces with no row in common, as when all times were corrected.
+    """The lines of a file that the next at its path replaces with few rows in common, as when all times were corrected.
 
     The next log after a rotation has few rows from the last one's time, if any.
     """

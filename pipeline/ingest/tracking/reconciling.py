@@ -106,11 +106,12 @@ class Reconciler:
             for id_, count in heirs.items()
             if id_ not in at_path and comparing.shares_enough(count, old.rows_stored, self._files[id_].rows_stored)
         ]
-        for ids in filter(None, (at_path, others)):
+        slight = ([id_] for id_, _ in heirs.most_common(_FILES_IN_MEMORY) if id_ not in (*at_path, *others))
+        for ids in filter(None, (at_path, others, *slight)):
             new = pl.concat(map(self._rows, ids))
             lines = comparing.replaced_lines(rows, new, same_path=ids is at_path, is_later=is_later(*ids), timed=timed)
-            if lines.is_empty() and timed and ids == [successor]:
-                lines = comparing.rewritten_lines(rows, new)
+            if timed and ids == [successor] and len(lines) < comparing.MANY:
+                lines = pl.concat([lines, comparing.rewritten_lines(rows, new)])
             if (rows := rows.filter(~pl.col("line").is_in(lines.implode()))).is_empty():
                 break
         return self._rows(old.id).filter(~pl.col("line").is_in(rows["line"].implode()))["line"]
