@@ -12,7 +12,10 @@ _OF_THE_ANSWER = ("status", "model", "provider", "service_tier")
 
 
 def merge_attempts(rows: pl.DataFrame) -> pl.DataFrame:
-    """A request is its first attempt, with the last one's answer, the time that all took and what all spent."""
+    """A request is its first attempt, with the last one's answer, the time that all took and what all spent.
+
+    Rows that have no number under `REQUEST` stay as they are.
+    """
     time, failed = pl.col("time").dt.epoch("us"), (pl.col("status") != "ok").fill_null(False)
     latency = (time.last() - time.first()) / 1000 + pl.col("latency_ms").last()
     merged = {
@@ -33,5 +36,6 @@ def merge_attempts(rows: pl.DataFrame) -> pl.DataFrame:
             merged[name] = column.last(ignore_nulls=name != "status")
         elif name != REQUEST:
             merged.setdefault(name, column.first(ignore_nulls=True))
-    requests = rows.sort(REQUEST, "attempt").group_by(REQUEST, maintain_order=True).agg(**merged)
-    return requests.select(rows.columns).cast(rows.schema)
+    alone, retried = rows.lazy().filter(pl.col(REQUEST).is_null()), rows.lazy().filter(pl.col(REQUEST).is_not_null())
+    requests = retried.sort(REQUEST, "attempt").group_by(REQUEST, maintain_order=True).agg(**merged)
+    return pl.concat([alone, requests.select(rows.columns).cast(rows.schema)]).collect(engine="in-memory")

@@ -1,36 +1,34 @@
 """Requests, events and exposures a day at a time, with repeats dropped and attempts merged.
 
-Few rows have repeats. Those are found once and cached, and all others are read straight from their parts.
+Few rows have repeats or retries. Those are found once and cached, and all others are read straight from their parts.
 """
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import date, datetime, timedelta
 from io import BytesIO
-from zoneinfo import ZoneInfo
+from typing import Any
 
 import numpy as np
 import polars as pl
 import xxhash
 
-from pipeline.store import attempts, repeats
-from pipeline.store.arrange import Positions
-from pipeline.store.blobs import Blobs
+from pipeline.store import attempts
+from pipeline.store.arrange import Positions, without_empty_columns
 from pipeline.store.cache import Cache, digest
-from pipeline.store.key_sets import common, may_repeat
-from pipeline.store.linking import MARGIN
 from pipeline.store.parts import row_order, selected
-from pipeline.store.records import Contents
-from pipeline.store.repeats import REQUEST, RepeatCounts
+from pipeline.store.repeats import GAPS, REQUEST, RepeatCounts
+from pipeline.store.resolving import Resolution, resolve
 from pipeline.store.timeline import Timeline, Window
-from pipeline.tables import LINK, TABLES
+from pipeline.tables import TABLES
 from pipeline.version import STAGE_VERSIONS
 from pipeline.workers import MOST_THREADS, cores
 
 _INDEX = "index"
+_ROWS_AT_ONCE = 1_000_000  # days are looked into together, since a few rows cost about as much as thousands
 
 
 @dataclass(frozen=True)
@@ -43,6 +41,7 @@ class Day:
     copy_groups: dict[int, int]
     cache: Cache
     key: str = ""  # changes only when what `read` gives may have
+    entry: str = ""  # the name of its `Resolution` in the cache; empty if all its rows count as they are
     repeats: RepeatCounts = field(default_factory=RepeatCounts)
 
     @property
@@ -64,131 +63,103 @@ class Day:
         each_attempt: Callable[[pl.DataFrame], pl.DataFrame] = lambda rows: rows,
         where: pl.Expr | None = None,
     ) -> pl.DataFrame:
-        """The rows that count: part after part, each sorted by user, and then the few that had repeats or retries.
+        """The rows that count: part after part, each sorted by user, and then the few that had retries.
 
         Columns are named as for `Window.read`. `each_attempt` is applied before attempts are merged, as prices must be,
         and the columns that it adds are kept. `where` may look at ids. `failed_usd` is null unless there was a retry.
         """
-        table = TABLES[self.window.table]
         failed = {attempts.FAILED_USD: pl.Float64} if attempts.FAILED_USD in columns else {}
-        positions, resolved = self._resolved()
-        rows = each_attempt(self.window.read(columns, where, without=positions).cast(failed))
-        if resolved.is_empty():
+        left_out, added = self._resolution()
+        rows = each_attempt(self.window.read(columns, where, without=left_out).cast(failed))
+        if added.is_empty():
             return rows
-        helpers = [*(() if where is None else where.meta.root_names())]
-        helpers += [REQUEST, *attempts.NEEDED] if table.name == "requests" else []
+        is_retried = REQUEST in added.columns
+        helpers = [*(() if where is None else where.meta.root_names()), *((REQUEST, *attempts.NEEDED) * is_retried)]
         # Only a first attempt needs a place in this day's order, and that is always of this day.
         own_file = pl.when(pl.col("file").is_in(self.window.files)).then("file")
-        ordered = resolved.lazy().with_columns(own_file).with_columns(row_order(self.window.files))
-        others = each_attempt(selected(ordered, table, [*columns, *helpers]).collect().cast(failed))
-        if table.name == "requests":
-            is_retried = pl.col(REQUEST).is_duplicated() & pl.col(REQUEST).is_not_null()
-            others = pl.concat([others.filter(~is_retried), attempts.merge_attempts(others.filter(is_retried))])
+        ordered = added.lazy().with_columns(own_file).with_columns(row_order(self.window.files))
+        others = each_attempt(selected(ordered, TABLES[self.window.table], [*columns, *helpers]).collect().cast(failed))
+        others = attempts.merge_attempts(others) if is_retried else others
         others = (others if where is None else others.filter(where)).drop(set(helpers) - set(rows.columns))
         return pl.concat([rows, others], how="diagonal_relaxed")
 
-    @property
-    def entry(self) -> str:
-        """The name in the cache of what `resolve` found."""
-        return digest(self.window.key, self.around.key, self.copy_groups, STAGE_VERSIONS["ingest"])
-
-    def resolve(self) -> "Day":
-        """Finds the repeats and retries, and caches them. Returns the day with its `key` and its counts."""
-        positions, rows, counts = _resolve(self)
-        # The positions to leave out go in the same table as the rows that take their place.
-        both = pl.concat([pl.DataFrame({"position": positions}), rows], how="diagonal")
-        file = BytesIO()
-        both.write_ipc(file, compression="lz4")
-        self.cache.put(self.entry, file.getbuffer())
-        found = xxhash.xxh3_128_hexdigest(both.select(repeats.row_hash(both.schema, both.columns)).to_numpy().tobytes())
-        return replace(self, key=digest(self.window.key, found, STAGE_VERSIONS["ingest"]), repeats=counts)
-
-    def _resolved(self) -> tuple[Positions, pl.DataFrame]:
+    def _resolution(self) -> tuple[Positions | None, pl.DataFrame]:
+        if not self.entry:
+            return None, pl.DataFrame()
         try:
-            both = pl.read_ipc(self.cache.get(self.entry))
+            return _decoded(self.cache.get(self.entry))
         except FileNotFoundError:
-            return _resolve(self)[:2]
-        positions = both["position"].drop_nulls().to_numpy()
-        return positions, both.slice(len(positions)).drop("position")
+            return _decoded(_encoded(resolve([self.window], self.around, self.copy_groups)[0]))
 
 
-def days_of(blobs: Blobs, table: str, contents: Contents, zone: ZoneInfo, cache: Cache) -> list[Day]:
+def days_of(timeline: Timeline, table: str, copy_groups: dict[int, int], cache: Cache) -> list[Day]:
     """The days that hold rows. Only those whose parts, or whose neighbours' parts, have changed are looked into."""
-    timeline, groups = Timeline(blobs, table, contents, zone), contents.copy_groups()
-    days = []
+    days = {}
     for each in timeline.days:
-        window, around = timeline.on(each), timeline.on(each, timedelta(days=table in repeats.GAPS))
-        days.append(Day(each, window, around, {file: groups[file] for file in window.files if file in groups}, cache))
-    index = {}
+        window, around = timeline.on(each), timeline.on(each, timedelta(days=table in GAPS))
+        groups = {file: copy_groups[file] for file in window.files if file in copy_groups}
+        days[digest(window.key, around.key, groups, STAGE_VERSIONS["ingest"])] = Day(
+            each, window, around, groups, cache
+        )
+    index: dict[str, dict[str, Any]] = {}
     with suppress(FileNotFoundError):
         index = json.loads(cache.get(_INDEX))
-    entries = [day.entry for day in days]
-    if set(entries) != index.keys():
+
+    def look_into(names: list[str]) -> None:
+        some = [days[name] for name in names]
+        groups = {file: group for day in some for file, group in day.copy_groups.items()}
+        found = resolve(
+            [day.window for day in some], timeline.between(some[0].around.start, some[-1].around.end), groups
+        )
+        index.update((name, _saved(name, days[name], each)) for name, each in zip(names, found, strict=True))
+
+    if days.keys() != index.keys():
         with ThreadPoolExecutor(cores(MOST_THREADS)) as pool:
-            new = pool.map(Day.resolve, [day for day, entry in zip(days, entries, strict=True) if entry not in index])
-            index |= {day.entry: [day.key, day.repeats.to_json()] for day in new}
-        cache.put(_INDEX, json.dumps({entry: index[entry] for entry in entries}).encode())
-        cache.keep_only({_INDEX, *entries})
-    found = (index[entry] for entry in entries)
+            list(pool.map(look_into, list(_batches({name: day for name, day in days.items() if name not in index}))))
+        cache.put(_INDEX, json.dumps({name: index[name] for name in days}).encode())
+        cache.keep_only({_INDEX, *days})
     return [
-        replace(day, key=key, repeats=RepeatCounts.from_json(counts))
-        for day, (key, counts) in zip(days, found, strict=True)
+        replace(day, **index[name] | {"repeats": RepeatCounts.from_json(index[name]["repeats"])})
+        for name, day in days.items()
     ]
 
 
-def _resolve(day: Day) -> tuple[Positions, pl.DataFrame, RepeatCounts]:
-    """The positions of the day's rows that may have repeats or retries, and the rows that count in their place."""
-    table, is_own = TABLES[day.window.table], pl.col("time").is_between(day.start, day.end, closed="left")
-    neighbours = [_part_of(day.around, day.around.start, day.start), _part_of(day.around, day.end, day.around.end)]
-    windows = [replace(day.window, files=day.around.files), *neighbours]
-    positions = _suspects(day, neighbours)
-    if not len(positions[0]):
-        return positions[0], pl.DataFrame(), RepeatCounts()
-    rows = pl.concat(
-        [
-            window.read(["*", "file", "line", "order"], only=some)
-            for window, some in zip(windows, positions, strict=True)
-            if len(some)
-        ],
-        how="diagonal_relaxed",
-    )
-    rows, linked = repeats.with_links_followed(rows, table, is_own)
-    rows = repeats.marked(rows, table, day.copy_groups)
-    counts, rows = RepeatCounts.total([linked, repeats.counted(rows, is_own)]), rows.filter("#counts")
-    if table.name == "requests":  # a request belongs to the day of its first attempt
-        began = pl.col("time").sort_by("attempt").first().over(REQUEST).is_between(day.start, day.end, closed="left")
-        rows = rows.filter(pl.col(REQUEST).is_null() | began).with_columns(pl.col(REQUEST).rank("dense"))
-    else:
-        rows = rows.filter(is_own).drop(REQUEST, strict=False)
-    return positions[0], rows.drop("#content", "#group", "#counts", "order"), counts
+def _batches(days: dict[str, Day]) -> Iterator[list[str]]:
+    """The names of days that follow each other."""
+    batch: list[str] = []
+    rows = 0
+    for name, day in days.items():
+        if batch and (days[batch[-1]].end != day.start or rows + day.rows > _ROWS_AT_ONCE):
+            yield batch
+            batch, rows = [], 0
+        batch.append(name)
+        rows += day.rows
+    if batch:
+        yield batch
 
 
-def _suspects(day: Day, neighbours: list[Window]) -> list[Positions]:
-    """The positions, in the day and in each neighbour, of the rows that may be the same as another or its retry."""
-    table, time = TABLES[day.window.table], pl.col("time")
-    ids, gap = repeats.id_columns(table)[:1], repeats.GAPS.get(table.name, timedelta())
-    columns = [*ids, "position", "time", LINK]
-    own = day.window.read([*columns, *(["file"] if day.copy_groups else [])])
-    theirs = [window.read(columns) for window in neighbours]
-    if any(repeats.has_links(rows.columns) for rows in (own, *theirs)):  # any row may turn out to belong with another
-        is_near = time.is_between(day.start - gap - MARGIN, day.end + gap + MARGIN)
-        return [rows["position"].filter(rows.select(is_near).to_series()).to_numpy() for rows in (own, *theirs)]
-    found = [own.clear()]
-    if day.copy_groups:
-        found.append(own.filter(~repeats.has_id(ids), pl.col("file").is_in(list(day.copy_groups))))
-    beyond = [np.empty(0, np.uint32) for _ in neighbours]
-    if ids and len(own := own.drop_nulls(ids)):
-        key, shared = pl.col(ids[0]), []
-        for place, midnight in enumerate((day.start, day.end)):
-            near = key.filter(time.is_between(midnight - gap, midnight + gap)).drop_nulls()
-            shared.append(common(*(rows.select(near).to_series().to_numpy() for rows in (own, theirs[place]))))
-            if len(shared[-1]):
-                is_shared = key.is_in(pl.Series(shared[-1]).implode())
-                beyond[place] = theirs[place].select(pl.col("position").filter(is_shared)).to_series().to_numpy()
-        found.append(own.filter(may_repeat(own[ids[0]].to_numpy(), np.concatenate(shared))))
-    return [pl.concat(found)["position"].sort().to_numpy(), *beyond]
+def _saved(name: str, day: Day, found: Resolution) -> dict[str, Any]:
+    """Caches what was found, and returns the fields that the day gains."""
+    hasher = xxhash.xxh3_128(found.left_out.tobytes())
+    if len(found.added):
+        # Which rows are one request follows from their content.
+        hasher.update(found.added.select("#content", "file", "line").cast(pl.UInt64).to_numpy().tobytes())
+    if len(found.left_out):
+        day.cache.put(name, _encoded(found))
+    key = digest(day.window.key, hasher.hexdigest(), STAGE_VERSIONS["ingest"])
+    return {"key": key, "entry": name if len(found.left_out) else "", "repeats": found.counts.to_json()}
 
 
-def _part_of(window: Window, start: datetime, end: datetime) -> Window:
-    parts = tuple(part for part in window.parts if part.first and part.last and part.first < end and part.last >= start)
-    return replace(window, start=start, end=end, parts=parts)
+def _encoded(found: Resolution) -> bytes:
+    """The number of positions, the positions, and then any rows in Arrow's format."""
+    file = BytesIO()
+    file.write(np.array([len(found.left_out)], "<u4").tobytes() + found.left_out.astype("<u4").tobytes())
+    if len(found.added):
+        without_empty_columns(found.added.drop("#content")).write_ipc_stream(file, compression="lz4")
+    return file.getvalue()
+
+
+def _decoded(data: bytes) -> tuple[Positions, pl.DataFrame]:
+    positions = np.frombuffer(data, "<u4", int.from_bytes(data[:4], "little"), offset=4)
+    rest = data[4 + positions.nbytes :]
+    return positions, pl.read_ipc_stream(rest) if rest else pl.DataFrame()

@@ -1,11 +1,13 @@
 """Requests and events store their ids as 64-bit keys. The hash is part of the stored format."""
 
+from functools import cache
+
 import polars as pl
 import polars_hash
 
 from pipeline.store.dtypes import schema_of
 from pipeline.store.layout import KEYED_TABLES
-from pipeline.tables import Table
+from pipeline.tables import TABLES, Table
 
 
 def key_of(text: pl.Expr) -> pl.Expr:
@@ -22,6 +24,12 @@ def key_columns(table: Table) -> dict[str, str]:
 
 def stored_schema(table: Table) -> pl.Schema:
     """The table's own columns in a part. Of the ids that become keys, only the user's text is kept."""
+    return _stored_schema(table.name)
+
+
+@cache
+def _stored_schema(name: str) -> pl.Schema:
+    table = TABLES[name]
     keys = key_columns(table)
     plain = {name: dtype for name, dtype in schema_of(table).items() if name not in keys or name == "user_id"}
     return pl.Schema(plain | dict.fromkeys(keys.values(), pl.UInt64()))

@@ -25,7 +25,7 @@ from pipeline.tables import NUMBER, SEGMENT, TEXT, Table
 ORIGIN = pl.Schema({"file": pl.Int64(), "line": pl.Int64()})
 BOOKKEEPING = (*ORIGIN, "order", "position")
 VERIFIED = "verified"  # the cache namespace that says, by table, which parts were found sound
-DOWNLOADS_AT_ONCE = 16
+_DOWNLOADS_AT_ONCE = 16
 _FAMILY_TYPES: dict[str, pl.DataType] = {NUMBER: pl.Float64(), TEXT: pl.Categorical(), SEGMENT: pl.Categorical()}
 _LINE_BITS = 40
 
@@ -111,27 +111,28 @@ def damage_noted(blobs: Blobs, part: Part) -> Iterator[None]:
 
 
 def scan_each(
-    blobs: Blobs,
-    table: Table,
-    parts: Sequence[Part],
-    needed: Collection[str] = ("*",),
-    only: Sequence[Positions] | None = None,
+    blobs: Blobs, parts: Sequence[Part], needed: Collection[str] = ("*",), only: Sequence[Positions] | None = None
 ) -> list[pl.LazyFrame]:
-    """Each with all of the table's own columns, of which those that are not `needed` may be empty."""
-
     def scan(place: int) -> pl.LazyFrame:
-        return _complete(scan_part(blobs, parts[place], needed, only[place] if only else None), table)
+        return scan_part(blobs, parts[place], needed, only[place] if only else None)
 
-    with ThreadPoolExecutor(DOWNLOADS_AT_ONCE) as pool:
-        return list((map if isinstance(blobs, Folder) else pool.map)(scan, range(len(parts))))
+    if isinstance(blobs, Folder):
+        return list(map(scan, range(len(parts))))
+    with ThreadPoolExecutor(_DOWNLOADS_AT_ONCE) as pool:
+        return list(pool.map(scan, range(len(parts))))
 
 
-def stacked(scans: list[pl.LazyFrame], table: Table) -> pl.LazyFrame:
-    return pl.concat(scans, how="diagonal_relaxed") if scans else _complete(pl.LazyFrame(schema=ORIGIN), table)
+def stacked(scans: list[pl.LazyFrame]) -> pl.LazyFrame:
+    return pl.concat(scans, how="diagonal_relaxed", rechunk=False) if scans else pl.LazyFrame(schema=ORIGIN)
+
+
+def completed(rows: pl.LazyFrame, table: Table) -> pl.LazyFrame:
+    """With all of the table's columns, in their full types."""
+    return selected(rows, table, ["*", *ORIGIN])
 
 
 def selected(rows: pl.LazyFrame, table: Table, wanted: Sequence[str]) -> pl.LazyFrame:
-    """The wanted columns, of which one that no row has is null.
+    """The wanted columns in their full types. One that no row has is null.
 
     A name that ends with a dot stands for each column that begins with it, and `*` for all but our own bookkeeping.
     """
@@ -141,9 +142,21 @@ def selected(rows: pl.LazyFrame, table: Table, wanted: Sequence[str]) -> pl.Lazy
     for each in wanted:
         family = [name for name in extra if name.startswith(each)] if each.endswith(".") else [each]
         names |= dict.fromkeys([*own, *extra] if each == "*" else family)
-    absent = (name for name in names if name not in present)
-    nulls = (pl.lit(None, _FAMILY_TYPES.get(_family(name), pl.String)).alias(name) for name in absent)
-    return rows.with_columns(nulls).select(*names)
+
+    def column(name: str) -> pl.Expr:
+        found = present.get(name)
+        dtype = own.get(name) or _FAMILY_TYPES.get(_family(name)) or _widened(found)
+        if found is None:
+            return pl.lit(None, dtype).alias(name)
+        return pl.col(name) if found == dtype else pl.col(name).cast(dtype)
+
+    return rows.with_columns(map(column, names)).select(*names)
+
+
+def _widened(dtype: pl.DataType | None) -> pl.DataType:
+    if dtype is None:
+        return pl.String()
+    return pl.Float64() if dtype.is_float() else pl.Int64() if dtype.is_signed_integer() else dtype
 
 
 def row_order(files: Sequence[int], present: Sequence[int] = ()) -> pl.Expr:
@@ -166,14 +179,3 @@ def _is_among(name: str, wanted: Collection[str]) -> bool:
 
 def _family(name: str) -> str:
     return name.partition(".")[0] + "."
-
-
-def _complete(rows: pl.LazyFrame, table: Table) -> pl.LazyFrame:
-    present = rows.collect_schema()
-    narrow = {name: dtype for name, dtype in present.items() if dtype == pl.Float32 or dtype.is_signed_integer()}
-    widened = {name: pl.Float64() if dtype.is_float() else pl.Int64() for name, dtype in narrow.items()}
-    return rows.with_columns(
-        (pl.col(name) if name in present else pl.lit(None)).cast(dtype).alias(name)
-        for name, dtype in {**widened, **stored_schema(table), **ORIGIN}.items()
-        if present.get(name) != dtype
-    )

@@ -1,6 +1,6 @@
 """Which rows are the same. All are stored, and repeats are dropped on reading, so an earlier row can come back."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
@@ -12,7 +12,6 @@ import polars as pl
 import xxhash
 
 from pipeline.store.keys import key_columns
-from pipeline.store.linking import linked
 from pipeline.store.parts import BOOKKEEPING
 from pipeline.tables import LINK, Table
 
@@ -91,18 +90,6 @@ def has_links(names: Iterable[str]) -> bool:
     return any(name.startswith(LINK) for name in names)
 
 
-def with_links_followed(
-    rows: pl.DataFrame, table: Table, among: pl.Expr | None = None
-) -> tuple[pl.DataFrame, RepeatCounts]:
-    """The rows once what the tools' logs spread over several is put together, and how many of some of them went."""
-    if not has_links(rows.columns):
-        return rows, RepeatCounts()
-    joined = linked(rows, table)
-    before, after = (each if among is None else each.filter(among) for each in (rows, joined))
-    context = int(before[_CONTEXT].sum()) if _CONTEXT in before.columns else 0
-    return joined, RepeatCounts(rows_by_file(before) - rows_by_file(after), context=context)
-
-
 def marked(rows: pl.DataFrame, table: Table, copy_groups: Mapping[int, int]) -> pl.DataFrame:
     """The rows in `order`, with `#counts`: whether each is the last of those that are the same.
 
@@ -116,17 +103,31 @@ def marked(rows: pl.DataFrame, table: Table, copy_groups: Mapping[int, int]) -> 
     return rows.with_columns(pl.col("#group").is_last_distinct().alias("#counts"))
 
 
-def counted(rows: pl.DataFrame, among: pl.Expr | None = None) -> RepeatCounts:
-    """The repeats among some of the rows that `marked` gave."""
-    repeats = rows.filter(~pl.col("#counts"), *([] if among is None else [among])).select(
-        "#group", "#content", "file", "line"
-    )
-    last = rows.filter("#counts").select(repeats.columns)
-    pairs = repeats.join(last, on="#group", suffix="_last", maintain_order="left")
-    differing = pairs.filter(pl.col("#content") != pl.col("#content_last")).select(
-        "file", "line", "file_last", "line_last"
-    )
-    return RepeatCounts(rows_by_file(repeats), len(differing), list(differing.row(0)) if len(differing) else None)
+def counted(rows: pl.DataFrame, before_linking: pl.DataFrame | None = None) -> RepeatCounts:
+    """The repeats among rows that `marked` gave, and the rows that linking dropped before that."""
+    whole = pl.lit(0).alias("#whole")
+    stored = None if before_linking is None else before_linking.with_columns(whole)
+    return counted_by(rows.with_columns(whole), "#whole", stored).get(0, RepeatCounts())
+
+
+def counted_by(rows: pl.DataFrame, column: str, before_linking: pl.DataFrame | None) -> dict[int, RepeatCounts]:
+    """As `counted`, for each value of a column."""
+    stored, counting = rows if before_linking is None else before_linking, rows.filter("#counts")
+    by_file: dict[int, Counter[int]] = defaultdict(Counter)
+    signed = pl.concat([stored.select(column, "file", n=1), counting.select(column, "file", n=-1)])
+    for value, file, count in signed.group_by(column, "file").sum().filter(pl.col("n") > 0).rows():
+        by_file[value][file] = count
+    places = ["#group", "#content", "file", "line"]
+    repeats = rows.filter(~pl.col("#counts")).select(column, *places)
+    pairs = repeats.join(counting.select(places), on="#group", suffix="_last", maintain_order="left")
+    differing = pairs.filter(pl.col("#content") != pl.col("#content_last")).group_by(column)
+    example = pl.concat_list("file", "line", "file_last", "line_last").first()
+    examples = {value: (count, first) for value, count, first in differing.agg(pl.len(), example).rows()}
+    context = dict(stored.group_by(column).agg(pl.col(_CONTEXT).sum()).rows()) if _CONTEXT in stored.columns else {}
+    return {
+        value: RepeatCounts(counts, *examples.get(value, (0, None)), context=context.get(value, 0))
+        for value, counts in by_file.items()
+    }
 
 
 def rows_by_file(rows: pl.DataFrame) -> Counter[int]:
@@ -158,7 +159,7 @@ def _grouped_by_content(rows: pl.DataFrame, table: Table, copy_groups: Mapping[i
     copies = pl.col("file").replace({file: -number for file, number in copy_groups.items()})
     nth = pl.int_range(pl.len()).over("file", "#content").alias("nth")
     rows = rows.with_columns(pl.struct(copies, "#content", nth).hash().alias("#group"))
-    if "user_key" not in rows.columns:
+    if "user_key" not in rows.columns or rows.is_empty():
         return rows
     # One copy may correct a row of another. A user has no more rows at one moment than any one copy gives them.
     slot = pl.struct(copies, "time", "user_key", *scope_columns(table)).hash()

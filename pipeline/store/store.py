@@ -63,7 +63,9 @@ class Store:
 
     def days(self, table: str, contents: Contents | None = None) -> list[Day]:
         """The days that hold requests, events or exposures, in order."""
-        return days_of(self.blobs, table, contents or self.contents(table), self.zone, self.cache(f"repeats/{table}"))
+        contents = contents or self.contents(table)
+        timeline = Timeline(self.blobs, table, contents, self.zone)
+        return days_of(timeline, table, contents.copy_groups(), self.cache(f"repeats/{table}"))
 
     def timeline(self, table: str) -> Timeline:
         return Timeline(self.blobs, table, self.contents(table), self.zone)

@@ -13,7 +13,7 @@ import polars as pl
 from pipeline.store.arrange import Positions
 from pipeline.store.blobs import Blobs
 from pipeline.store.cache import digest
-from pipeline.store.parts import ORIGIN, row_order, scan_each, selected, stacked
+from pipeline.store.parts import ORIGIN, row_order, scan_each, scan_part, selected, stacked
 from pipeline.store.records import Contents, Part
 from pipeline.tables import TABLES
 
@@ -53,35 +53,52 @@ class Window:
         row's place among those of the window's parts, by which `only` picks rows and `without` drops them. A name that
         ends with a dot, such as `segment.`, stands for every column that begins with it, and `*` for all the table's.
         """
-        table = TABLES[self.table]
-        needed = {*columns, "time", *ORIGIN, *(() if where is None else where.meta.root_names())}
-        starts = np.cumsum([0, *(part.rows for part in self.parts)], dtype=np.uint32)
-        picked, dropped = _by_part(only, starts), _by_part(without, starts)
-        scans = []
-        for place, rows in enumerate(scan_each(self.blobs, table, self.parts, needed, picked)):
+        looked_at = () if where is None else where.meta.root_names()
+        picked, dropped = self._by_part(only), self._by_part(without)
+        ordered = ["line", "file"] if "order" in columns else []
+        scans = scan_each(self.blobs, self.parts, {*columns, *looked_at, *ordered, "time"}, picked)
+        for place, (part, rows) in enumerate(zip(self.parts, scans, strict=True)):
             if "position" in columns:
                 assert only is None
-                rows = rows.with_row_index("position", int(starts[place]))
+                rows = rows.with_row_index("position", int(self._starts[place]))
             if dropped and len(dropped[place]):
-                is_kept = np.ones(self.parts[place].rows, bool)
+                is_kept = np.ones(part.rows, bool)
                 is_kept[dropped[place]] = False
                 rows = rows.filter(pl.Series(is_kept))
-            scans.append(self._within(self.parts[place], rows))
-        whole = stacked(scans, table)
-        if not scans:
-            whole = whole.with_columns(row_order([]), position=pl.lit(0, pl.UInt32))
-        return selected(whole if where is None else whole.filter(where), table, columns).collect(engine="in-memory")
+            scans[place] = self._within(part, rows.with_columns(row_order(self.files, part.files)) if ordered else rows)
+        whole = stacked(scans) if scans else pl.LazyFrame(schema={**ORIGIN, "order": pl.UInt64, "position": pl.UInt32})
+        rows = selected(whole, TABLES[self.table], [*columns, *looked_at])
+        if where is not None:
+            rows = selected(rows.filter(where), TABLES[self.table], columns)
+        return rows.collect(engine="in-memory")
 
     def user_ids(self) -> pl.DataFrame:
         """`user_key` and `user_id` of every user in the parts, whether or not their rows are within the bounds."""
         table, names, key = TABLES[self.table], ["user_key", "user_id"], pl.col("user_key")
         # Part by part, since a window may be a whole period.
-        scans = (scan for part in self.parts for scan in scan_each(self.blobs, table, [part], [*names, "line"]))
-        firsts = [scan.select(names).filter(key.ne_missing(key.shift())).collect().lazy() for scan in scans]
-        return stacked(firsts, table).select(names).drop_nulls().unique("user_key", maintain_order=True).collect()
+        scans = (selected(scan_part(self.blobs, part, [*names, "line"]), table, names) for part in self.parts)
+        firsts = [scan.filter(key.ne_missing(key.shift())).collect().lazy() for scan in scans]
+        return selected(stacked(firsts), table, names).drop_nulls().unique("user_key", maintain_order=True).collect()
+
+    def positions_in(self, other: "Window", positions: Positions) -> Positions:
+        """Where the rows at some ascending positions are in a window that has their parts too."""
+        starts = {part.key: start for part, start in zip(other.parts, other._starts, strict=False)}
+        shares = zip(self.parts, self._by_part(positions) or (), strict=True)
+        return np.concatenate([positions[:0], *(share + starts[part.key] for part, share in shares if len(share))])
+
+    @property
+    def _starts(self) -> Positions:
+        return np.cumsum([0, *(part.rows for part in self.parts)], dtype=np.uint32)
+
+    def _by_part(self, positions: Positions | None) -> list[Positions] | None:
+        """Ascending positions in this window as positions in each of its parts."""
+        if positions is None or not self.parts:
+            return None
+        starts = self._starts
+        shares = np.split(positions, np.searchsorted(positions, starts[1:-1]))
+        return [share - start for share, start in zip(shares, starts, strict=False)]
 
     def _within(self, part: Part, rows: pl.LazyFrame) -> pl.LazyFrame:
-        rows = rows.with_columns(row_order(self.files, part.files))
         first, last = _span(part)
         if first < self.start:
             rows = rows.filter(pl.col("time") >= self.start)
@@ -132,14 +149,6 @@ class Timeline:
         parts = tuple(part for part in candidates if (span := _span(part))[0] < end and span[1] >= start)
         files = sorted({file for part in parts for file in part.files}, key=self._ranks.__getitem__)
         return Window(self._blobs, self._table, start, end, parts, tuple(files))
-
-
-def _by_part(positions: Positions | None, starts: Positions) -> list[Positions] | None:
-    """Ascending positions in a window as positions in each of its parts."""
-    if positions is None:
-        return None
-    shares = np.split(positions, np.searchsorted(positions, starts[1:-1]))
-    return [share - start for share, start in zip(shares, starts, strict=False)]
 
 
 def _span(part: Part) -> tuple[datetime, datetime]:

@@ -8,7 +8,8 @@ import polars as pl
 
 from pipeline.store import repeats
 from pipeline.store.blobs import Blobs
-from pipeline.store.parts import row_order, scan_each, selected, stacked
+from pipeline.store.linking import linked
+from pipeline.store.parts import completed, row_order, scan_each, selected, stacked
 from pipeline.store.records import Contents
 from pipeline.store.repeats import RepeatCounts
 from pipeline.tables import Table
@@ -41,7 +42,10 @@ class WholeTable:
         return rows.sort("order", maintain_order=True).collect()["position"]
 
     def repeat_counts(self) -> RepeatCounts:
-        return RepeatCounts.total([self._linked[1], repeats.counted(self._marked)])
+        if not repeats.has_links(self._stored.collect_schema()):
+            return repeats.counted(self._marked)
+        marked = repeats.marked(self._rows.collect(), self.table, self.contents.copy_groups())
+        return repeats.counted(marked, before_linking=self._stored.collect())
 
     @cached_property
     def _marked(self) -> pl.DataFrame:
@@ -51,16 +55,15 @@ class WholeTable:
         rows = self._rows.filter(suspects) if suspects.any() else self._rows.clear()
         return repeats.marked(rows.collect(), self.table, groups)
 
-    @property
+    @cached_property
     def _rows(self) -> pl.LazyFrame:
-        return self._linked[0].with_row_index("position")
+        rows = self._stored
+        if repeats.has_links(rows.collect_schema()):
+            rows = linked(rows.collect(), self.table).lazy()
+        return rows.with_row_index("position")
 
     @cached_property
-    def _linked(self) -> tuple[pl.LazyFrame, RepeatCounts]:
+    def _stored(self) -> pl.LazyFrame:
         parts = self.contents.parts
-        rows = stacked(scan_each(self.blobs, self.table, [parts[key] for key in sorted(parts)]), self.table)
-        rows = rows.with_columns(row_order(self.contents.file_order()))
-        if not repeats.has_links(rows.collect_schema()):
-            return rows, RepeatCounts()
-        linked, counts = repeats.with_links_followed(rows.collect(), self.table)
-        return linked.lazy(), counts
+        rows = completed(stacked(scan_each(self.blobs, [parts[key] for key in sorted(parts)])), self.table)
+        return rows.with_columns(row_order(self.contents.file_order()))

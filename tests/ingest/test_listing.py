@@ -22,7 +22,7 @@ FILES = [
 ]
 
 
-@pytest.mark.parametrize("place", ["disk", "bucket"])
+@pytest.mark.parametrize("place", ["disk", pytest.param("bucket", marks=pytest.mark.slow)])
 @pytest.mark.parametrize(
     ("path", "expected"),
     [

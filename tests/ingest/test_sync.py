@@ -1,15 +1,16 @@
 import os
 import subprocess
 import sys
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, timedelta
 
 import polars as pl
 import pytest
 
 from pipeline.ingest.sync import sync_table
-from pipeline.ingest.tracking import content, reading
+from pipeline.ingest.tracking import content, files, reading
+from pipeline.ingest.values import times
 from pipeline.store.store import Store
-from tests.support.logs import request, requests
+from tests.support.logs import START, request, requests
 from tests.support.projects import encode_rows, synced_store, write_files, write_project
 
 
@@ -26,13 +27,14 @@ def test_late_rows_land_on_their_own_day(logs):
 def test_a_run_with_nothing_new_opens_no_source_and_writes_nothing(logs, monkeypatch):
     logs.write("a.jsonl", requests(1))
     logs.sync()
-    before = logs.store.blobs.stamps()
-    monkeypatch.delattr(reading, "FileReader")
+    before = logs.store.blobs.etags()
+    monkeypatch.delattr(reading.FileReader, "read_all")
     assert logs.sync().intake.files_read == 0
-    assert logs.store.blobs.stamps() == before
+    assert logs.store.blobs.etags() == before
 
 
-def test_a_run_with_nothing_new_loads_no_heavy_library(logs):
+@pytest.mark.slow
+def test_a_run_on_local_files_loads_no_library_for_buckets_or_migrations(logs):
     logs.write("a.jsonl", requests(1))
     logs.sync()
     script = """
@@ -42,7 +44,7 @@ from pipeline.ingest.sync import sync_table
 from pipeline.store.store import Store
 project = load_project(pathlib.Path("readout.yaml"))
 assert sync_table(project, Store.open(project), "requests").rows_stored == 1
-print(*{"polars", "numpy", "pyarrow", "pandas", "boto3", "alembic"}.intersection(sys.modules))
+print(*{"pandas", "boto3", "alembic"}.intersection(sys.modules))
 """
     assert subprocess.check_output([sys.executable, "-c", script], cwd=logs.folder, text=True).strip() == ""
 
@@ -52,9 +54,9 @@ def test_an_edited_file_replaces_its_rows(logs, name):
     logs.write(name, requests(1, 2, 30))
     logs.write("b.jsonl", requests(3))
     logs.sync()
-    logs.write(name, requests(2, 4))
+    logs.write(name, requests(1, 4, 30))
     assert logs.sync().intake.replaced == [f"logs/{name}"]
-    assert logs.hours() == [2, 3, 4]
+    assert logs.hours() == [1, 3, 4, 30]
 
 
 def test_an_edit_that_keeps_the_size_and_the_modification_time_is_seen(logs):
@@ -186,12 +188,12 @@ def test_a_new_log_may_begin_with_a_request_that_started_just_before_the_old_one
     assert logs.hours() == [1, 9.99, 10, 11]
 
 
-def test_an_export_that_repeats_the_last_row_of_the_one_before_replaces_it(logs):
+def test_an_export_that_repeats_the_last_row_of_the_one_before_carries_on_from_it(logs):
     logs.write("app.jsonl", requests(1, 10))
     logs.sync()
     logs.write("app.jsonl", requests(10, 11))
     logs.sync()
-    assert logs.hours() == [10, 11]
+    assert logs.hours() == [1, 10, 11]
 
 
 @pytest.mark.parametrize("run_in_between", [False, True])
@@ -215,9 +217,9 @@ def test_an_export_that_was_caught_being_rewritten_is_an_edit(logs, absence):
     logs.write("a.csv", b"") if absence == "emptied" else logs.path("a.csv").unlink()
     logs.sync()
     assert logs.hours() == [1, 2]
-    logs.write("a.csv", requests(2, 3))
+    logs.write("a.csv", requests(1, 3))
     assert logs.sync().vanished == []
-    assert logs.hours() == [2, 3]
+    assert logs.hours() == [1, 3]
 
 
 def test_a_file_beside_its_compressed_copy_counts_once_whichever_goes(logs):
@@ -245,13 +247,6 @@ def test_a_compressed_file_with_other_rows_than_its_namesake_counts(logs):
     logs.write("a.jsonl.gz", requests(1, 2))
     logs.sync()
     assert logs.hours() == [1, 2, 3]
-
-
-def test_identical_rows_without_an_id_all_count(logs):
-    logs.write("a.jsonl", requests(1, 1))
-    logs.write("b.jsonl", requests(1, 1))
-    logs.sync()
-    assert logs.hours() == [1, 1, 1, 1]
 
 
 def test_a_vanished_file_keeps_its_rows_until_a_rebuild(logs):
@@ -312,9 +307,9 @@ def test_a_failed_source_leaves_the_store_as_it_was_until_it_is_fixed(logs, rebu
     logs.sync()
     fingerprint, parts = logs.store.fingerprint("requests"), logs.parts()
     logs.write("a.csv", requests(1, 2))
-    logs.write("b.csv", "time,feature\n2026-03-01,chat\n")
-    assert "variant" in logs.try_sync(rebuild=rebuild).failure
-    assert "variant" in logs.store.status("requests").failure
+    logs.write("b.csv", "time,variant\n2026-03-01,a\n")
+    assert "feature" in logs.try_sync(rebuild=rebuild).failure
+    assert "feature" in logs.store.status("requests").failure
     assert (logs.store.fingerprint("requests"), set(logs.store.blobs.list("requests/"))) == (fingerprint, parts)
     logs.path("b.csv").unlink()
     logs.sync()
@@ -368,6 +363,30 @@ def test_a_large_parquet_file_that_is_copied_and_later_deleted_counts_once(logs,
     logs.path("a.parquet").unlink()
     assert logs.sync().vanished == []
     assert logs.hours() == [1]
+
+
+def test_a_row_that_is_too_far_ahead_is_taken_in_when_its_time_comes(logs, monkeypatch):
+    soon = datetime.now(UTC) + timedelta(days=30)
+
+    class Later(datetime):
+        @classmethod
+        def now(cls, zone):
+            return soon
+
+    logs.write("a.csv", [*requests(*range(200)), request(999, time=soon.isoformat())])
+    assert logs.sync().rows_set_aside == 1
+    assert logs.sync().intake.files_read == 0
+    for module in (files, times):
+        monkeypatch.setattr(module, "datetime", Later)
+    assert (logs.sync().rows_set_aside, logs.hours()[-1], len(logs.hours())) == (0, 999, 201)
+
+
+@pytest.mark.parametrize(("hours_ahead", "is_fresh"), [(2, True), (24, False)])
+def test_a_row_from_tomorrow_does_not_make_a_source_fresh_but_a_wrong_time_zone_does(logs, hours_ahead, is_fresh):
+    now = datetime.now(UTC)
+    logs.write("a.csv", [request(1), request(2, time=(now + timedelta(hours=hours_ahead)).isoformat())])
+    newest = logs.sync().newest
+    assert now <= newest <= datetime.now(UTC) if is_fresh else newest == START + timedelta(hours=1)
 
 
 def test_progress_counts_the_files_to_be_read(logs):

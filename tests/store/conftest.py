@@ -8,7 +8,7 @@ def logs(tmp_path):
     return Logs(tmp_path)
 
 
-@pytest.fixture(params=["folder", "bucket", "postgres"])
+@pytest.fixture(params=["folder", *(pytest.param(each, marks=pytest.mark.slow) for each in ("bucket", "postgres"))])
 def placed_logs(request, tmp_path):
     """A project for each place that a catalog can be in."""
     if request.param == "bucket":

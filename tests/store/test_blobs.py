@@ -8,7 +8,7 @@ from pipeline.store.blobs import ABSENT, Conflict, open_blobs
 from pipeline.store.s3 import s3_client
 
 
-@pytest.fixture(params=["folder", "bucket"])
+@pytest.fixture(params=["folder", pytest.param("bucket", marks=pytest.mark.slow)])
 def blobs(request, tmp_path):
     if request.param == "folder":
         return open_blobs(str(tmp_path / "store"))
@@ -43,8 +43,8 @@ def test_a_conditional_write_loses_to_whoever_wrote_first(blobs):
     for stale in (ABSENT, first):
         with pytest.raises(Conflict):
             blobs.put("key", b"333", expect=stale)
-    assert blobs.get_stamped("key") == (b"22", second)
-    assert blobs.stamps()["key"] == second
+    assert blobs.get_with_etag("key") == (b"22", second)
+    assert blobs.etags()["key"] == second
 
 
 def test_the_draft_of_a_killed_writer_is_not_listed_and_is_swept(tmp_path):
@@ -56,11 +56,13 @@ def test_the_draft_of_a_killed_writer_is_not_listed_and_is_swept(tmp_path):
     assert [path.name for path in tmp_path.iterdir()] == ["theirs.draft"]
 
 
+@pytest.mark.slow
 def test_a_missing_bucket_is_the_users_to_fix(s3_bucket):
     with pytest.raises(UserError, match="does not exist"):
         open_blobs(f"{s3_bucket}-typo").get("key")
 
 
+@pytest.mark.slow
 def test_a_refused_delete_is_an_error_though_s3_calls_it_a_success(s3_bucket):
     with Stubber(s3_client()) as server, pytest.raises(UserError, match="refused access"):
         server.add_response("delete_objects", {"Errors": [{"Key": "page", "Code": "AccessDenied"}]})

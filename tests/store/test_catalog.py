@@ -7,13 +7,13 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
 from pipeline.errors import UserError
-from pipeline.store.catalog import migrate, schema
+from pipeline.store.catalog import migrate, schema, upgrade
 from pipeline.store.catalog.catalog import Catalog
 from pipeline.store.catalog.databases import Direct
 from pipeline.store.engines import database_url
 
 
-@pytest.fixture(params=["sqlite", "postgres"])
+@pytest.fixture(params=["sqlite", pytest.param("postgres", marks=pytest.mark.slow)])
 def database(request, tmp_path):
     url = "sqlite:///app.db" if request.param == "sqlite" else request.getfixturevalue("postgres_url")
     return Direct(database_url(url, tmp_path))
@@ -28,7 +28,7 @@ def test_the_migrations_build_the_schema_that_a_new_catalog_gets(database):
         options = {"version_table": schema.VERSION_TABLE}
         return compare_metadata(MigrationContext.configure(connection, opts=options), schema.metadata)
 
-    database.write(migrate.run_migrations)
+    database.write(upgrade.run_migrations)
     assert database.read(differences) == []
     assert database.read(migrate.revision_of) == schema.REVISION
 
@@ -62,6 +62,7 @@ def test_writers_at_the_same_time_lose_no_state(placed_logs):
     assert [placed_logs.store.catalog.get_state(name) for name in "abcd"] == [{name: [1]} for name in "abcd"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "url",
     [

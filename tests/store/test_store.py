@@ -4,6 +4,7 @@ import shutil
 import pytest
 
 from pipeline.errors import UserError
+from pipeline.store.blobs import open_blobs
 from pipeline.store.store import Store
 from tests.support.logs import Logs, requests
 
@@ -36,6 +37,7 @@ def test_an_open_store_sees_later_runs_and_its_fingerprint_follows_the_rows(plac
     assert store.fingerprint("events", "runs") == others
 
 
+@pytest.mark.slow
 def test_a_store_in_a_bucket_works_from_another_machine(tmp_path, s3_bucket):
     with_a_vanished_file(Logs(tmp_path / "one", store=s3_bucket))
     other = Logs(tmp_path / "two", store=s3_bucket)
@@ -78,6 +80,7 @@ def test_a_rebuild_that_fails_does_not_make_a_lost_catalog_pass_for_whole(tmp_pa
         logs.hours()
 
 
+@pytest.mark.slow
 def test_naming_a_database_moves_the_catalog_into_it(tmp_path, postgres_url):
     logs = with_a_vanished_file(Logs(tmp_path))
     logs.store.catalog.set_state("announced", ["stale"])
@@ -90,12 +93,59 @@ def test_naming_a_database_moves_the_catalog_into_it(tmp_path, postgres_url):
         logs.sync()
 
 
+@pytest.mark.slow
 def test_two_stores_can_share_a_database(tmp_path, postgres_url):
     first = with_a_vanished_file(Logs(tmp_path / "first", database=postgres_url))
     second = Logs(tmp_path / "second", database=postgres_url)
     second.write("b.jsonl", requests(7))
     second.sync(rebuild=True)
     assert (first.hours(), second.hours()) == ([1, 2], [7])
+
+
+def test_a_second_live_copy_on_one_database_is_refused_but_a_moved_store_is_not(tmp_path):
+    database = f"sqlite:///{tmp_path}/catalog.db"
+    with_a_vanished_file(Logs(tmp_path / "first", database=database))
+    copy = Logs(shutil.copytree(tmp_path / "first", tmp_path / "copy"), database=database)
+    with pytest.raises(UserError, match="Two copies cannot share"):
+        copy.sync()
+    shutil.rmtree(tmp_path / "first")
+    copy.sync()
+    assert copy.hours() == [1, 2]
+
+
+def test_a_copy_that_cannot_see_the_other_is_refused_once_that_has_committed(tmp_path):
+    logs = with_a_vanished_file(Logs(tmp_path / "here", database=f"sqlite:///{tmp_path}/catalog.db"))
+    shutil.copytree(logs.folder, tmp_path / "second machine")
+    logs.append("b.jsonl", requests(30))
+    logs.sync()
+    shutil.rmtree(logs.folder)
+    shutil.move(tmp_path / "second machine", logs.folder)
+    with pytest.raises(UserError, match="Two copies cannot share"):
+        logs.sync()
+
+
+@pytest.mark.parametrize("place", ["folder", pytest.param("bucket", marks=pytest.mark.slow)])
+def test_a_place_with_other_files_is_refused_and_left_as_it_is(request, tmp_path, place):
+    root = request.getfixturevalue("s3_bucket") if place == "bucket" else str(tmp_path)
+    blobs = open_blobs(root)
+    for key in ("common/cache/pages/mine.txt", "empty/.gitkeep"):
+        blobs.put(key, b"mine")
+    with pytest.raises(UserError, match="holds other files, such as cache/pages/mine"):
+        Store.open(Logs(tmp_path, store=f"{root}/common").project)
+    assert blobs.list("common/") == ["common/cache/pages/mine.txt"]
+    assert Store.open(Logs(tmp_path, store=f"{root}/empty").project).status("requests").rows_stored == 0
+
+
+def test_the_fingerprint_of_a_day_follows_its_own_rows(logs):
+    logs.write("a.jsonl", requests(1))
+    logs.write("b.jsonl", requests(25))
+    logs.sync()
+    first, second = logs.store.day_fingerprints("requests").values()
+    logs.write("b.jsonl", requests(25, cost_usd=1))
+    logs.sync()
+    same, edited = logs.store.day_fingerprints("requests").values()
+    assert (same, edited[1]) == (first, 1)
+    assert edited != second
 
 
 def test_a_store_from_a_newer_release_is_refused(tmp_path):

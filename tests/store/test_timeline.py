@@ -73,9 +73,10 @@ def test_a_users_id_is_stored_once_a_part_and_survives_the_loss_of_that_row(logs
     logs.sync()
     assert sum(logs.store.blobs.get(key).count(b"ann") for key in logs.parts()) == 1
     assert logs.rows("user_id")["user_id"].to_list() == ["ann", None, "ann", "ann", None]
-    logs.write("a.jsonl", [request(1, user_id="bob")])
+    logs.write("a.jsonl", [request(1, user_id="bob"), request(2, user_id=None)])
     logs.sync()
-    assert sorted(window(logs, 4, 5).user_ids()["user_id"]) == ["ann", "bob"]
+    assert logs.rows("user_id")["user_id"].to_list() == ["bob", None, "ann", "ann", None]
+    assert sorted(window(logs, 0, 5).user_ids()["user_id"]) == ["ann", "bob"]
 
 
 def test_rows_stored_under_another_time_zone_are_found_on_their_new_days(logs):

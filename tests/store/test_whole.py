@@ -1,12 +1,13 @@
 import pytest
 
 from pipeline.store.dtypes import schema_of
+from pipeline.store.layout import KEYED_TABLES
 from pipeline.store.store import Store
 from pipeline.tables import TABLES
 from tests.support.projects import synced_store, write_project
 
 
-@pytest.mark.parametrize("table", sorted(TABLES.keys() - {"requests", "events"}))
+@pytest.mark.parametrize("table", sorted(TABLES.keys() - set(KEYED_TABLES)))
 def test_a_table_without_a_source_is_empty_and_has_its_columns(tmp_path, table):
     rows = Store.open(write_project(tmp_path)).read(table)
     assert (len(rows), rows.schema) == (0, schema_of(TABLES[table]))
@@ -26,3 +27,21 @@ def test_rows_without_an_id_are_never_merged(tmp_path):
     rows = [event, event, event | {"event_id": "e"}, event | {"event_id": "e"}]
     store = synced_store(write_project(tmp_path, {"sources": {"card_events": {"rows": rows}}}))
     assert store.read("card_events")["event_id"].to_list() == [None, None, "e"]
+
+
+def test_a_run_id_means_something_only_within_its_experiment(tmp_path):
+    def run(day, experiment, cost):
+        return {"run_id": "1", "time": f"2026-03-0{day}", "experiment": experiment, "cost_usd": cost}
+
+    rows = [run(1, "", 1), run(1, "first", 2), run(2, "second", 3), run(3, "second", 4)]
+    store = synced_store(write_project(tmp_path, {"sources": {"runs": "a.csv"}}, {"a.csv": rows}))
+    assert store.read("runs", ["experiment", "cost_usd"]).rows() == [("first", 2), ("second", 4)]
+    assert store.status("runs").repeats.differing == 2
+
+
+def test_row_numbers_belong_to_their_file_and_equal_trials_are_attempts(tmp_path):
+    trial = {"time": "2026-03-01", "evaluation": "e", "variant": "a", "task_id": "t", "score": 1}
+    sources = {"runs": {"path": "?.csv", "columns": {"run_id": "$row"}}, "trials": "trials.csv"}
+    files = {f"{name}.csv": [{"time": "2026-03-01", "model": name}] * 2 for name in "ab"} | {"trials.csv": [trial] * 3}
+    store = synced_store(write_project(tmp_path, {"sources": sources}, files))
+    assert (len(store.read("runs")), len(store.read("trials"))) == (4, 3)

@@ -28,7 +28,7 @@ def test_a_part_is_sorted_by_user_and_holds_no_empty_column_and_no_id_but_the_us
     [key] = logs.parts()
     part = pa.ipc.open_file(logs.store.blobs.get(key)).read_all()
     assert part["user_key"].to_pylist() == sorted(part["user_key"].to_pylist())
-    expected = "time feature variant attempt status latency_ms request_key user_key user_id file line"
+    expected = "time feature variant attempt latency_ms request_key user_key user_id file line"
     assert set(part.column_names) == set(expected.split())
 
 

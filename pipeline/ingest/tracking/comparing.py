@@ -9,6 +9,7 @@ from pipeline.tables import LINK, Table
 # Unrelated files may share a row or two, as when a log is rotated within one second. They do not share this many.
 MANY = 10
 _NEARLY_ALL = 0.9
+_MOMENTS_OF_A_ROTATION = 2
 # A row that a file states vouches for about this many missing rows around it, so a stray time vouches for little.
 _REACH = 10
 
@@ -48,12 +49,14 @@ def replaced_lines(old: pl.DataFrame, new: pl.DataFrame, *, same_path: bool, is_
 
     Only a file that `is_later` can leave a row out. One at the `same_path` needs less in common to count as an edit.
     """
-    old, new = _paired(old, new, ["content", "slot", *(["cells"] if same_path else [])])
+    # Rows with other ids may well be alike at the moment of a rotation, but not over a longer time.
+    is_renumbered = same_path and old.join(new, on="cells", how="semi")["time"].n_unique() > _MOMENTS_OF_A_ROTATION
+    old, new = _paired(old, new, ["content", "slot", *(["cells"] if is_renumbered else [])])
     matched = old.filter(_MATCHED)
     if not shares_enough(matched["slot"].n_unique(), len(old), len(new)):
         covered = old.filter(_TIME.is_between(*_ends(new["time"])))
-        equal = covered.filter(pl.col("by") == "content")["line"]
-        return equal if same_path or len(equal) == len(covered) else equal.clear()
+        equal = covered.filter(pl.col("by") == "content")
+        return (equal if same_path or equal["content"].n_unique() == len(covered) else equal.clear())["line"]
     in_stretch = _within_stretch(old, new) if timed else pl.col("line").is_between(*_ends(matched["line"]))
     if not same_path:
         # Rows of two hosts may have a user and a coarse time in common, so those must be most of both files.
@@ -103,7 +106,7 @@ def _paired(one: pl.DataFrame, other: pl.DataFrame, hashes: list[str]) -> tuple[
     sides = [rows.sort("file", "line").with_columns(by=pl.lit(None, pl.Enum(hashes))) for rows in (one, other)]
     for name in hashes:
         is_free = pl.col("by").is_null()
-        keyed = [rows.with_columns(key=pl.when(is_free).then(numbered(name, is_free.alias("free")))) for rows in sides]
+        keyed = [rows.with_columns(key=pl.when(is_free).then(_numbered(name, is_free.alias("free")))) for rows in sides]
         sides = [
             ours.with_columns(
                 by=pl.when(pl.col("key").is_in(theirs["key"].implode()))
@@ -116,7 +119,7 @@ def _paired(one: pl.DataFrame, other: pl.DataFrame, hashes: list[str]) -> tuple[
     return one, other
 
 
-def numbered(name: str, within: pl.Expr) -> pl.Expr:
+def _numbered(name: str, within: pl.Expr) -> pl.Expr:
     """A hash made to differ between the rows that share it, so that the second of them matches only a second."""
     return pl.col(name) + pl.int_range(pl.len(), dtype=pl.UInt64).over(name, within)
 

@@ -129,10 +129,8 @@ class Reconciler:
             pairs = old.select("file", "slot").unique().join(new.select(heir="file", slot="slot").unique(), on="slot")
             for file, heir, count in pairs.group_by("file", "heir").len().sort("file", "heir").rows():
                 shared[file][heir] += count
-            old, new = (
-                each.with_columns(sure=sure).select("file", sure=comparing.numbered("sure", pl.col("file")))
-                for each in (old, new)
-            )
+            # Of rows that are alike within their own file, only the first is surely the one that the other file has.
+            old, new = (each.select("file", sure=sure).unique() for each in (old, new))
             stated.update(dict(old.join(new, on="sure", how="semi").group_by("file").len().rows()))
         return {id_: heirs for id_, heirs in shared.items() if not self._changed.isdisjoint([id_, *heirs])}, stated
 

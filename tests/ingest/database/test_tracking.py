@@ -98,16 +98,16 @@ def test_two_sources_keep_their_own_days_when_they_swap_places(calls):
 
 def test_rows_set_aside_stay_counted_and_too_many_fail_the_source(calls):
     calls.add(*range(300))
-    calls.run("UPDATE calls SET variant = NULL WHERE latency_ms = 5")
+    calls.run("UPDATE calls SET feature = NULL WHERE latency_ms = 5")
     calls.run("UPDATE calls SET time = NULL WHERE latency_ms = 6")
     assert calls.sync().rows_set_aside == 2
     assert [(row.file, row.reason) for row in calls.sync().set_aside] == [
-        ("database table calls/2026-03-01", "`variant` is empty"),
+        ("database table calls/2026-03-01", "`feature` is empty"),
         ("database table calls/undated", "`time` is empty"),
     ]
     calls.run("INSERT INTO calls (feature, variant) VALUES ('chat', 'a')")
     assert calls.sync().rows_set_aside == 3
-    calls.run("UPDATE calls SET variant = NULL WHERE latency_ms > 290")
+    calls.run("UPDATE calls SET feature = NULL WHERE latency_ms > 290")
     assert "more than 1%" in calls.try_sync().failure
     assert len(calls.hours()) == 298
 

@@ -4,7 +4,7 @@ from itertools import count
 
 import pytest
 
-from pipeline.ingest.ahead import ahead
+from pipeline.ingest.prefetch import prefetch
 
 
 def test_items_come_in_order_and_then_the_error():
@@ -14,13 +14,13 @@ def test_items_come_in_order_and_then_the_error():
 
     seen = []
     with pytest.raises(KeyError):
-        seen.extend(ahead(items()))
+        seen.extend(prefetch(items()))
     assert seen == [0, 1, 2]
 
 
 def test_it_makes_one_item_more_than_was_taken_and_leaves_no_thread():
     threads, numbers = set(threading.enumerate()), count()
-    items = ahead(numbers)
+    items = prefetch(numbers, wait=True)
     assert next(items) == 0
     items.close()
     assert next(numbers) == 2
@@ -34,7 +34,7 @@ def test_the_garbage_collector_does_not_wait_for_an_abandoned_reader():
         yield 0
         waited_in_vain.append(not may_go_on.wait(5))
 
-    threads, cycle = set(threading.enumerate()), [ahead(items())]
+    threads, cycle = set(threading.enumerate()), [prefetch(items())]
     cycle.append(cycle)  # as the traceback of a bad file's error does
     assert next(cycle[0]) == 0
     (reader,) = set(threading.enumerate()) - threads
