@@ -18,7 +18,7 @@ from pipeline.store.erasures import Erasures
 from pipeline.store.keys import key_of
 from pipeline.store.layout import KEYED_TABLES, revision_of_part
 from pipeline.store.marker import note_revision
-from pipeline.store.parts import completed, scan_part
+from pipeline.store.parts import scan_part, stacked
 from pipeline.store.records import Contents, FileKind, FileRecord, Part, TableHead
 from pipeline.store.repeats import rows_by_file
 from pipeline.store.store import Store
@@ -83,7 +83,7 @@ class Change:
         return list(self._parts.values())
 
     def scan(self, part: Part, columns: Collection[str] = ("*",)) -> pl.LazyFrame:
-        return completed(scan_part(self._store.blobs, part, {*columns, "file"}), self.table)
+        return stacked([scan_part(self._store.blobs, part, {*columns, "file"})], self.table)
 
     def damaged_parts(self) -> list[Part]:
         sound = integrity.sound_parts(self._store.blobs, self.table.name, self._parts)

@@ -122,13 +122,13 @@ def scan_each(
         return list(pool.map(scan, range(len(parts))))
 
 
-def stacked(scans: list[pl.LazyFrame]) -> pl.LazyFrame:
+def concatenated(scans: list[pl.LazyFrame]) -> pl.LazyFrame:
     return pl.concat(scans, how="diagonal_relaxed", rechunk=False) if scans else pl.LazyFrame(schema=ORIGIN)
 
 
-def completed(rows: pl.LazyFrame, table: Table) -> pl.LazyFrame:
-    """With all of the table's columns, in their full types."""
-    return selected(rows, table, ["*", *ORIGIN])
+def stacked(scans: list[pl.LazyFrame], table: Table) -> pl.LazyFrame:
+    """As one, with all of the table's columns in their full types."""
+    return selected(concatenated(scans), table, ["*", *ORIGIN])
 
 
 def selected(rows: pl.LazyFrame, table: Table, wanted: Sequence[str]) -> pl.LazyFrame:

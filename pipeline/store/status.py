@@ -74,7 +74,6 @@ class Intake:
     dropped: list[str] = field(default_factory=list)  # files that exist, but that no source names any more
     unmatched: list[str] = field(default_factory=list)  # sources that name no file at present
     repaired: list[date | None] = field(default_factory=list)  # the days of damaged parts that were read again
-    notes: list[str] = field(default_factory=list)  # whole sentences for the terminal
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ import polars as pl
 from pipeline.store.arrange import Positions
 from pipeline.store.blobs import Blobs
 from pipeline.store.cache import digest
-from pipeline.store.parts import ORIGIN, row_order, scan_each, scan_part, selected, stacked
+from pipeline.store.parts import ORIGIN, concatenated, row_order, scan_each, scan_part, selected
 from pipeline.store.records import Contents, Part
 from pipeline.tables import TABLES
 
@@ -66,7 +66,9 @@ class Window:
                 is_kept[dropped[place]] = False
                 rows = rows.filter(pl.Series(is_kept))
             scans[place] = self._within(part, rows.with_columns(row_order(self.files, part.files)) if ordered else rows)
-        whole = stacked(scans) if scans else pl.LazyFrame(schema={**ORIGIN, "order": pl.UInt64, "position": pl.UInt32})
+        whole = (
+            concatenated(scans) if scans else pl.LazyFrame(schema={**ORIGIN, "order": pl.UInt64, "position": pl.UInt32})
+        )
         rows = selected(whole, TABLES[self.table], [*columns, *looked_at])
         if where is not None:
             rows = selected(rows.filter(where), TABLES[self.table], columns)
@@ -78,7 +80,9 @@ class Window:
         # Part by part, since a window may be a whole period.
         scans = (selected(scan_part(self.blobs, part, [*names, "line"]), table, names) for part in self.parts)
         firsts = [scan.filter(key.ne_missing(key.shift())).collect().lazy() for scan in scans]
-        return selected(stacked(firsts), table, names).drop_nulls().unique("user_key", maintain_order=True).collect()
+        return (
+            selected(concatenated(firsts), table, names).drop_nulls().unique("user_key", maintain_order=True).collect()
+        )
 
     def positions_in(self, other: "Window", positions: Positions) -> Positions:
         """Where the rows at some ascending positions are in a window that has their parts too."""
@@ -130,10 +134,6 @@ class Timeline:
 
     def between(self, start: datetime, end: datetime) -> Window:
         return self._window(self._parts, start, end)
-
-    def ordered(self, rows: pl.DataFrame) -> pl.DataFrame:
-        """Adds an `order` that compares across windows to rows that have `file` and `line`."""
-        return rows.with_columns(row_order(list(self._ranks)))
 
     @cached_property
     def _places_by_day(self) -> dict[date, list[int]]:

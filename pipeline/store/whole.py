@@ -9,7 +9,7 @@ import polars as pl
 from pipeline.store import repeats
 from pipeline.store.blobs import Blobs
 from pipeline.store.linking import linked
-from pipeline.store.parts import completed, row_order, scan_each, selected, stacked
+from pipeline.store.parts import row_order, scan_each, selected, stacked
 from pipeline.store.records import Contents
 from pipeline.store.repeats import RepeatCounts
 from pipeline.tables import Table
@@ -65,5 +65,5 @@ class WholeTable:
     @cached_property
     def _stored(self) -> pl.LazyFrame:
         parts = self.contents.parts
-        rows = completed(stacked(scan_each(self.blobs, [parts[key] for key in sorted(parts)])), self.table)
+        rows = stacked(scan_each(self.blobs, [parts[key] for key in sorted(parts)]), self.table)
         return rows.with_columns(row_order(self.contents.file_order()))

@@ -47,10 +47,7 @@ def test_order_follows_the_files_names_and_then_their_lines(logs):
     logs.sync()
     logs.write("a.jsonl", requests(3, 26))
     logs.sync()
-    timeline = logs.store.timeline("requests")
-    rows = pl.concat(window(logs, start, start + 24).read(["latency_ms", "file", "line"]) for start in (0, 24))
-    assert timeline.ordered(rows).sort("order")["latency_ms"].to_list() == [3, 26, 4, 1]
-    assert logs.rows("latency_ms")["latency_ms"].to_list() == [3, 26, 4, 1]
+    assert window(logs, 0, 48).read().sort("order")["latency_ms"].to_list() == [3, 26, 4, 1]
 
 
 def test_a_windows_key_changes_with_its_own_rows_and_their_order_only(logs):

@@ -5,6 +5,7 @@ from datetime import UTC, datetime, timedelta
 import polars as pl
 
 from pipeline.ingest.sync import sync_table
+from pipeline.store.parts import row_order
 from pipeline.store.store import Store
 from tests.support.projects import encode_rows, write_files, write_project
 
@@ -62,12 +63,10 @@ class Logs:
 
     def rows(self, *columns):
         """Those that count, in the order of their files."""
-        names = [*(columns or ["*"]), "file", "line"]
-        store = self.store
-        days = [day.read(names) for day in store.days("requests")] or [
-            store.timeline("requests").between(*ALWAYS).read(names)
-        ]
-        return store.timeline("requests").ordered(pl.concat(days, how="diagonal")).sort("order").drop("file", "line")
+        names, store = [*(columns or ["*"]), "file", "line"], self.store
+        days = [day.read(names) for day in store.days("requests")]
+        rows = pl.concat(days, how="diagonal") if days else store.timeline("requests").between(*ALWAYS).read(names)
+        return rows.with_columns(row_order(store.contents("requests").file_order())).sort("order").drop("file", "line")
 
     def hours(self):
         return sorted(self.rows("latency_ms")["latency_ms"])

@@ -1,5 +1,0 @@
-"""The former name of `prefetch`."""
-
-from pipeline.ingest.prefetch import prefetch as ahead
-
-__all__ = ["ahead"]
