@@ -94,7 +94,10 @@ async function fillTable(table) {
   const search = table.querySelector("input");
   if (search !== document.activeElement || search.value.trim() !== state.search) search.value = state.search;
   table.querySelector(".pager").hidden = last === 1;
+  const focused = document.activeElement;
   all(".pager button", table).forEach((button, index) => (button.disabled = page === (index < 2 ? 1 : last)));
+  // A button that has just been disabled would drop the keyboard's place.
+  if (table.contains(focused) && focused.disabled) table.querySelector(".pager :enabled")?.focus({ preventScroll: true });
 }
 
 function fillTables() {
@@ -113,7 +116,8 @@ document.addEventListener("click", ({ target }) => {
   } else {
     const page = Number(table.dataset.page ?? 1);
     const pages = { first: null, previous: page - 1, next: page + 1, last: table.dataset.last ?? Number.MAX_SAFE_INTEGER };
-    choose({ [`${id}-page`]: pages[button.value] });
+    // A new page is read from its top, which on a phone is far above the buttons.
+    choose({ [`${id}-page`]: pages[button.value] }).then(() => table.getBoundingClientRect().top < 0 && table.scrollIntoView());
   }
 });
 
