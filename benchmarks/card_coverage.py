@@ -21,7 +21,7 @@ LAST_LOOK = 100
 
 
 @dataclass(frozen=True)
-class Population:
+class CardValues:
     mean: float
     draw: Callable[[np.random.Generator, tuple[int, int]], np.ndarray]
     metric: str = "cost"
@@ -29,15 +29,15 @@ class Population:
 
 
 POPULATIONS = {
-    "log-normal, sigma 0.6": Population(exp(0.18), lambda rng, size: rng.lognormal(0, 0.6, size)),
-    "log-normal, sigma 1": Population(exp(0.5), lambda rng, size: rng.lognormal(0, 1, size)),
-    "exponential": Population(1, lambda rng, size: rng.exponential(1, size)),
-    "Poisson, mean 0.3": Population(0.3, lambda rng, size: rng.poisson(0.3, size), "fix_rounds"),
-    "Poisson, mean 1": Population(1, lambda rng, size: rng.poisson(1, size), "fix_rounds"),
-    "Poisson, mean 3": Population(3, lambda rng, size: rng.poisson(3, size), "fix_rounds"),
-    # Harder than anything that we promise, to show where the method gives out.
-    "log-normal, sigma 1.5": Population(exp(1.125), lambda rng, size: rng.lognormal(0, 1.5, size), has_bar=False),
-    "uniform, 1 card in 20 ten times dearer": Population(
+    "log-normal, sigma 0.6": CardValues(exp(0.18), lambda rng, size: rng.lognormal(0, 0.6, size)),
+    "log-normal, sigma 1": CardValues(exp(0.5), lambda rng, size: rng.lognormal(0, 1, size)),
+    "exponential": CardValues(1, lambda rng, size: rng.exponential(1, size)),
+    "Poisson, mean 0.3": CardValues(0.3, lambda rng, size: rng.poisson(0.3, size), "fix_rounds"),
+    "Poisson, mean 1": CardValues(1, lambda rng, size: rng.poisson(1, size), "fix_rounds"),
+    "Poisson, mean 3": CardValues(3, lambda rng, size: rng.poisson(3, size), "fix_rounds"),
+    # These are harder than anything that we promise, to show where the method gives out.
+    "log-normal, sigma 1.5": CardValues(exp(1.125), lambda rng, size: rng.lognormal(0, 1.5, size), has_bar=False),
+    "uniform, 1 card in 20 ten times dearer": CardValues(
         1.45, lambda rng, size: rng.uniform(0.5, 1.5, size) * np.where(rng.random(size) < 0.05, 10, 1), has_bar=False
     ),
 }
@@ -48,7 +48,7 @@ def bar(cards: int) -> float:
 
 
 def our_ranges(samples: Floats, metric: str) -> Floats:
-    """(trials, 2), from the code that makes a report."""
+    """Returns the low and high of each row of samples, from the code that makes a report."""
     trials, cards = samples.shape
     values = pl.LazyFrame({"variant": np.repeat(np.arange(trials), cards), "value": samples.ravel()})
     means = means_of(values.with_columns(experiment=pl.lit(""), metric=pl.lit(metric)))[""][metric]
@@ -56,7 +56,7 @@ def our_ranges(samples: Floats, metric: str) -> Floats:
 
 
 def bootstrap_ranges(samples: Floats, rng: np.random.Generator) -> tuple[Floats, Floats]:
-    """The percentile and the studentized bootstrap. The second drops resamples with no spread."""
+    """Returns the percentile and the studentized bootstrap. The second drops resamples with no spread."""
     cards = samples.shape[1]
     weights = rng.multinomial(cards, np.full(cards, 1 / cards), RESAMPLES).T / cards
     mean = samples.mean(axis=1, keepdims=True)
@@ -73,8 +73,8 @@ def coverage(ranges: Floats, truth: float) -> float:
     return float(((ranges[:, 0] <= truth) & (truth <= ranges[:, 1])).mean())
 
 
-def false_differences(population: Population, trials: int, rng: np.random.Generator) -> float:
-    """The share of experiments between equal variants whose ranges are ever apart, looking after every card."""
+def false_differences(population: CardValues, trials: int, rng: np.random.Generator) -> float:
+    """Returns the share of experiments between equal variants whose ranges are ever apart, looking after every card."""
     sides = population.draw(rng, (2 * trials, LAST_LOOK)).astype(float)
     ever = np.zeros(trials, bool)
     for cards in range(5, LAST_LOOK + 1):

@@ -1,4 +1,4 @@
-"""Time `readout run` on a synthetic board: cold, and after one more run."""
+"""Time `readout run` on a synthetic board: cold, idle, and after one more run."""
 
 import argparse
 import tempfile
@@ -17,7 +17,7 @@ SETTINGS = (
 
 
 def write_board(folder: Path, cards: int, experiments: int) -> pl.DataFrame:
-    """Two runs a card, three variants, and seven cards in ten merged. Returns the runs."""
+    """Writes two runs a card, for three variants that merge seven cards in ten. Returns the runs."""
     rng = np.random.default_rng(1)
     board = pl.DataFrame(
         {
@@ -69,6 +69,7 @@ def main() -> None:
         runs = write_board(project, args.cards, args.experiments)
         (project / "readout.yaml").write_text(f"{SETTINGS}publish: {args.publish}\n")
         print(f"cold     {timed(READOUT, 'run', cwd=project)}", flush=True)
+        print(f"idle     {timed(READOUT, 'run', cwd=project)}", flush=True)
         runs.head(1).with_columns(run_id=len(runs)).write_csv(project / "runs-later.csv")
         print(f"refresh  {timed(READOUT, 'run', cwd=project)}")
 

@@ -20,7 +20,7 @@ class AgentError(Exception):
 
 
 def ask_agent(analyst: Analyst, question: bytes, folder: Path) -> str:
-    # Files, since a pipe would block on an agent that does not read, or on a child that outlives it.
+    # These are files, since a pipe would block on an agent that does not read, or on a child that outlives it.
     with TemporaryFile() as stdin, TemporaryFile() as stdout:
         stdin.write(question)
         stdin.seek(0)
@@ -52,7 +52,7 @@ def _await(process: subprocess.Popen[bytes], output: IO[bytes], seconds: float) 
 
 
 def _end(process: subprocess.Popen[bytes]) -> None:
-    """If it is still running, end it and whatever it started."""
+    """Ends the process and whatever it started, if it is still running."""
     if process.poll() is None:
         if sys.platform == "win32":
             process.kill()

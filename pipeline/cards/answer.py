@@ -1,175 +1,106 @@
-"""The short answer for two variants: which is the better buy, or why none is named."""
+"""The answer about all of an experiment's variants.
 
-from dataclasses import dataclass
-from math import isclose
+The better buy is the cheapest variant that has not lost on merge rate, once it beats each of the others that are left.
+"""
 
-from pipeline.cards.clarity import contrast
-from pipeline.cards.metrics import Measurement
-from pipeline.cards.wording import side_by_side
-from pipeline.stats.small_samples import Proportion
-from reports.formats import alike, listed, number
-from reports.models.experiment import SETTLED, Answer, CardMetric, CardVariant, Contrast
+from collections.abc import Callable
+from functools import cache
+from math import inf
 
-_QUALITY = {"merge_rate": "merge rate", "fix_rounds": "fix rounds"}
-_LEADS = {"merge_rate": "merges more of its cards", "fix_rounds": "needs fewer fix rounds"}
-_LAGS = {"merge_rate": "merges fewer of its cards", "fix_rounds": "needs more fix rounds"}
-_STANDING = {
-    "differs": "clearly differs",
-    "about_the_same": "is about the same",
-    "close_so_far": "is close so far, though that is no proof",
-    "too_few_cards": "is not yet clear",
-}
-NO_MERGED_MOVES = (
-    "Pull requests were merged, but no card has a moved event with the reason merged, so none counts as merged. "
-    "Add those moves to the card events, or map your board's word for them with the source's `values`."
-)
+from pipeline.cards.figures import ExperimentFigures
+from pipeline.cards.pair_answer import by_cost, cheapest, pair_answer
+from pipeline.cards.wording import against
+from reports.formats import some
+from reports.models.experiment import CardAction, CardAnswer
+
+_MOST_NAMED = 5
+# Of the pairs that stand in the way of a better buy, the answer tells of the one whose action comes first here.
+_URGENCY: tuple[CardAction, ...] = ("check_data", "trade_off", "keep_running", "use_either", "adopt")
+
+PairAnswers = Callable[[str, str], CardAnswer]
 
 
-@dataclass(frozen=True)
-class Matchup:
-    names: list[str]
-    variants: dict[str, CardVariant]  # all of the experiment's
-    metrics: dict[str, CardMetric]
-    contrasts: dict[str, Contrast]
-    merges_go_unrecorded: bool
-    has_fix_rounds: bool
-
-    def other(self, name: str) -> str:
-        return self.names[self.names[0] == name]
+def pair_answers(figures: ExperimentFigures) -> PairAnswers:
+    """Returns a function that works out each pair's answer once, and only when it is asked for."""
+    in_name_order = cache(lambda *names: pair_answer(figures, list(names)))
+    return lambda one, other: in_name_order(*sorted([one, other]))
 
 
-def answer_without_a_pair(compared: list[str], has_cards: bool) -> Answer:
-    if compared:
-        headline = f"Only {compared[0]} has cards that count so far, so there is nothing to compare."
+def overall_answer(figures: ExperimentFigures, names: list[str], between: PairAnswers, has_cards: bool) -> CardAnswer:
+    """`names` are the variants that have a card which counts."""
+    if len(names) < 2:
+        return _answer_without_a_pair(names, has_cards)
+    if len(names) == 2:
+        return between(*names)
+    losses = _losses(figures, names, between)
+    left = [name for name in by_cost(figures, names) if name not in losses]
+    while any(between(left[0], rival).better_buy == rival for rival in left[1:]):
+        beaten = left.pop(0)
+        losses[beaten] = next(each for rival in left if (each := between(beaten, rival)).better_buy == rival)
+    others = sorted((between(left[0], rival) for rival in left[1:]), key=_urgency)
+    deciding = next(each for each in (*others, *losses.values()) if left[0] in each.deciding_pair)
+
+    lost = sorted(losses)
+    if deciding.better_buy:
+        answer = pair_answer(figures, deciding.deciding_pair, title=f"the better buy of the {len(names)} variants")
     else:
-        headline = "Every card is left out, so there is nothing to compare." if has_cards else "It has no cards yet."
-    return Answer(cheaper=None, saving=None, better_buy=None, state="collecting", headline=headline)
-
-
-def short_answer(pair: Matchup) -> Answer:
-    cheaper, saving = _cheaper(pair)
-    clarity = pair.contrasts["cost"].clarity
-    faults = _faults(pair, cheaper)
-    reasons = faults + _disagreement(pair, cheaper)
-    answer = Answer(cheaper=cheaper, saving=saving, better_buy=None, state="collecting", headline="", reasons=reasons)
-    # While the costs are close or unclear, their two views disagree by chance half the time.
-    if faults or (reasons and clarity == "differs"):
-        answer.state = "needs_a_look"
-    elif clarity == "differs":
-        answer.state, answer.better_buy = "better_buy", cheaper
-    elif clarity == "about_the_same":
-        answer.state = "no_difference"
-    answer.headline = _headline(pair, answer)
-    answer.details = _details(pair, said=_lags(pair, cheaper))
+        answer = _without_a_winner(deciding, lost, len(names))
+        if answer.action == "trade_off" and len(left) > 2:
+            answer.recommendation += f" If you turn {left[0]} down, compare {some(left[1:], _MOST_NAMED)} first."
+    rest = [each for each in (*losses.values(), *others) if each is not deciding]
+    answer.reasons += [_in_passing(figures, each) for each in rest[:_MOST_NAMED]]
+    answer.lost = lost
+    answer.cheaper, answer.saving = cheapest(figures, names)
     return answer
 
 
-def _cheaper(pair: Matchup) -> tuple[str | None, float | None]:
-    a, b = (pair.metrics["cost"].variants[name].value for name in pair.names)
-    if a is None or b is None or isclose(a, b):
-        return None, None
-    return pair.names[b < a], 1 - min(a, b) / max(a, b)
+def _losses(figures: ExperimentFigures, names: list[str], between: PairAnswers) -> dict[str, CardAnswer]:
+    """Finds the variants that have lost, cheapest first. The hardest rival is the one whose merge rate is surest."""
+    leader = max(names, key=lambda name: figures.metrics["merge_rate"].variants[name].low or 0)
+    answers = {name: between(name, leader) for name in by_cost(figures, names) if name != leader}
+    return {name: answer for name, answer in answers.items() if name in answer.lost}
 
 
-def _faults(pair: Matchup, cheaper: str | None) -> list[str]:
-    faults = [
-        f"{cheaper} is clearly worse on {_QUALITY[key]}: {side_by_side(pair.metrics[key], pair.names)}."
-        for key in _lags(pair, cheaper)
-    ]
-    open_cards = {name: _unfinished(pair.variants[name]) for name in pair.names}
-    if contrast(open_cards, higher_is_better=False).clarity == "differs":
-        shares = listed([f"{number(side.sample.value, 'share')} for {name}" for name, side in open_cards.items()])
-        faults.append(
-            f"The shares of unfinished cards clearly differ: {shares}. Failures that are parked in a column "
-            "outside `board.terminal_columns` never count against the merge rate."
-        )
-    return [*faults, NO_MERGED_MOVES] if pair.merges_go_unrecorded else faults
+def _urgency(answer: CardAnswer) -> tuple[int, float]:
+    return _URGENCY.index(answer.action), -(answer.more_cards or inf)
 
 
-def _unfinished(variant: CardVariant) -> Measurement:
-    return Measurement(Proportion(variant.cards - variant.finished, variant.cards), variant.cards, variant.cards)
+def _without_a_winner(deciding: CardAnswer, lost: list[str], variants: int) -> CardAnswer:
+    answer = deciding.model_copy(deep=True)
+    if not lost:
+        answer.headline = f"None of the {variants} variants beats all the others. {deciding.headline}"
+        return answer
+    losers = some(lost, _MOST_NAMED)
+    answer.headline = f"{losers} {'has' if len(lost) == 1 else 'have'} lost on merge rate. {deciding.headline}"
+    answer.recommendation = f"Stop giving cards to {losers}. {deciding.recommendation}"
+    if answer.action == "keep_running":
+        answer.action = "drop_losers"
+    return answer
 
 
-def _disagreement(pair: Matchup, cheaper: str | None) -> list[str]:
-    if cheaper is None:
-        return []
-    own, others = (pair.variants[name].spend_per_merge for name in (cheaper, pair.other(cheaper)))
-    if own is None or others is None or own <= others:
-        return []
-    return [
-        f"The two views of cost disagree: {cheaper} costs less per merged card, but more per merge once its "
-        "failed cards are paid for."
-    ]
+def _in_passing(figures: ExperimentFigures, answer: CardAnswer) -> str:
+    """Retells another pair's answer, so that its winner does not pass for the winner of all."""
+    if answer.better_buy is None:
+        return answer.headline
+    (beaten,) = set(answer.deciding_pair) - {answer.better_buy}
+    if answer.lost:
+        rates = against(figures.metrics["merge_rate"], beaten, answer.better_buy)
+        return f"{beaten} merges far fewer of its cards than {answer.better_buy} {rates}."
+    return pair_answer(figures, answer.deciding_pair, title=f"a better buy than {beaten}").headline
 
 
-def _headline(pair: Matchup, answer: Answer) -> str:
-    cost, clarity = pair.metrics["cost"].variants, pair.contrasts["cost"].clarity
-    if pair.merges_go_unrecorded:
-        return "No card counts as merged, although pull requests were, so there is no answer yet."
-    if unknown := [name for name in pair.names if cost[name].value is None]:
-        return f"No merged card of {' or '.join(unknown)} has a known cost yet{_leads(pair)}."
-    if answer.cheaper is None:
-        return f"{listed(pair.names)} cost the same per merged card so far{_leads(pair)}."
-    cheaper, dearer = answer.cheaper, pair.other(answer.cheaper)
-    dollars = alike((cost[name].value for name in pair.names), "usd")
-    amounts = f"({number(cost[cheaper].value, dollars)} against {number(cost[dearer].value, dollars)})"
-    less = f"{number(answer.saving, 'share')} less per merged card than {dearer} {amounts}"
-    if answer.better_buy is not None:
-        is_settled = all(pair.contrasts[key].clarity in SETTLED for key in _QUALITY)
-        return f"{cheaper} is the better buy{'' if is_settled else ' so far'}: it costs {less}."
-    if clarity == "differs":
-        return f"{cheaper} costs {less}, but {_catch(pair, cheaper)}."
-    if clarity == "about_the_same":
-        return f"{cheaper} and {dearer} cost about the same per merged card {amounts}{_leads(pair)}."
-    caveat = "too little to tell them apart" if clarity == "close_so_far" else "but the cost is not yet clear"
-    return f"So far {cheaper} costs {less}, {caveat}{_leads(pair)}."
-
-
-def _catch(pair: Matchup, cheaper: str) -> str:
-    return next((_LAGS[key] for key in _lags(pair, cheaper)), "is not clearly the better buy")
-
-
-def _lags(pair: Matchup, cheaper: str | None) -> list[str]:
-    """The measures of quality on which the cheaper variant is clearly worse."""
-    return [key for key in _QUALITY if cheaper is not None and pair.contrasts[key].better == pair.other(cheaper)]
-
-
-def _merits(pair: Matchup, name: str) -> str:
-    return listed(lead for key, lead in _LEADS.items() if pair.contrasts[key].better == name)
-
-
-def _leads(pair: Matchup) -> str:
-    """A clause for each measure of quality on which one variant is clearly ahead."""
-    leads = [f"{name} {merits}" for name in pair.names if (merits := _merits(pair, name))]
-    return f"; {listed(leads)}" if leads else ""
-
-
-def _details(pair: Matchup, said: list[str]) -> list[str]:
-    details = []
-    for key, subject in {"merge_rate": "The merge rate", "fix_rounds": "The number of fix rounds"}.items():
-        found = pair.contrasts[key]
-        figures = "" if found.difference is None else f": {side_by_side(pair.metrics[key], pair.names)}"
-        if key not in said:
-            details.append(f"{subject} {_STANDING[found.clarity]}{figures}.")
-    if not pair.has_fix_rounds:
-        details[-1] = "No card has a fix round on record: either none was sent back, or the board does not log it."
-    spends = {name: pair.variants[name].spend_per_merge for name in pair.names}
-    if known := [f"{number(spend, 'usd')} for {name}" for name, spend in spends.items() if spend is not None]:
-        is_estimate = any(pair.variants[name].cards_without_cost for name in pair.names)
-        details.append(
-            f"Failed cards cost money too: the spend on all finished cards, divided by merges, is {listed(known)}."
-            + (" Cards of unknown cost count at the average." if is_estimate else "")
-        )
-    return details + _third_variants(pair)
-
-
-def _third_variants(pair: Matchup) -> list[str]:
-    """The pair is chosen by name, so its winner must not pass for the winner of all."""
-    others = [name for name, variant in pair.variants.items() if variant.cards and name not in pair.names]
-    if not others:
-        return []
-    costs = {name: each.value for name, each in pair.metrics["cost"].variants.items() if each.value is not None}
-    note = f"This compares two of the {len(others) + 2} variants."
-    if costs and (cheapest := min(costs, key=costs.__getitem__)) in others:
-        note += f" Of them all, {cheapest} costs least per merged card so far ({number(costs[cheapest], 'usd')})."
-    return [note]
+def _answer_without_a_pair(names: list[str], has_cards: bool) -> CardAnswer:
+    answer = CardAnswer(
+        action="keep_running",
+        state="collecting",
+        cheaper=None,
+        saving=None,
+        better_buy=None,
+        headline="It has no cards yet.",
+        recommendation="Give cards to at least two variants, and keep each card on one variant from its first run.",
+    )
+    if names:
+        answer.headline = f"Only {names[0]} has cards that count so far, so there is nothing to compare."
+    elif has_cards:
+        answer.headline = "Every card is left out, so there is nothing to compare."
+    return answer

@@ -15,7 +15,7 @@ CARD = ["experiment", "card_id"]
 
 
 def card_facts(project: Project, tables: BoardTables) -> pl.DataFrame:
-    """A row per experiment and card, with a flag per reason to leave it out, in the order of the cards list."""
+    """Returns a row per experiment and card, with a flag per reason to leave it out, in the order of the cards list."""
     pins = tables.pins.lazy().select(*CARD, pin="variant")
     earlier = tables.runs.lazy().filter(pl.col("experiment").is_null()).drop_nulls("card_id")
     earlier = earlier.group_by("card_id", run_column="column").agg(earlier_run=pl.col("time").min())
@@ -26,7 +26,7 @@ def card_facts(project: Project, tables: BoardTables) -> pl.DataFrame:
         .join(tables.cards.lazy().with_columns(listed=True), on="card_id", how="left")
         .join(_over_events(tables.card_events), on="card_id", how="left")
         .with_columns(
-            pl.col("runs", "stops", "outcomes", "fix_rounds").fill_null(0),
+            pl.col("runs", "stops", "outcomes", "fix_rounds", "estimated_usd").fill_null(0),
             pl.col("merged", "listed").fill_null(False),
             variant=pl.coalesce("variant", "pin"),
             **{name: rule.fill_null(False) for name, rule in _left_out(_history_start(project, tables)).items()},
@@ -53,26 +53,27 @@ def _left_out(history_start: datetime | None) -> dict[str, pl.Expr]:
 
 
 def _history_start(project: Project, tables: BoardTables) -> datetime | None:
-    if tables.card_events.is_empty():
-        return None
-    if project.board.history_start:
+    if tables.first_event and project.board.history_start:
         return project.instant(project.board.history_start)
-    earliest: datetime = tables.card_events.select(pl.col("time").min()).item()
-    return earliest
+    return tables.first_event
 
 
 def _over_runs(project: Project, tables: BoardTables) -> pl.LazyFrame:
-    runs = tables.runs.drop_nulls(CARD)
+    usage = usage_per_run(project, tables.runs, tables.usage).drop("run_id")
     started = pl.col("started").fill_null(~pl.col("status").is_in(NEVER_STARTED).fill_null(False))
     return (
-        runs.lazy()
+        tables.runs.lazy()
+        .with_row_index("run_index")
+        .drop_nulls(CARD)
         .drop(TOTALLED)
-        .join(usage_per_run(project, runs, tables.usage), on="run_id", how="left")
+        .join(usage, on="run_index", how="left")
         .with_columns(counts=started | pl.col("has_usage").is_not_null())
         .sort("time", "run_id")
         .group_by(CARD)
         .agg(
             *(known_sum(name, among=pl.col("counts")) for name in TOTALLED),
+            estimated_usd=pl.col("estimated_usd").sum(),
+            ambiguous_run=pl.col("run_id").filter("ambiguous_usage").first(),
             variant=pl.col("variant").drop_nulls().first(),
             run_variants=pl.col("variant").drop_nulls().n_unique(),
             switched=pl.col("switched_from").is_not_null().any(),

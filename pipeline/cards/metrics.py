@@ -2,13 +2,19 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
+import numpy as np
 import polars as pl
 
-from pipeline.stats.small_samples import Mean, Proportion, Sample
+from pipeline.stats.moments import Floats
+from pipeline.stats.small_samples import Intervals, Mean, Proportion, SampleSummary
 from reports.models.base import Unit
+from reports.models.experiment import FEWEST_CARDS
 
+# The further finished cards per variant that an estimate may ask for. Finer steps would claim more than it knows.
+MORE_CARDS = np.array([*range(10), *(step * 10**power for power in range(3) for step in (10, 15, 20, 30, 40, 50, 70))])
 # Reasons are an open set, and a board that writes free text there would fill the table with rows.
 MOST_FIX_REASONS = 30
 _REASON_LABELS = {
@@ -24,7 +30,7 @@ MeansByMetric = dict[str, dict[str, Mean]]  # by metric, then variant
 
 
 @dataclass(frozen=True)
-class Definition:
+class CardMetricDefinition:
     label: str
     definition: str
     unit: Unit
@@ -33,17 +39,23 @@ class Definition:
 
 
 DEFINITIONS = {
-    "merge_rate": Definition("Merge rate", "The share of finished cards that were merged.", "share", "higher"),
-    "stop_rate": Definition(
+    "merge_rate": CardMetricDefinition(
+        "Merge rate", "The share of finished cards that were merged.", "share", "higher"
+    ),
+    "cost": CardMetricDefinition("Cost per merged card", "What all of a merged card’s runs cost together.", "usd"),
+    "stop_rate": CardMetricDefinition(
         "Stop rate",
         "Of the runs with an outcome, the share that were blocked, failed, gave up or had no result.",
         "share",
     ),
-    "fix_rounds": Definition("Fix rounds per merged card", "How often a merged card was sent back.", "number"),
-    "cost": Definition("Cost per merged card", "What all of a merged card's runs cost together.", "usd"),
-    "output_tokens": Definition("Output tokens per merged card", "What all of a merged card's runs wrote.", "tokens"),
-    "hours_to_merge": Definition(
-        "Hours from open to merge", "From a card's first opened pull request to its last merged one.", "hours"
+    "fix_rounds": CardMetricDefinition(
+        "Fix rounds per merged card", "How often a merged card was sent back.", "number"
+    ),
+    "output_tokens": CardMetricDefinition(
+        "Output tokens per merged card", "What all of a merged card’s runs wrote.", "tokens"
+    ),
+    "hours_to_merge": CardMetricDefinition(
+        "Hours from open to merge", "From a card’s first opened pull request to its last merged one.", "hours"
     ),
 }
 
@@ -52,13 +64,22 @@ DEFINITIONS = {
 class Measurement:
     """One variant's sample of one metric."""
 
-    sample: Sample
+    sample: SampleSummary
     n: int  # the cards behind it
     finished: int  # the variant's finished cards, of which those are a part
 
+    @cached_property
+    def growth(self) -> Floats:
+        return np.asarray(1 + MORE_CARDS / max(self.finished, 1))
 
-def definitions_of(means: MeansByMetric) -> dict[str, Definition]:
-    """The rows of one experiment's table, in order."""
+    @cached_property
+    def projected(self) -> Intervals:
+        """Holds the range now, and after each of `MORE_CARDS` if today's figures hold. Too few cards give none."""
+        return self.sample.intervals(self.growth).known_where(self.n * self.growth >= FEWEST_CARDS - 1e-9)
+
+
+def definitions_of(means: MeansByMetric) -> dict[str, CardMetricDefinition]:
+    """Returns the rows of one experiment's table, in order."""
     rows = {}
     for key, definition in DEFINITIONS.items():
         rows[key] = definition
@@ -83,7 +104,7 @@ def means_per_experiment(facts: pl.DataFrame, events: pl.DataFrame) -> dict[str,
 
 
 def means_of(values: pl.LazyFrame) -> dict[str, MeansByMetric]:
-    """By experiment, from rows of experiment, variant, metric and value."""
+    """Summarises rows of experiment, variant, metric and value, by experiment."""
     value = pl.col("value")
     summaries = (
         values.drop_nulls("value")
@@ -105,7 +126,7 @@ def means_of(values: pl.LazyFrame) -> dict[str, MeansByMetric]:
 
 
 def _fix_rounds_by_reason(merged: pl.LazyFrame, events: pl.DataFrame) -> pl.LazyFrame:
-    """Each merged card's count of each reason that its experiment has seen, zeros included."""
+    """Returns each merged card's count of each reason that its experiment has seen, zeros included."""
     cards = merged.select("experiment", "variant", "card_id")
     counts = (
         events.lazy()
@@ -128,7 +149,9 @@ def _fix_rounds_by_reason(merged: pl.LazyFrame, events: pl.DataFrame) -> pl.Lazy
     )
 
 
-def _reason_definition(key: str) -> Definition:
+def _reason_definition(key: str) -> CardMetricDefinition:
     reason = key.removeprefix("fix_rounds.")
     label = _REASON_LABELS.get(reason) or reason.replace("_", " ").capitalize()
-    return Definition(label, "Fix rounds per merged card that had this reason.", "number", part_of="fix_rounds")
+    return CardMetricDefinition(
+        label, "Fix rounds per merged card that had this reason.", "number", part_of="fix_rounds"
+    )

@@ -9,25 +9,26 @@ from typing import Any
 import polars as pl
 from pydantic import TypeAdapter
 
-from pipeline.cards.analysis import written_analysis
-from pipeline.cards.answer import Matchup, answer_without_a_pair, short_answer
+from pipeline.cards.analysis import pair_analysis, written_analysis
+from pipeline.cards.answer import overall_answer, pair_answers
 from pipeline.cards.board import BoardTables
-from pipeline.cards.cautions import MOST_PAIRED_VARIANTS, cautions_of
-from pipeline.cards.clarity import contrast
 from pipeline.cards.facts import card_facts
+from pipeline.cards.figures import ExperimentFigures
 from pipeline.cards.metrics import MeansByMetric, Measurement, definitions_of, means_per_experiment, measure
 from pipeline.cards.variants import variant_totals
+from pipeline.cards.warnings import MOST_PAIRED_VARIANTS, warnings_of
+from pipeline.config.board import CardExperiment
 from pipeline.config.project import Project
 from pipeline.stats.small_samples import Mean
 from reports.models.experiment import (
     LEFT_OUT_LABELS,
     Card,
+    CardEstimate,
     CardMetric,
+    CardPair,
     CardVariant,
-    Estimate,
     ExperimentReport,
     LeftOut,
-    Pair,
 )
 
 _CARDS = TypeAdapter(list[Card])
@@ -36,9 +37,9 @@ _CARDS = TypeAdapter(list[Card])
 def experiment_reports(
     project: Project, tables: BoardTables, on_error: Callable[[str, Exception], None] | None = None
 ) -> list[ExperimentReport]:
-    """In name order. With `on_error`, an experiment that fails is passed to it, and the others go on."""
+    """Returns them in name order. With `on_error`, an experiment that fails is passed to it, and the others go on."""
     last_runs = dict(tables.runs.drop_nulls("experiment").group_by("experiment").agg(pl.max("time")).iter_rows())
-    names = sorted({*last_runs, *tables.pins["experiment"].unique()})
+    names = tables.experiments()
     if not names:
         return []
     facts = card_facts(project, tables)
@@ -46,11 +47,11 @@ def experiment_reports(
     totals = variant_totals(tables, facts).rows_by_key("experiment", named=True)
     facts = facts.with_columns(card=_card_as_json())
     facts_of = facts.partition_by("experiment", as_dict=True)
-    reports = []
+    reports, no_facts = [], facts.clear()
     for name in names:
-        own_facts = facts_of.get((name,), facts.clear())
+        own_facts, own_totals = facts_of.get((name,), no_facts), totals.get(name, [])
         try:
-            reports.append(_report(name, last_runs.get(name), tables, own_facts, totals.get(name, []), means[name]))
+            reports.append(_report(project, name, last_runs.get(name), tables, own_facts, own_totals, means[name]))
         except Exception as error:
             if on_error is None:
                 raise
@@ -59,6 +60,7 @@ def experiment_reports(
 
 
 def _report(
+    project: Project,
     name: str,
     last_run: datetime | None,
     tables: BoardTables,
@@ -76,28 +78,35 @@ def _report(
         key: CardMetric(position=position, **asdict(definition), clear=False, variants=_estimates(measured[key]))
         for position, (key, definition) in enumerate(definitions.items())
     }
-    with_cards = [variant for variant in variants if variants[variant].cards][:MOST_PAIRED_VARIANTS]
-    merges_go_unrecorded = facts["pr_merged"].is_not_null().any() and not facts["merged"].any()
-    has_fix_rounds = bool(facts["fix_rounds"].sum())
-
-    def pair_of(names: list[str]) -> Pair:
-        contrasts = {
-            key: contrast({each: measured[key][each] for each in names}, metric.better == "higher")
-            for key, metric in metrics.items()
-        }
-        answer = short_answer(Matchup(names, variants, metrics, contrasts, merges_go_unrecorded, has_fix_rounds))
-        return Pair(variants=names, answer=answer, metrics=contrasts)
-
-    pairs = [pair_of(list(names)) for names in combinations(with_cards, 2)]
+    settings = project.experiments.get(name, CardExperiment())
+    figures = ExperimentFigures(
+        variants,
+        metrics,
+        measured,
+        margin=settings.merge_margin or project.board.merge_margin,
+        merges_go_unrecorded=facts["pr_merged"].is_not_null().any() and not facts["merged"].any(),
+        has_fix_rounds=bool(facts["fix_rounds"].sum()),
+    )
+    with_cards, between = [variant for variant in variants if variants[variant].cards], pair_answers(figures)
+    pairs = [
+        CardPair(
+            variants=names,
+            answer=between(*names),
+            metrics=figures.contrasts(names),
+            analysis=pair_analysis(figures, names),
+        )
+        for names in map(list, combinations(with_cards[:MOST_PAIRED_VARIANTS], 2))
+    ]
     for key, metric in metrics.items():
         metric.clear = bool(pairs) and pairs[0].metrics[key].clarity != "too_few_cards"
     times = [last_run, facts["last_event"].max()]  # not routing, where a split may be planned ahead
     report = ExperimentReport(
         name=name,
+        **settings.model_dump() | {"merge_margin": figures.margin},
         as_of=max((time for time in times if isinstance(time, datetime)), default=None),
         last_run=last_run,
         compared=with_cards[:2],
-        answer=pairs[0].answer if pairs else answer_without_a_pair(with_cards, has_cards=not facts.is_empty()),
+        answer=overall_answer(figures, with_cards, between, has_cards=not facts.is_empty()),
         cautions=[],
         variants=variants,
         metrics=metrics,
@@ -108,8 +117,8 @@ def _report(
         cards=_CARDS.validate_json(f"[{','.join(facts['card'].to_list())}]"),
         analysis=[],
     )
-    report.cautions = cautions_of(report, tables, facts, totals)
-    report.analysis = written_analysis(report)
+    report.cautions = warnings_of(report, tables, facts, totals)
+    report.analysis = written_analysis(report, figures)
     return report
 
 
@@ -118,11 +127,11 @@ def _variant(totals: dict[str, Any]) -> CardVariant:
     return CardVariant(**{field: totals[field] for field in CardVariant.model_fields} | {"unfinished": unfinished})
 
 
-def _estimates(measurements: dict[str, Measurement]) -> dict[str, Estimate]:
+def _estimates(measurements: dict[str, Measurement]) -> dict[str, CardEstimate]:
     estimates = {}
     for variant, measurement in measurements.items():
         low, high = measurement.sample.range() or (None, None)
-        estimates[variant] = Estimate(value=measurement.sample.value, low=low, high=high, n=measurement.n)
+        estimates[variant] = CardEstimate(value=measurement.sample.value, low=low, high=high, n=measurement.n)
     return estimates
 
 

@@ -9,7 +9,7 @@ EXPECTED = (*OUTCOMES, "queued", "running", "stopped", "timed_out", "lost")
 
 
 def unexpected_statuses(runs: pl.DataFrame) -> dict[str, int]:
-    """How many experiment runs have each status that we do not know, commonest first. They count as no outcome."""
+    """Counts the experiment runs of each status that is not known, commonest first. Such a run has no outcome."""
     status = pl.col("status").cast(pl.String)
     odd = runs.drop_nulls(["card_id", "experiment"]).filter(~status.is_in(EXPECTED))
     return dict(odd.group_by(status).len().sort("len", "status", descending=[True, False]).iter_rows())

@@ -8,7 +8,7 @@ VARIANT = ["experiment", "variant"]
 
 
 def variant_totals(tables: BoardTables, facts: pl.DataFrame) -> pl.DataFrame:
-    """A row per experiment and variant, in name order."""
+    """Returns a row per experiment and variant, in name order."""
     runs = tables.runs.lazy().drop_nulls(VARIANT)
     weights = (
         tables.routing.lazy()
@@ -25,7 +25,7 @@ def variant_totals(tables: BoardTables, facts: pl.DataFrame) -> pl.DataFrame:
         .join(left_out, on=VARIANT, how="left")
         .join(_kept_totals(facts), on=VARIANT, how="left")
         .join(_unfinished(facts), on=VARIANT, how="left")
-        .with_columns(pl.selectors.integer().fill_null(0))
+        .with_columns(pl.selectors.integer().fill_null(0), pl.col("estimated_usd").fill_null(0))
         .sort(VARIANT)
         .collect()
     )
@@ -44,6 +44,7 @@ def _kept_totals(facts: pl.DataFrame) -> pl.LazyFrame:
             pl.col("finished", "merged", "runs", "stops", "outcomes").sum(),
             cards=pl.len(),
             cost_usd=pl.when(cost.is_not_null().any()).then(cost.sum()),
+            estimated_usd=pl.col("estimated_usd").filter(cost.is_not_null()).sum(),
             cards_without_cost=(finished & cost.is_null()).sum(),
             spend_per_merge=pl.when(merged).then(cost).mean() + wasted / merged.sum(),
             first_run=pl.col("first_run").min(),

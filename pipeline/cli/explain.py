@@ -1,4 +1,4 @@
-"""`readout explain`"""
+"""The `readout explain` command."""
 
 import textwrap
 from typing import TYPE_CHECKING, Annotated
@@ -24,7 +24,7 @@ def explain(
     agent: Annotated[bool, typer.Option(help="Ask the project's analyst afresh, if it has one.")] = True,
 ) -> None:
     """Print an experiment's answer and the reasons for it, from the rows that the last run stored."""
-    from pipeline.cards.analyst import consult, standing_opinion
+    from pipeline.cards.analyst import ask_analyst, stored_analysis
     from pipeline.cards.board import BoardTables
     from pipeline.cards.report import experiment_reports
     from pipeline.config.load import load_project
@@ -32,20 +32,22 @@ def explain(
 
     project = load_project(config)
     store = Store.open(project)
-    reports = {report.name: report for report in experiment_reports(project, BoardTables.read(store.read))}
-    if experiment not in reports:
-        _print_test(_feature(experiment, project, store, others=list(reports)))
+    tables = BoardTables.read(store.read)
+    if experiment not in tables.experiments():
+        _print_test(_feature(experiment, project, store, others=tables.experiments()))
         return
-    report = reports[experiment]
+    (report,) = experiment_reports(project, tables.only([experiment]))
     _print_analysis(report)
     if project.analyst is None:
         return
-    opinion = consult(project, project.analyst, store.blobs, report) if agent else standing_opinion(store.blobs, report)
-    if opinion and opinion.text:
+    analysis = (
+        ask_analyst(project, project.analyst, store.blobs, report) if agent else stored_analysis(store.blobs, report)
+    )
+    if analysis and analysis.text:
         say("\nWritten by an agent, and not checked", bold=True)
-        say(opinion.text)
-    elif opinion:
-        complain(f"\nThe analyst gave no answer: {opinion.failure}")
+        say(analysis.text)
+    elif analysis:
+        complain(f"\nThe analyst gave no answer: {analysis.failure}")
 
 
 def _feature(name: str, project: "Project", store: "Store", others: list[str]) -> "FeatureReport":

@@ -10,7 +10,7 @@ import polars as pl
 
 @dataclass(frozen=True)
 class Agent:
-    """The truth about a variant."""
+    """The true figures of a variant."""
 
     run_cost: float  # of an average run, in dollars
     merge_rate: float
@@ -19,7 +19,7 @@ class Agent:
 
 # For each experiment: its cards, the days that it has run, and its variants.
 EXPERIMENTS = {
-    "new-features": (320, 40, {"atlas-large": Agent(3.0, 0.86, 0.8), "birch-2": Agent(1.6, 0.86, 0.8)}),
+    "new-features": (720, 40, {"atlas-large": Agent(3.0, 0.86, 0.8), "birch-2": Agent(1.6, 0.86, 0.8)}),
     "bug-fixes": (
         180,
         24,

@@ -1,32 +1,94 @@
-"""The task that makes the reports of card experiments."""
+"""The tasks that make the reports of card experiments: one for each, so that a new run redoes only its own."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
+from functools import cache
 
-from pipeline.cards.analyst import answers_fingerprint, with_agent_analyses
+from pydantic import BaseModel
+
+from pipeline.cards.analyst import analysis_digests, with_agent_analyses
 from pipeline.cards.board import BoardTables
 from pipeline.cards.report import experiment_reports
 from pipeline.cards.statuses import unexpected_statuses
+from pipeline.costs.prices import price_list
+from pipeline.errors import did_you_mean
 from pipeline.kinds import AnalysisInputs, TaskResult, Tasks
 from pipeline.store.cache import digest
+from pipeline.version import STAGE_VERSIONS
 from reports import paths
+
+_DIGESTS = "experiment-digests"
+
+
+class _RowDigests(BaseModel):
+    """These are cached, so that an idle run reads no table."""
+
+    by_experiment: dict[str, str]
+    unexpected_statuses: dict[str, int]
 
 
 def tasks(inputs: AnalysisInputs) -> Tasks:
     project, store = inputs.project, inputs.store
+    tables = cache(lambda: BoardTables.read(store.read))
+    rows = _row_digests(inputs, tables)
+    settings = digest(price_list(project), project.timezone, project.board, project.analyst)
 
-    def key() -> str:
-        return digest(inputs.fingerprint, project.board, project.analyst, answers_fingerprint(store.blobs))
+    def keys_of(names: Collection[str]) -> dict[str, str]:
+        analyses = {}
+        if project.analyst:
+            # Until the agent has been asked about an experiment, any new row gives that experiment another turn.
+            analyses = dict.fromkeys(names, inputs.fingerprint) | analysis_digests(store.blobs, names)
+        return {
+            name: digest(name, settings, project.experiments.get(name), rows.by_experiment[name], analyses.get(name))
+            for name in names
+        }
 
-    def run(_: Sequence[str]) -> dict[str, TaskResult]:
-        result = TaskResult()
-        tables = BoardTables.read(store.read)
-        reports = experiment_reports(project, tables, on_error=result.error_handler(paths.experiment_folder))
-        reports, result.notes = with_agent_analyses(project, store.blobs, reports)
-        result.reports = {paths.experiment_folder(report.name): report for report in reports}
-        result.notes += _status_notes(unexpected_statuses(tables.runs))
-        return {key(): result}  # The key is taken again, since the agent may just have answered.
+    keys = keys_of(rows.by_experiment)
+    notes = _status_notes(rows.unexpected_statuses) + [
+        f"The project file has a card experiment {name!r}, and no run or pin names it.{did_you_mean(name, list(keys))}"
+        for name in project.experiments
+        if name not in keys
+    ]
 
-    return Tasks([key()], run)
+    def run(due: Sequence[str]) -> dict[str, TaskResult]:
+        due_keys = set(due)
+        results = _results(inputs, tables, [name for name, key in keys.items() if key in due_keys])
+        # The keys are taken again, since the agent may just have answered.
+        made = {key: results[name] for name, key in keys_of(results).items()}
+        return made | {digest(notes): TaskResult(notes=notes)}
+
+    return Tasks([*keys.values(), digest(notes)], run)
+
+
+def _row_digests(inputs: AnalysisInputs, tables: Callable[[], BoardTables]) -> _RowDigests:
+    cached, name = inputs.store.cache(_DIGESTS), digest(inputs.fingerprint, STAGE_VERSIONS["analyse"])
+    with suppress(FileNotFoundError):
+        return _RowDigests.model_validate_json(cached.get(name))
+    board = tables()
+    rows = _RowDigests(
+        by_experiment={name: digest(own, board.first_event) for name, own in board.digests().items()},
+        unexpected_statuses=unexpected_statuses(board.runs),
+    )
+    cached.put(name, rows.model_dump_json().encode())
+    cached.keep_only([name])
+    return rows
+
+
+def _results(inputs: AnalysisInputs, tables: Callable[[], BoardTables], names: list[str]) -> dict[str, TaskResult]:
+    if not names:
+        return {}
+    results = {name: TaskResult() for name in names}
+
+    def on_error(name: str, error: Exception) -> None:
+        results[name].error_handler(paths.experiment_folder)(name, error)
+
+    reports = experiment_reports(inputs.project, tables().only(names), on_error)
+    reports, failures = with_agent_analyses(inputs.project, inputs.store.blobs, reports)
+    for report in reports:
+        results[report.name].reports = {paths.experiment_folder(report.name): report}
+    for name, failure in failures.items():
+        results[name].notes = [failure]
+    return results
 
 
 def _status_notes(statuses: dict[str, int], most: int = 10) -> list[str]:

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
-from math import hypot, sqrt
+from math import isnan, nan
 
 import numpy as np
 from scipy.special import gammaincinv, ndtri, stdtrit
@@ -13,31 +13,81 @@ from pipeline.stats.moments import Floats
 TAIL = 0.025
 Z = float(ndtri(1 - TAIL))
 
-Range = tuple[float, float]
+
+@dataclass(frozen=True)
+class Intervals:
+    """Values with their ranges, as arrays. An unknown end is NaN, so every comparison with it is false."""
+
+    value: Floats
+    low: Floats
+    high: Floats
+
+    def __sub__(self, other: "Intervals") -> "Intervals":
+        """The range of a difference runs between the far ends of the two ranges.
+
+        It excludes zero exactly when they do not touch. It is up to 1.4 times as wide as a 95% range for one look,
+        and that is what lets a reader look again after every observation.
+        """
+        rounding = 1e-9 * np.maximum(self.high, other.high)  # Sums of equal costs can differ in their last digits.
+        gaps = (self.value - other.value, self.low - other.high, self.high - other.low)
+        return Intervals(*(np.where(np.abs(gap) <= rounding, 0.0, gap) for gap in gaps))
+
+    def known_where(self, is_known: np.ndarray) -> "Intervals":
+        return Intervals(self.value, np.where(is_known, self.low, nan), np.where(is_known, self.high, nan))
 
 
-class Sample(ABC):
-    """Something with a value and, usually, a range."""
+def wilson(share: Floats, trials: Floats) -> Intervals:
+    """Wilson's score interval."""
+    pull = Z**2 / trials
+    centre = (share + pull / 2) / (1 + pull)
+    reach = np.sqrt(pull * share * (1 - share) + pull**2 / 4) / (1 + pull)
+    return Intervals(share, np.where(share == 0, 0.0, centre - reach), np.where(share == 1, 1.0, centre + reach))
+
+
+def skewed_student(n: Floats, mean: Floats, deviation: Floats, skew: Floats, of_counts: bool = False) -> Intervals:
+    """Student's interval, with each end pushed out by the first Cornish-Fisher term of the t statistic."""
+    t = stdtrit(n - 1, 1 - TAIL)
+
+    def reach(skew: Floats) -> Floats:
+        # The term is the start of a series in skew / sqrt(n). Unbounded, one freak value would blow it up.
+        return deviation / np.sqrt(n) * (t + np.clip(skew / np.sqrt(n), 0, 3) * (2 * t**2 + 1) / 6)
+
+    # The samples that mislead are those that missed the long tail, and they look less skewed than the truth. So the
+    # high end also gets the skew of a Poisson (for counts) or a log-normal with this spread.
+    spread = deviation / mean
+    upper_skew = np.maximum(skew, 0) + (spread if of_counts else 3 * spread + spread**3)
+    return Intervals(mean, np.maximum(mean - reach(-skew), 0), mean + reach(upper_skew))
+
+
+def _garwood(mean: Floats, n: Floats) -> Intervals:
+    """Garwood's exact Poisson interval."""
+    total = mean * n
+    low = np.where(total > 0, gammaincinv(np.maximum(total, 1), TAIL), 0.0)
+    return Intervals(mean, low / n, gammaincinv(total + 1, 1 - TAIL) / n)
+
+
+class SampleSummary(ABC):
+    """A summary of a sample, which has a value and usually a range."""
 
     @property
     @abstractmethod
     def value(self) -> float | None: ...
 
     @abstractmethod
-    def ranges(self, growth: Floats) -> tuple[Floats, Floats] | None:
-        """The lows and highs of samples like this one, but `growth` times as large."""
+    def intervals(self, growth: Floats) -> Intervals:
+        """Returns the ranges of samples like this one, but `growth` times as large."""
 
-    def range(self) -> Range | None:
+    def range(self) -> tuple[float, float] | None:
         return self._range
 
     @cached_property
-    def _range(self) -> Range | None:
-        ends = self.ranges(np.ones(1))
-        return None if ends is None else (float(ends[0][0]), float(ends[1][0]))
+    def _range(self) -> tuple[float, float] | None:
+        now = self.intervals(np.ones(1))
+        return None if isnan(now.low[0]) else (float(now.low[0]), float(now.high[0]))
 
 
 @dataclass(frozen=True)
-class Proportion(Sample):
+class Proportion(SampleSummary):
     hits: int
     trials: int
 
@@ -45,19 +95,13 @@ class Proportion(Sample):
     def value(self) -> float | None:
         return self.hits / self.trials if self.trials else None
 
-    def ranges(self, growth: Floats) -> tuple[Floats, Floats] | None:
-        """Wilson's score interval."""
-        if (p := self.value) is None:
-            return None
-        pull = Z**2 / (self.trials * growth)
-        centre = (p + pull / 2) / (1 + pull)
-        reach = np.sqrt(pull * p * (1 - p) + pull**2 / 4) / (1 + pull)
-        return np.where(p == 0, 0.0, centre - reach), np.where(p == 1, 1.0, centre + reach)
+    def intervals(self, growth: Floats) -> Intervals:
+        return wilson(np.full_like(growth, nan if self.value is None else self.value), max(self.trials, 1) * growth)
 
 
 @dataclass(frozen=True)
-class Mean(Sample):
-    """Of values that cannot be negative."""
+class Mean(SampleSummary):
+    """The mean of values that cannot be negative."""
 
     n: int = 0
     mean: float = 0.0
@@ -69,52 +113,10 @@ class Mean(Sample):
     def value(self) -> float | None:
         return self.mean if self.n else None
 
-    def ranges(self, growth: Floats) -> tuple[Floats, Floats] | None:
-        """Student's interval, with each end pushed out by the first Cornish-Fisher term of the t statistic."""
+    def intervals(self, growth: Floats) -> Intervals:
+        n, mean = self.n * growth, np.full_like(growth, self.mean if self.n else nan)
         if self.n < 2:
-            return None
-        n = self.n * growth
+            return Intervals(mean, mean * nan, mean * nan)
         if not self.deviation:
-            return _poisson(self.mean * n, n) if self.of_counts else (np.full_like(n, self.mean),) * 2
-        t = stdtrit(n - 1, 1 - TAIL)
-        error = self.deviation / np.sqrt(n)
-
-        def reach(skew: float) -> Floats:
-            # The term is the start of a series in skew / sqrt(n). Unbounded, one freak value would blow it up.
-            return error * (t + np.clip(skew / np.sqrt(n), 0, 3) * (2 * t**2 + 1) / 6)
-
-        return np.maximum(self.mean - reach(-self.skew), 0), self.mean + reach(self._upper_skew)
-
-    @property
-    def _upper_skew(self) -> float:
-        """The samples that mislead are those that missed the long tail, and they look less skewed than the truth.
-
-        So add to the skew in sight that of a Poisson (for counts) or a log-normal with this spread.
-        """
-        spread = self.deviation / self.mean
-        return max(self.skew, 0) + (spread if self.of_counts else 3 * spread + spread**3)
-
-
-def difference_range(first: Sample, second: Sample) -> Range | None:
-    """Of the second's value minus the first's: Welch's interval for means, and Newcombe's for proportions."""
-    one, other = first.range(), second.range()
-    if one is None or other is None or first.value is None or second.value is None:
-        return None
-    gap = second.value - first.value
-    # Welch's would take five equal counts for certainty. Newcombe's builds on their Poisson range instead.
-    if isinstance(first, Mean) and isinstance(second, Mean) and first.deviation and second.deviation:
-        a, b = first.deviation**2 / first.n, second.deviation**2 / second.n
-        share = a / (a + b)
-        freedom = 1 / (share**2 / (first.n - 1) + (1 - share) ** 2 / (second.n - 1))
-        reach = float(stdtrit(freedom, 1 - TAIL)) * sqrt(a + b)
-        return gap - reach, gap + reach
-    return (
-        gap - hypot(second.value - other[0], one[1] - first.value),
-        gap + hypot(other[1] - second.value, first.value - one[0]),
-    )
-
-
-def _poisson(total: Floats, n: Floats) -> tuple[Floats, Floats]:
-    """Garwood's exact interval."""
-    low = np.where(total > 0, gammaincinv(np.maximum(total, 1), TAIL), 0.0)
-    return low / n, gammaincinv(total + 1, 1 - TAIL) / n
+            return _garwood(mean, n) if self.of_counts else Intervals(mean, mean, mean)
+        return skewed_student(n, mean, np.array(self.deviation), np.array(self.skew), self.of_counts)

@@ -63,3 +63,11 @@ class Board:
 
 def around(mean, cards=20, spread=0.1):
     return [mean * (1 + spread * (-1) ** card) for card in range(cards)]
+
+
+def board_of(**agents):
+    """Each agent is given as its finished cards, how many of them merged, and what a card costs."""
+    board = Board()
+    for name, (cards, merged, cost) in agents.items():
+        board.cards(name, around(cost, merged)).cards(name, around(cost, cards - merged), merged=False)
+    return board

@@ -104,3 +104,24 @@ def test_hours_run_from_the_first_opening_to_the_last_merge(opened, merged, hour
         for at in times:
             board.event("c", kind, at=at)
     assert board.report().metrics["hours_to_merge"].variants["a"].value == hours
+
+
+def two_experiments_that_number_their_runs_from_one():
+    return Board().run("c", run_id="1", cost_usd=1).run("d", run_id="1", experiment="other", cost_usd=50)
+
+
+def test_runs_that_share_an_id_keep_their_own_costs():
+    report = two_experiments_that_number_their_runs_from_one().report()
+    assert (report.cards[0].cost_usd, report.cards[0].runs) == (1, 1)
+
+
+def test_usage_of_a_shared_id_is_nobodys_and_the_report_says_why():
+    board = two_experiments_that_number_their_runs_from_one().add("usage", run_id="1", model="m", cost_usd=7)
+    assert board.card().cost_usd is None
+    assert "two runs have the same id, such as '1'" in " ".join(board.report().cautions)
+
+
+def test_the_estimated_part_of_a_cost_is_told_apart():
+    board = Board().run("c", cost_usd=1).run("c", model="m", input_tokens=10**6, output_tokens=10**5)
+    variant = board.report(prices=PRICES).variants["a"]
+    assert (variant.cost_usd, variant.estimated_usd) == pytest.approx((4, 3))

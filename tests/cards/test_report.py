@@ -117,7 +117,7 @@ def test_free_text_reasons_cannot_flood_the_table():
 
 
 def test_one_broken_experiment_does_not_stop_the_others(monkeypatch):
-    monkeypatch.setattr(report_module, "written_analysis", lambda report: [] if report.name == "test" else 1 / 0)
+    monkeypatch.setattr(report_module, "written_analysis", lambda report, _: [] if report.name == "test" else 1 / 0)
     tables, broken = Board().cards("a", around(1)).run("x", experiment="broken").tables(), []
     reports = experiment_reports(Project(), tables, lambda name, error: broken.append(name))
     assert ([report.name for report in reports], broken) == (["test"], ["broken"])

@@ -13,7 +13,8 @@ from tests.support.projects import synced_store, write_project
 def project(tmp_path, monkeypatch):
     def with_settings(**settings):
         files = {
-            f"{table}.csv": rows for table, rows in Board().cards("a", around(4)).cards("b", around(1)).rows.items()
+            f"{table}.csv": rows
+            for table, rows in Board().cards("a", around(4, 40)).cards("b", around(1, 40)).rows.items()
         }
         sources = {name.removesuffix(".csv"): name for name in files}
         synced_store(write_project(tmp_path, {"sources": sources, **settings}, files))
@@ -31,7 +32,7 @@ def test_it_prints_the_answer_and_the_analysis(project, capsys):
     assert main(["explain", "test"]) == 0
     printed = capsys.readouterr().out
     assert "b is the better buy" in printed
-    assert "Recommendation\nPrefer b." in printed
+    assert "Recommendation\nGive new cards to b." in printed
 
 
 def test_a_misspelt_name_gets_the_nearest(project, capsys):
@@ -44,7 +45,7 @@ def test_a_failing_agent_does_not_fail_the_command(project, capsys):
     project(analyst=agent("exit(4)"))
     assert main(["explain", "test"]) == 0
     printed, complaint = capsys.readouterr()
-    assert "Prefer b." in printed
+    assert "Give new cards to b." in printed
     assert "status 4" in complaint
 
 

@@ -4,7 +4,7 @@ from scipy import stats
 from statsmodels.stats.proportion import confint_proportions_2indep
 
 from benchmarks.card_coverage import POPULATIONS, SIZES, bar, bootstrap_ranges, coverage, our_ranges
-from pipeline.stats.small_samples import Mean, Proportion, difference_range
+from pipeline.stats.small_samples import Mean, Proportion
 
 
 def mean_of(values):
@@ -17,15 +17,12 @@ def test_wilsons_interval():
     assert Proportion(0, 0).range() is None
 
 
-def test_the_difference_of_rates_is_newcombes():
-    expected = confint_proportions_2indep(9, 10, 3, 12, method="newcomb")
-    assert difference_range(Proportion(3, 12), Proportion(9, 10)) == pytest.approx(expected)
-
-
-def test_the_difference_of_means_is_welchs():
-    a, b = [1, 2, 4, 9], [3, 3, 5, 20, 7, 8]
-    expected = stats.ttest_ind(b, a, equal_var=False).confidence_interval()
-    assert difference_range(mean_of(a), mean_of(b)) == pytest.approx(tuple(expected))
+def test_the_range_of_a_difference_runs_between_the_far_ends_and_holds_newcombes():
+    one, other = Proportion(9, 10), Proportion(3, 12)
+    gap = one.intervals(np.ones(1)) - other.intervals(np.ones(1))
+    assert (gap.low[0], gap.high[0]) == (one.range()[0] - other.range()[1], one.range()[1] - other.range()[0])
+    low, high = confint_proportions_2indep(9, 10, 3, 12, method="newcomb")
+    assert gap.low[0] < low < high < gap.high[0]
 
 
 def test_one_value_has_no_range():

@@ -4,7 +4,8 @@ from datetime import tzinfo
 from typing import Any
 
 from pipeline.publish.diff.spot import Spot, as_dict, as_list, as_text, dig
-from reports.models.experiment import CLARITY_LABELS
+from reports.formats import listed
+from reports.models.experiment import CARD_ACTION_LABELS, CLARITY_LABELS, in_points
 
 _ANSWER_LABELS = {
     "needs_a_look": "Needs a look",
@@ -15,7 +16,10 @@ _CLEAR_LABELS = {"yes": "Clear", "no": "Not clear"}
 
 
 def compare_experiment(report: Spot, zone: tzinfo) -> None:
-    report["compared"].named("compared variants").wording("definition")
+    has_actions = report["answer"]["action"].in_both
+    if has_actions:
+        report["answer"].through(_recommendation).named("recommendation").wording("answer")
+    report["merge_margin"].through(lambda share: share and in_points(share)).named("merge margin").wording("definition")
     report["variants"].membership("variant")
     report["metrics"].membership("metric")
     report["left_out"]["cards"].named("cards left out").figure(minor=True)
@@ -31,7 +35,11 @@ def compare_experiment(report: Spot, zone: tzinfo) -> None:
         is_breakdown = bool(as_text(metric["part_of"].new))
         for name, estimate in metric["variants"].entries():
             estimate["value"].named(labels[key]).named(name).figure(metric.unit, minor=is_breakdown)
-    for names, pair in report.through(_pairs).entries():
+    pairs = list(report.through(_pairs).entries())
+    for names, pair in pairs:
+        # With two variants, the pair's conclusion would only repeat the recommendation.
+        if pair["answer"]["state"].in_both and not (len(pairs) == 1 and has_actions):
+            pair.named(names)["answer"].through(_conclusion).wording("answer")
         _compare_pair(pair.named(names), labels)
 
 
@@ -41,7 +49,7 @@ def _label(metrics: Spot, key: str) -> str:
 
 
 def _pairs(report: Any) -> dict[str, Any]:
-    """By their variants, so that a newcomer to the compared pair does not look like an answer that flipped."""
+    """Keys the pairs by their variants, so that a new variant does not look like an answer that flipped."""
     pairs = [{"variants": dig(report, "compared"), "answer": dig(report, "answer")}, *as_list(dig(report, "pairs"))]
     by_names = {" and ".join(map(as_text, as_list(dig(pair, "variants")))): pair for pair in pairs}
     compared = next(iter(by_names))
@@ -51,8 +59,6 @@ def _pairs(report: Any) -> dict[str, Any]:
 
 def _compare_pair(pair: Spot, labels: dict[str, str]) -> None:
     answer = pair["answer"]
-    if answer["state"].in_both:
-        answer.through(_conclusion).wording("answer")
     answer["cheaper"].named("cheaper per merged card").wording("answer", blank="neither")
     if answer["cheaper"].old == answer["cheaper"].new:
         answer["saving"].named("saving").figure("share")
@@ -64,7 +70,17 @@ def _compare_pair(pair: Spot, labels: dict[str, str]) -> None:
             pair["table"][key]["clear"].named(label).state("clarity", _CLEAR_LABELS)
 
 
+def _recommendation(answer: Any) -> str:
+    """Says the answer about all variants without its figures."""
+    labels: dict[Any, str] = CARD_ACTION_LABELS
+    better_buy, lost = as_text(dig(answer, "better_buy")), listed(map(as_text, as_list(dig(answer, "lost"))))
+    if better_buy:
+        return f"Give new cards to {better_buy}"
+    action = as_text(dig(answer, "action"))
+    return labels.get(action, action) + (f" ({lost} lost)" if lost else "")
+
+
 def _conclusion(answer: Any) -> str:
-    """Not the headline, which quotes figures and so changes with every card."""
+    """The headline will not do for this, since it quotes figures and so changes with every card."""
     state, better_buy = as_text(dig(answer, "state")), as_text(dig(answer, "better_buy"))
     return f"{better_buy} is the better buy" if better_buy else _ANSWER_LABELS.get(state, state)

@@ -41,5 +41,13 @@ def test_another_compared_pair_is_not_an_answer_that_flipped():
     assert changes(experiment("b", True, compared="bc"), experiment("a", False, compared="ab")) == [
         ("part", "", "variant added: a"),
         ("part", "", "variant gone: c"),
-        ("definition", "compared variants", "b, c → a, b"),
+    ]
+
+
+def test_a_new_recommendation_and_a_new_margin_are_told():
+    old = experiment(merge_margin=0.1) | {"answer": {"action": "drop_losers", "lost": ["c"], "better_buy": None}}
+    new = experiment(merge_margin=0.2) | {"answer": {"action": "adopt", "lost": ["c"], "better_buy": "a"}}
+    assert changes(old, new) == [
+        ("answer", "recommendation", "Drop a variant (c lost) → Give new cards to a"),
+        ("definition", "merge margin", "10 points → 20 points"),
     ]

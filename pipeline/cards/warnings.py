@@ -6,21 +6,22 @@ from typing import Any
 import polars as pl
 
 from pipeline.cards.board import BoardTables
-from pipeline.cards.clarity import FEWEST_CARDS
 from pipeline.cards.metrics import MOST_FIX_REASONS
 from pipeline.stats.small_samples import Proportion
 from reports.formats import count, listed
-from reports.models.experiment import CardVariant, ExperimentReport
+from reports.models.experiment import FEWEST_CARDS, CardVariant, ExperimentReport
 
 MOST_PAIRED_VARIANTS = 16
 _NOTABLE_SHARE = 0.1
 
 
-def cautions_of(
+def warnings_of(
     report: ExperimentReport, tables: BoardTables, facts: pl.DataFrame, totals: list[dict[str, Any]]
 ) -> list[str]:
     return [
         *_missing_history(report, tables, facts),
+        *_parked_failures(report),
+        *_shared_run_ids(facts),
         *_unknown_costs(report),
         *_uneven_exclusion(report),
         *_taking_turns(totals),
@@ -29,7 +30,7 @@ def cautions_of(
 
 
 def uneven_left_out(variants: dict[str, CardVariant]) -> tuple[str, str] | None:
-    """A variant that lost a clearly larger share of its cards than another, and that other."""
+    """Returns a variant that lost a clearly larger share of its cards than another, and that other."""
     shares = {name: Proportion(each.left_out, each.cards + each.left_out).range() for name, each in variants.items()}
     ranges = {name: ends for name, ends in shares.items() if ends is not None}
     if not ranges:
@@ -39,7 +40,7 @@ def uneven_left_out(variants: dict[str, CardVariant]) -> tuple[str, str] | None:
 
 
 def _missing_history(report: ExperimentReport, tables: BoardTables, facts: pl.DataFrame) -> Iterator[str]:
-    if report.left_out.before_history and tables.card_events.is_empty():
+    if report.left_out.before_history and tables.first_event is None:
         yield "There are no card events, so nothing shows which cards merged. Add a `card_events` source."
     elif report.left_out.before_history and not report.compared:
         yield (
@@ -50,6 +51,25 @@ def _missing_history(report: ExperimentReport, tables: BoardTables, facts: pl.Da
         yield (
             f"The `cards` table lacks {count(unlisted, 'card')} that did not merge. Such a card never counts as "
             "finished, so the merge rates may be too high."
+        )
+
+
+def _parked_failures(report: ExperimentReport) -> Iterator[str]:
+    cards, finished, merged = (
+        sum(getattr(each, name) for each in report.variants.values()) for name in ("cards", "finished", "merged")
+    )
+    if merged == finished >= 4 * FEWEST_CARDS and cards - finished > _NOTABLE_SHARE * cards:
+        yield (
+            f"Every finished card merged, and {cards - finished:,} are unfinished. If failed cards end in a column of "
+            "their own, add it to `board.terminal_columns`, or the merge rates are too high."
+        )
+
+
+def _shared_run_ids(facts: pl.DataFrame) -> Iterator[str]:
+    if shared := facts["ambiguous_run"].drop_nulls().to_list():
+        yield (
+            f"The cost of {count(len(shared), 'card')} is unknown because two runs have the same id, such as "
+            f"{min(shared)!r}, so `usage` rows with that id could belong to either. Give each run an id of its own."
         )
 
 
@@ -88,6 +108,6 @@ def _taking_turns(totals: list[dict[str, Any]]) -> Iterator[str]:
 
 def _limits(report: ExperimentReport) -> Iterator[str]:
     if sum(bool(variant.cards) for variant in report.variants.values()) > MOST_PAIRED_VARIANTS:
-        yield f"Only the first {MOST_PAIRED_VARIANTS} variants by name are compared in pairs."
+        yield f"Only the first {MOST_PAIRED_VARIANTS} variants by name can be chosen as a pair. The answer covers all."
     if sum(metric.part_of is not None for metric in report.metrics.values()) == MOST_FIX_REASONS:
         yield f"Only the {MOST_FIX_REASONS} commonest reasons for a fix round have a row. The total counts them all."

@@ -24,6 +24,7 @@ def test_a_sound_experiment_has_no_cautions():
         (with_runs(fair(), 15, "b", switched_from="a"), "larger share of cards is left out for b than for a"),
         (with_runs(fair(), 2, "b"), "The `cards` table lacks 2 cards"),
         (with_runs(fair(), 5, "c", at=500), "a got its last card before c got its first"),
+        (fair().cards("b", [1] * 9, merged=False, column="cancelled"), "`board.terminal_columns`"),
         (with_runs(Board(), 2, "a", at=-5), "`board.history_start`"),
     ],
 )

@@ -1,6 +1,6 @@
 import pytest
 
-from pipeline.cards.clarity import contrast
+from pipeline.cards.comparison import contrast
 from pipeline.cards.metrics import Measurement
 from pipeline.stats.small_samples import Mean, Proportion
 
@@ -58,3 +58,9 @@ def test_the_cards_asked_for_allow_for_those_that_will_not_merge():
 def test_more_cards_are_not_asked_for_a_figure_that_is_never_logged():
     found = between(mean(0, finished=100), mean(50, 1, 1))
     assert (found.more_cards, found.note) == (None, "No card of a gives this figure yet.")
+
+
+def test_too_few_cards_never_stands_beside_a_range_that_excludes_zero():
+    found = between(rate(20, 40), rate(30, 40))  # A test for one look would call this significant.
+    assert (found.clarity, found.low < 0) == ("too_few_cards", True)
+    assert between(mean(4, 1, 0.01), mean(50, 9, 0.01)).low is None
