@@ -28,6 +28,11 @@ prices:
 board:
   terminal_columns: [done, cancelled]
 
+experiments:
+  new-features:
+    hypothesis: birch-2 gets as many new features merged as atlas-large, for about half the cost.
+    owner: Developer tools team
+
 features:
   support-chat:
     planned_users: 8000

@@ -45,7 +45,7 @@ def test_the_dates_end_today_and_no_row_is_in_the_future(store):
 def test_the_card_reports_find_the_true_effects(project, store):
     reports = {report.name: report for report in experiment_reports(project, BoardTables.read(store.read))}
     assert reports["new-features"].answer.better_buy == "birch-2"
-    assert "clearly worse on merge rate" in reports["bug-fixes"].answer.reasons[0]
+    assert (reports["bug-fixes"].answer.better_buy, reports["bug-fixes"].answer.lost) == (None, ["atlas-small"])
     for name, (_, _, agents) in EXPERIMENTS.items():
         for variant, agent in agents.items():
             for key, truth in {"cost": agent.run_cost * (1 + agent.fix_rounds), "merge_rate": agent.merge_rate}.items():
