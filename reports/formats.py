@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from datetime import datetime, timedelta, tzinfo
 from functools import cached_property
@@ -31,6 +31,11 @@ class Alike:
     def measure(self) -> tuple[str, float]:
         return _measure(self.largest, self.unit)
 
+    @property
+    def last_digit(self) -> float:
+        """What the last printed digit is worth. Zero where there is no shared precision."""
+        return 10.0**-self.places / self.measure[1] if self.largest else 0
+
 
 def alike(values: Iterable[float | None], unit: Unit = "number") -> Alike:
     """The decimals that the largest would have alone, or one more if the smallest needs it: 1.42 and 0.65."""
@@ -53,6 +58,13 @@ def number(value: float | None, unit: Unit | Alike = "number") -> str:
         return DASH
     size = abs(value)
     return (MINUS if value < 0 else "") + (_among(size, unit) if isinstance(unit, Alike) else _alone(size, unit))
+
+
+def unrounded(value: float | None) -> str:
+    """A number as a spreadsheet reads it: unrounded and with no unit. Unknown is empty."""
+    if isinstance(value, float):
+        return f"{value:.12g}" if math.isfinite(value) else ""
+    return "" if value is None else str(value)
 
 
 def rough(value: float | None, unit: Unit = "number") -> str:
@@ -97,15 +109,15 @@ def span(low: str, high: str) -> str:
 
 
 def likely_range(low: float | None, high: float | None, unit: Unit | Alike = "number") -> str:
-    return span(number(low, unit), number(high, unit))
+    return _range(low, high, unit, number)
 
 
 def change_range(low: float | None, high: float | None, unit: Unit | Alike = "share") -> str:
-    return span(change(low, unit), change(high, unit))
+    return _range(low, high, unit, change)
 
 
 def difference_range(low: float | None, high: float | None, unit: Unit | Alike = "number") -> str:
-    return span(difference(low, unit), difference(high, unit))
+    return _range(low, high, unit, difference)
 
 
 def day(moment: datetime | None, zone: tzinfo) -> str:
@@ -144,6 +156,18 @@ def some(words: Iterable[str], most: int) -> str:
     """a, b and 7 more"""
     every = list(words)
     return listed([*every[:most], f"{len(every) - most:,} more"] if len(every) > most else every)
+
+
+def _range(low: float | None, high: float | None, unit: Unit | Alike, printed: Callable[[float, Alike], str]) -> str:
+    """Both ends have the same decimals. One that would round to zero keeps its sign: +0.1% to +39.1%."""
+    if low is None or high is None or not math.isfinite(low + high):
+        return DASH
+    reach = max(abs(low), abs(high))
+    like = unit if isinstance(unit, Alike) else alike((low, high), unit)
+    if reach < 2 * like.last_digit:
+        like = alike((low, high), like.unit)
+    ends = (end and math.copysign(max(abs(end), like.last_digit), end) for end in (low, high))
+    return span(*(printed(end, like) for end in ends))
 
 
 def _plus(value: float | None) -> str:

@@ -2,9 +2,10 @@
 
 import csv
 import io
-import math
 import re
 from collections.abc import Iterable, Sequence
+
+from reports.formats import unrounded
 
 Cell = str | float | None
 
@@ -27,9 +28,7 @@ def csv_file(head: Sequence[str], rows: Iterable[Sequence[Cell]]) -> bytes:
     return text.encode("utf-8" if text.isascii() else "utf-8-sig")
 
 
-def _cell(value: Cell) -> Cell:
+def _cell(value: Cell) -> str:
     if isinstance(value, str):
         return f"'{value}" if _FORMULA.match(value) and not _NUMBER.fullmatch(value) else value
-    if isinstance(value, float):
-        return f"{value:.12g}" if math.isfinite(value) else None
-    return value
+    return unrounded(value)

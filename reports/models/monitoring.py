@@ -67,6 +67,7 @@ class Basis(Model):
     label: str
     definition: str
     unit: Unit
+    per: str = ""  # such as "per user", where the label alone could pass for a total
     better: Literal["higher", "lower"] | None = None
     not_judged_because: str | None = None
     components: list[Component] = []

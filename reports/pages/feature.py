@@ -4,8 +4,7 @@ from reports import formats, paths
 from reports.models.feature import FeatureReport
 from reports.page import Page
 from reports.pages.feature_answer import answer_of
-from reports.pages.feature_monitoring import MOST_VARIANTS, MonitoringView
-from reports.pages.feature_names import dates_of, key_of, split_of
+from reports.pages.feature_monitoring import MonitoringTab
 from reports.pages.feature_results import results_views
 from reports.summary import DataCheck, Summary
 
@@ -36,8 +35,6 @@ def summarise(report: FeatureReport) -> Summary:
 
 def render(report: FeatureReport, page: Page) -> dict[str, bytes]:
     places = {name: place for place, name in enumerate(report.variants)}
-    periods = {key_of(period): period for period in reversed(report.periods)}
-    monitoring = {key: MonitoringView(period, places, page.zone) for key, period in periods.items()}
     results = results_views(report, places, page.zone)
     return page.render(
         "feature.html",
@@ -47,9 +44,5 @@ def render(report: FeatureReport, page: Page) -> dict[str, bytes]:
         results=results,
         latest=next((key for key, view in results.items() if view.results is report.latest), None),
         view_of_period={place: key for key, view in results.items() for place in view.periods},
-        monitoring=monitoring | {"all": MonitoringView(report.all_time, places, page.zone)},
-        current=next(iter(periods), "all"),
-        period_names=[(key, f"{dates_of(each, page.zone)}{split_of(each)}") for key, each in periods.items()],
-        bases={basis.key: basis for basis in report.bases},
-        most_variants=MOST_VARIANTS,
+        monitoring=MonitoringTab(report, places, page.zone),
     )

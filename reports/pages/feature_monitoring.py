@@ -1,25 +1,103 @@
 """What the Monitoring tab shows of one period, or of all time."""
 
-from datetime import tzinfo
+import statistics
+from collections.abc import Mapping
+from datetime import datetime, timedelta, tzinfo
 from functools import cached_property
 
 from reports import formats
 from reports.charts.figure import Figure
 from reports.charts.over_time import Line, Times, values_figure
+from reports.charts.plot import Values
 from reports.charts.run_lengths import run_lengths_figure
+from reports.models.base import Unit
+from reports.models.feature import FeatureReport
 from reports.models.monitoring import Basis, Monitored, RunFigures, StatusCount
+from reports.pages.feature_names import dates_of, key_of, split_of
+from reports.pages.feature_spikes import ErrorSpike, error_spikes
 
-MOST_VARIANTS = 5
+NO_NODE = "No node"
+
+_RECENT = timedelta(days=14)
+_THIN = 0.25  # of the usual number of requests
+
+
+class MonitoringTab:
+    def __init__(self, report: FeatureReport, places: dict[str, int], zone: tzinfo) -> None:
+        periods = {key_of(period): period for period in reversed(report.periods)}
+        self.options = [(key, dates_of(each, zone) + split_of(each)) for key, each in periods.items()]
+        self.options.append(("all", "All time"))
+        self.current = self.options[0][0]
+        self.views = {key: MonitoringView(each, places, zone) for key, each in periods.items()}
+        self.views["all"] = MonitoringView(report.all_time, places, zone)
+        self.bases = {basis.key: basis for basis in report.bases}
+        self.outcomes = {
+            basis.key: basis.label if basis.kind == "metric" else f"“{basis.label}” events"
+            for basis in report.bases
+            if basis.kind in ("metric", "event") and not basis.same_as
+        }
+        self._report = report
+
+    @property
+    def earlier_spikes(self) -> list[ErrorSpike]:
+        """Recent ones that the current period is too young to show."""
+        if not self._report.periods:
+            return []
+        whole, start = self.views["all"], self._report.periods[-1].start
+        return [each for each in whole.spikes if self._report.as_of - _RECENT <= whole.time_of(each.first) < start]
 
 
 class MonitoringView:
+    MOST_VARIANTS, MOST_NODES = 5, 6  # that may be ticked at once
+
     def __init__(self, monitored: Monitored, places: dict[str, int], zone: tzinfo) -> None:
-        self.monitored, self.places, self.zone = monitored, places, zone
+        self.monitored, self.trend, self.places, self.zone = monitored, monitored.trend, places, zone
         self.variants = dict(sorted(monitored.monitoring.items(), key=lambda item: places[item[0]]))
-        self.busiest = sorted(self.variants, key=lambda name: -self.variants[name].requests)[:MOST_VARIANTS]
         self.nodes = sorted({node for each in self.variants.values() for node in each.nodes}, key=lambda n: (not n, n))
         self.node_figures = [figures for each in self.variants.values() for figures in each.nodes.values()]
         self.runs: dict[str, RunFigures] = {name: each.runs for name, each in self.variants.items() if each.runs}
+        # Nodes take the colours after the variants', so that charts side by side do not seem to share a line.
+        charted = [node for node in self.nodes if node in self.trend.node_requests]
+        self.node_places = {node: place for place, node in enumerate(charted, len(places))}
+
+    @property
+    def variant_options(self) -> list[tuple[int, str]]:
+        return [(self.places[name], name) for name in self.variants]
+
+    @property
+    def node_options(self) -> list[tuple[int, str]]:
+        return [(place, node or NO_NODE) for node, place in self.node_places.items()]
+
+    @property
+    def ticked(self) -> list[int]:
+        """The places of the series that show at first: the busiest, after any with a spike of errors."""
+        variants = sorted(self.variants, key=lambda name: (-self.variants[name].requests, -self.variants[name].users))
+        nodes = sorted(self.node_places, key=lambda node: -sum(self.trend.node_requests[node]))
+        variants = [*dict.fromkeys([*(spike.name for spike in self._variant_spikes), *variants])][: self.MOST_VARIANTS]
+        nodes = [*dict.fromkeys([*(spike.name for spike in self.node_spikes), *nodes])][: self.MOST_NODES]
+        return [*map(self.places.__getitem__, variants), *map(self.node_places.__getitem__, nodes)]
+
+    @cached_property
+    def node_spikes(self) -> list[ErrorSpike]:
+        return error_spikes(self.trend.nodes.get("error_rate", {}), self.trend.node_requests)
+
+    @cached_property
+    def spikes(self) -> list[ErrorSpike]:
+        """Those of nodes, and then those of variants that no node's explains."""
+        explained = {step for spike in self.node_spikes for step in range(spike.first, spike.last + 1)}
+        return [*self.node_spikes, *(spike for spike in self._variant_spikes if spike.first not in explained)]
+
+    def subject_of(self, spike: ErrorSpike) -> str:
+        if spike not in self.node_spikes:
+            return f"variant “{spike.name}”"
+        return f"node “{spike.name}”" if spike.name else "requests with no node"
+
+    def dates_of(self, spike: ErrorSpike) -> str:
+        first, last = (self._times.column.printed[step] for step in (spike.first, spike.last))
+        return first if first == last else formats.span(first, last)
+
+    def time_of(self, step: int) -> datetime:
+        return self.trend.times[step]
 
     @property
     def statuses(self) -> list[tuple[str, bool, dict[str, StatusCount]]]:
@@ -31,23 +109,57 @@ class MonitoringView:
         order = sorted(found, key=lambda key: (key[0] != "ok", not key[1], key[0]))
         return [(*key, found[key]) for key in order]
 
-    def values_of(self, basis: Basis) -> dict[str, str]:
-        """Each variant's figure, printed."""
-        values = {name: each.bases.get(basis.key) for name, each in self.variants.items()}
-        like = formats.alike(values.values(), basis.unit)
-        return {name: formats.number(value, like) for name, value in values.items()}
+    @cached_property
+    def requests_by_step(self) -> list[int]:
+        return list(map(sum, zip(*self.trend.requests.values(), strict=True)))
 
-    def trend_figure(self, basis: Basis) -> Figure | None:
-        values = self.monitored.trend.values.get(basis.key, {})
-        lines = [Line(self.places[name], name, values[name]) for name in self.variants if name in values]
-        if all(value is None for line in lines for value in line.values):
-            return None
-        like = formats.alike((value for line in lines for value in line.values), basis.unit)
-        return values_figure(f"{basis.label} by {self.monitored.trend.step}", self._times, lines, like)
+    @cached_property
+    def ends_thinly(self) -> bool:
+        """Whether the last step has so few requests, as when a day has just begun, that its points may be far off."""
+        counts = self.requests_by_step
+        return len(counts) > 2 and counts[-1] < _THIN * statistics.median(counts)
+
+    @property
+    def runs_differ_in_length(self) -> bool:
+        return len({each.requests for runs in self.runs.values() for each in runs.lengths}) > 1
+
+    def has(self, figure: str) -> bool:
+        """Whether any variant has this figure of its requests."""
+        return any(getattr(each, figure) is not None for each in self.variants.values())
+
+    def values_of(self, basis: Basis) -> dict[str, float | None]:
+        return {name: each.bases.get(basis.key) for name, each in self.variants.items()}
+
+    def by_variant(self, basis: Basis) -> Figure | None:
+        values = self.trend.values.get(basis.key, {})
+        return self._figure(f"{basis.label} by variant", values, self.places, basis.unit)
+
+    def by_node(self, basis: Basis) -> Figure | None:
+        values = self.trend.nodes.get(basis.key, {})
+        return self._figure(f"{basis.label} by node", values, self.node_places, basis.unit)
+
+    def requests_figures(self) -> tuple[Figure | None, Figure | None]:
+        return (
+            self._figure("Requests by variant", self.trend.requests, self.places, "number"),
+            self._figure("Requests by node", self.trend.node_requests, self.node_places, "number"),
+        )
 
     def lengths_figure(self) -> Figure:
         return run_lengths_figure([(self.places[name], name, runs.lengths) for name, runs in self.runs.items()])
 
+    def _figure(self, title: str, values: Mapping[str, Values], places: dict[str, int], unit: Unit) -> Figure | None:
+        lines = [Line(place, name or NO_NODE, values[name]) for name, place in places.items() if name in values]
+        known = [value for line in lines for value in line.values if value is not None]
+        if not known:
+            return None
+        return values_figure(
+            title, self._times, lines, formats.alike(known, unit), height=190, pale_end=self.ends_thinly
+        )
+
+    @cached_property
+    def _variant_spikes(self) -> list[ErrorSpike]:
+        return error_spikes(self.trend.values.get("error_rate", {}), self.trend.requests)
+
     @cached_property
     def _times(self) -> Times:
-        return Times(self.monitored.trend.times, self.zone, daily=self.monitored.trend.step == "day")
+        return Times(self.trend.times, self.zone, daily=self.trend.step == "day")

@@ -84,9 +84,23 @@ def test_changes_have_a_sign_and_differences_of_shares_are_in_points():
     assert formats.difference_range(-0.012, 0.02, "share") == "−1.2 to +2.0 pp"
 
 
-def test_a_range_says_its_unit_once_unless_its_ends_differ_in_it():
+@pytest.mark.parametrize(
+    ("printed", "expected"),
+    [
+        (formats.change_range(0.000004, 0.391), "+0.1% to +39.1%"),
+        (formats.change_range(-0.391, -0.000004, formats.alike([0.5], "share")), "−39.1% to −0.1%"),
+        (formats.likely_range(0.000757, 0.0903, formats.alike([0.16, 0.067])), "0.001 to 0.090"),
+        (formats.likely_range(0.00012, 0.00034, formats.alike([120.5])), "0.00012 to 0.00034"),
+        (formats.likely_range(0, 0), "0 to 0"),
+    ],
+)
+def test_a_range_has_one_precision_and_its_ends_keep_their_signs(printed, expected):
+    assert printed == expected
+
+
+def test_a_range_says_its_unit_once():
     assert formats.likely_range(3, 5, "hours") == "3 to 5 h"
-    assert formats.likely_range(900, 1500, "ms") == "900 ms to 1.5 s"
+    assert formats.likely_range(900, 1500, "ms") == "0.9 to 1.5 s"
 
 
 def test_words_agree_with_their_counts():

@@ -85,11 +85,28 @@ def _metric(key: str, metric: Metric, unit: str) -> Chartable:
         label=label_of(key),
         definition=definition_of(shown, unit),
         unit=unit_of(metric),
+        per=_per(metric, unit),
         better=metric.better,
         not_judged_because=metric.not_judged_because,
         components=[Component(basis=part.basis.key, weight=weight) for part, weight in zip_longest(parts, weights)],
     )
     return Chartable(basis, values)
+
+
+def _per(metric: Metric, unit: str) -> str:
+    if metric.formula is None:
+        return f"share of {unit}s" if len(metric.conversions) == 1 else f"score per {unit}"
+    first, *others = terms = metric.formula.terms
+    if metric.formula.operator != "/" and all(term.aggregate in ("count", "sum") for term in terms):
+        return f"per {unit}"
+    if others:
+        last = others[0]
+        return f"per {_row_of(last)}" if metric.formula.operator == "/" and last.aggregate == "count" else ""
+    return f"{'mean' if first.aggregate == 'avg' else first.aggregate} per {_row_of(first)}"
+
+
+def _row_of(term: Term) -> str:
+    return "request" if term.event is None else f"“{term.event}” event"
 
 
 def _parts(metric: Metric, unit: str) -> list[Chartable]:
@@ -157,7 +174,9 @@ OF_REQUESTS = [
 
 def _event(name: str, unit: str) -> Chartable:
     definition = f"The share of {unit}s with at least one “{name}” event."
-    basis = Basis(key=f"event:{name}", kind="event", label=name, definition=definition, unit="share")
+    basis = Basis(
+        key=f"event:{name}", kind="event", label=name, definition=definition, unit="share", per=f"share of {unit}s"
+    )
     return Chartable(basis, partial(_conversion_rate, Total("count", name)))
 
 

@@ -17,6 +17,12 @@ function all(selector, within = document) {
   return [...within.querySelectorAll(selector)];
 }
 
+function element(tag, ...children) {
+  const made = document.createElement(tag);
+  made.append(...children);
+  return made;
+}
+
 function loadScript(src) {
   if (!scripts.has(src)) {
     const loading = new Promise((onload, onerror) => {

@@ -43,6 +43,7 @@ function syncControls() {
   }
   for (const fold of all("details[data-param]")) fold.open = query.has(fold.dataset.param);
   for (const group of all(".choices")) syncChoices(group, query.getAll(group.dataset.param));
+  all(".panel:has(.choices)").forEach(syncSeries);
 }
 
 // Checkboxes that pick which series show in their panel, up to a limit.
@@ -55,12 +56,34 @@ function syncChoices(group, asked) {
     box.checked = picked.includes(box);
     box.disabled = picked.length === (box.checked ? 1 : most);
   }
-  const places = picked.map((box) => box.dataset.place);
-  for (const part of all("[data-series]", group.closest(".panel"))) {
-    part.hidden = !places.includes(part.dataset.series);
+}
+
+// A part belongs to the series in its `data-series`, and shows while all of them are ticked.
+function syncSeries(panel) {
+  const unticked = all(".choices input:not(:checked)", panel).map((box) => box.dataset.place);
+  for (const part of all("[data-series]", panel)) {
+    const hidden = part.dataset.series.split(" ").some((place) => unticked.includes(place));
+    if (hidden === part.hasAttribute("hidden")) continue;
+    part.toggleAttribute("hidden", hidden);
     if (!part.matches(".figure thead th")) continue;
-    for (const row of part.closest("table").tBodies[0].rows) row.cells[part.cellIndex].hidden = part.hidden;
+    for (const row of part.closest("table").tBodies[0].rows) row.cells[part.cellIndex].hidden = hidden;
   }
+  all(".plot.fluid", panel).forEach(fitAxis);
+}
+
+// The default of a pinned select moves on as data arrives. Its value goes into the URL, so that a copied link keeps
+// its meaning. If the URL asks for a value that is gone, the reader is told.
+function pinDefaults() {
+  const url = new URL(location.href);
+  for (const select of all("[data-pinned] select").filter(isShown)) {
+    const [{ param }, holder] = [select.dataset, select.closest("[data-pinned]")];
+    if (!url.searchParams.has(param)) url.searchParams.set(param, select.value);
+    holder.querySelector(".notice")?.remove();
+    if (url.searchParams.get(param) === select.value) continue;
+    const text = `The ${param} that this link asks for is not in the report. The latest is shown.`;
+    holder.append(Object.assign(element("div", element("p", text)), { className: "notice warn", role: "status" }));
+  }
+  if (url.href !== location.href) history.replaceState(null, "", url);
 }
 
 // Resolves to whether the slot took a new view, which may hold slots of its own.
@@ -94,6 +117,7 @@ async function follow() {
     done.add(slot);
     if (await fillSlot(slot)) syncControls();
   }
+  pinDefaults();
   // A control inside a view is replaced with it, and the keyboard must not lose its place.
   if (focused && document.activeElement === document.body) {
     const twin = document.getElementById(focused);

@@ -1,22 +1,26 @@
-// Draws the charts that were not drawn at build time, from the same specs. Vega is loaded on first need.
+// Plots come drawn, and only their y axis changes here. A dashboard's chart that was not drawn at build time is drawn
+// from its spec by Vega, which is loaded on first need.
 
 const vegaAddress = document.currentScript.dataset.vega;
-const drawings = new WeakMap(); // for each plot, the width and series that it was last drawn with
+const drawings = new WeakMap(); // for each chart, the width that it was last drawn at
+
+// Shows the shortest of a plot's y axes that holds every series that is ticked.
+function fitAxis(plot) {
+  const needs = all("path[data-axis]:not([hidden])", plot).map((line) => Number(line.dataset.axis));
+  if (!needs.length) return;
+  const place = String(Math.max(...needs));
+  for (const axis of all("g[data-axis]", plot)) axis.toggleAttribute("hidden", axis.dataset.axis !== place);
+  plot.querySelector(".marks").setAttribute("viewBox", plot.querySelector("[data-box]:not([hidden])").dataset.box);
+}
 
 function drawChart(plot) {
-  const hidden = all(".legend [hidden]", plot.parentElement).map((entry) => Number(entry.dataset.series));
-  // A wide drawing from build time serves until a series is hidden, or it would shrink too far to read.
-  if (plot.matches(".drawn") && !hidden.length && plot.clientWidth > 700 && !drawings.has(plot)) return;
-  const key = `${plot.clientWidth} ${hidden}`;
-  if (plot.clientWidth && drawings.get(plot)?.key !== key) drawings.set(plot, { key, done: draw(plot, hidden, key) });
+  const width = plot.clientWidth;
+  if (width && drawings.get(plot)?.width !== width) drawings.set(plot, { width, done: draw(plot, width) });
   return drawings.get(plot)?.done;
 }
 
-async function draw(plot, hidden, key) {
-  const spec = { ...JSON.parse(plot.dataset.spec), width: plot.clientWidth };
-  for (const [name, rows] of Object.entries(spec.datasets ?? {})) {
-    spec.datasets[name] = rows.filter((row) => !hidden.includes(row.series));
-  }
+async function draw(plot, width) {
+  const spec = { ...JSON.parse(plot.dataset.spec), width };
   plot.ariaBusy = true;
   try {
     await loadScript(vegaAddress);
@@ -27,9 +31,7 @@ async function draw(plot, hidden, key) {
     const svg = stage.querySelector("svg").cloneNode(true);
     embedded.finalize();
     for (const mark of all("[aria-label]", svg)) mark.dataset.tip = mark.getAttribute("aria-label");
-    if (drawings.get(plot)?.key !== key) return;
-    plot.classList.remove("drawn");
-    plot.replaceChildren(svg);
+    if (drawings.get(plot)?.width === width) plot.replaceChildren(svg);
   } catch (error) {
     console.error(error);
     drawings.delete(plot);

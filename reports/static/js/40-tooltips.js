@@ -1,30 +1,38 @@
-// One tooltip serves terms and chart marks. A mark has its own text, or the number of a row in its chart's table.
+// One tooltip serves terms and chart marks. A mark has its own text, and a plot shows a row of its table.
 
 const tooltip = Object.assign(document.createElement("div"), { className: "tooltip", role: "tooltip" });
-
-function element(tag, ...children) {
-  const made = document.createElement(tag);
-  made.append(...children);
-  return made;
-}
 
 function rowTip(figure, number) {
   const table = figure.querySelector("table");
   const [name, ...cells] = table.tBodies[0].rows[number].cells;
   const pairs = Object.assign(element("dl"), { className: "pairs" });
-  for (const cell of cells.filter((each) => !each.hidden)) {
-    const head = table.tHead.rows[0].cells[cell.cellIndex];
-    const entry = figure.querySelector(`.legend [data-series="${head.dataset.series}"] .variant`);
-    pairs.append(element("dt", entry?.cloneNode(true) ?? head.textContent), element("dd", cell.textContent));
+  const headOf = (cell) => table.tHead.rows[0].cells[cell.cellIndex];
+  const shown = cells.filter((cell) => !cell.hidden);
+  // A series has one column, or three: its value and the ends of its range.
+  for (const series of new Set(shown.map((cell) => headOf(cell).dataset.series))) {
+    const [cell, low, high] = shown.filter((each) => headOf(each).dataset.series === series);
+    const entry = figure.querySelector(`.legend [data-series="${series}"] .variant`);
+    const range = low?.dataset.csv ? ` (${low.textContent} to ${high.textContent})` : "";
+    pairs.append(element("dt", entry?.cloneNode(true) ?? headOf(cell).textContent), element("dd", cell.textContent + range));
   }
   return [element("strong", name.textContent), pairs];
 }
 
+// Moves a plot's cursor to the point that is nearest to the pointer, and returns that point's row.
+function pointAt(area, x) {
+  const { left, width } = area.querySelector(".backdrop").getBoundingClientRect();
+  const shares = area.dataset.points.split(" ").map((point) => point / 1000);
+  const gaps = shares.map((share) => Math.abs(left + share * width - x));
+  const row = gaps.indexOf(Math.min(...gaps));
+  for (const end of ["x1", "x2"]) area.querySelector(".cursor").setAttribute(end, `${100 * shares[row]}%`);
+  return row;
+}
+
 function showTip(target, x, y) {
-  const source = target?.closest?.("[data-tip]");
+  const source = target?.closest?.("[data-tip], [data-points]");
   if (!source) return tooltip.remove();
-  const tip = source.dataset.tip;
-  tooltip.replaceChildren(...(source.closest(".hover_marks") ? rowTip(source.closest(".figure"), tip) : [tip]));
+  const { tip } = source.dataset;
+  tooltip.replaceChildren(...(tip === undefined ? rowTip(source.closest(".figure"), pointAt(source, x)) : [tip]));
   document.body.append(tooltip);
   tooltip.style.left = "0";
   const { width, height } = tooltip.getBoundingClientRect();
