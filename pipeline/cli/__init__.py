@@ -18,6 +18,7 @@ from pipeline.version import VERSION
 COMMANDS = {
     "Start": ("demo", "init", "check", "compare"),
     "Report": ("run", "analyze", "explain", "serve"),
+    "Plan and decide": ("plan", "decide"),
     "Operate": ("ui", "status", "snapshots", "diff", "rollback", "forget"),
 }
 

@@ -1,0 +1,70 @@
+"""The Decisions report, from the recorded decisions and today's reports."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import datetime, tzinfo
+from itertools import combinations
+
+from pipeline.decisions.advice import DecidableReport, advice_on, is_about, is_about_latest_test
+from pipeline.decisions.files import DecisionFile
+from pipeline.decisions.rollout import mark_rollouts
+from pipeline.decisions.savings import count_savings
+from pipeline.decisions.since import since_decision
+from reports import paths
+from reports.kinds import KINDS
+from reports.models.decision import Decision, DecisionReport
+from reports.models.feature import FeatureReport
+from reports.site import summarise
+
+
+def report_folder(kind: str, name: str) -> str:
+    return f"{KINDS[kind].folder}/{paths.slug(name)}"
+
+
+def decision_report(
+    files: Sequence[DecisionFile],
+    problems: list[str],
+    reports: Mapping[str, DecidableReport],
+    zone: tzinfo,
+    newest_request: datetime | None = None,
+) -> DecisionReport:
+    """`files` come newest first, and `reports` by their folder. `newest_request` is that of any feature."""
+    by_folder: dict[str, list[Decision]] = {}
+    decisions = []
+    for file in files:
+        folder = report_folder(file.record.kind, file.record.name)
+        page = paths.page_of(folder) if folder in reports else None
+        decisions.append(Decision(**dict(file.record), file=file.name, page=page, edited=file.edited))
+        by_folder.setdefault(folder, []).append(decisions[-1])
+    for folder, own in by_folder.items():
+        for later, earlier in combinations(own, 2):
+            if is_about(earlier, later.figures.start, later.figures.counts):
+                earlier.rollout = "replaced"
+        if report := reports.get(folder):
+            _follow([each for each in own if each.rollout != "replaced"], report, zone, newest_request)
+    count_savings(decisions, {each.name: each for each in reports.values() if isinstance(each, FeatureReport)})
+    pending = (each.figures.monthly_saving_usd for each in decisions if each.rollout == "pending" and not each.edited)
+    return DecisionReport(
+        as_of=max((each.as_of for each in reports.values() if each.as_of), default=None),
+        monthly_saving_usd=_total(each.counted_saving_usd for each in decisions),
+        pending_saving_usd=_total(pending),
+        decisions=decisions,
+        problems=problems,
+    )
+
+
+def _follow(decisions: list[Decision], report: DecidableReport, zone: tzinfo, newest_request: datetime | None) -> None:
+    if isinstance(report, FeatureReport):
+        mark_rollouts(decisions, report, newest_request or report.as_of)
+    for decision in decisions:
+        decision.since = since_decision(decision, report, zone)
+    if is_about_latest_test(latest := decisions[0], report):
+        advice = advice_on(report, latest.ship)
+        has_changed = (advice.action, advice.variant) != (latest.recommended, latest.recommended_for)
+        if advice.is_against and has_changed and advice.action in ("ready_to_ship", "roll_back", "adopt"):
+            latest.answer_now = summarise(report).answer
+        latest.is_current = latest.answer_now is None
+
+
+def _total(amounts: Iterable[float | None]) -> float | None:
+    known = [amount for amount in amounts if amount is not None]
+    return sum(known) if known else None
