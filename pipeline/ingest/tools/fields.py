@@ -16,7 +16,7 @@ from pipeline.ingest.values.names import flags, words
 from pipeline.ingest.values.texts import as_text
 
 RECORDS_SAMPLED = 20
-_DECODED_BYTES = 2**19  # what is made of this much text stays in the processor's cache
+_DECODED_BYTES = 2**20  # what is made of this much text stays in the processor's cache
 _DEPTH_OFFERED = 4
 
 

@@ -57,10 +57,8 @@ _TAGS = ("traceTags", "tags")
 _PARAMETERS = ("modelParameters", "model_parameters")
 _USAGES = ("usageDetails", "usage_details", "usage")
 _COSTS = ("costDetails", "cost_details")
-_OBSERVATION = (
-    *(name for names in _TEXTS.values() for name in names),
-    *("type", "level", "metadata", *_TAGS, *_PARAMETERS, *_USAGES, *_COSTS),
-)
+_FIELDS = (*_TEXTS.values(), ("type",), ("level",), ("metadata",), _TAGS, _PARAMETERS, _USAGES, _COSTS)
+_OBSERVATION = [name for names in _FIELDS for name in names]
 _ATTRIBUTES = ("gen_ai.request.model", "gen_ai.response.id", "gen_ai.provider.name")
 # Spans that came by OpenTelemetry keep their attributes here, nested or with dotted keys.
 _METADATA = texts_at(
@@ -83,7 +81,7 @@ def _parse(data: bytes, numbers: pl.Series, mapping: Mapping) -> Chunk:
     nested: dict[str, pl.DataType] = {"metadata": pl.Struct(dict(texts_at(*keys)) | dict(_METADATA))}
     for names, layout in ((_TAGS, pl.List(pl.String)), (_PARAMETERS, _PARAMETER), (_USAGES, _USAGE), (_COSTS, _COST)):
         nested |= dict.fromkeys(names, layout)
-    return parsing.records(data, numbers, mapping, _OBSERVATION, nested)
+    return parsing.records(data, numbers, mapping, _FIELDS, nested)
 
 
 def _extract(chunk: Chunk, mapping: Mapping) -> Extract:

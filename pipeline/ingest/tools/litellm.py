@@ -88,7 +88,11 @@ def _parse(data: bytes, numbers: pl.Series, mapping: Mapping) -> Chunk:
     callers = dict.fromkeys(_CALLERS, texts_at(*keys)) if keys else {}
     metadata = pl.Struct(dict(texts_at(*keys)) | dict(_METADATA) | callers)
     return parsing.records(
-        data, numbers, mapping, _OF_SPEND_LOG, {"metadata": metadata, "request_tags": pl.List(pl.String)}
+        data,
+        numbers,
+        mapping,
+        [[name] for name in _OF_SPEND_LOG],
+        {"metadata": metadata, "request_tags": pl.List(pl.String)},
     )
 
 
@@ -175,7 +179,8 @@ def _chains(logged: Fields) -> dict[str, pl.Series]:
         logged.text("litellm_call_id"),
         first_of(as_text(inside(logged.nested("metadata"), "user_api_key_hash"))).is_not_null(),
     )
-    by_trace = calls.link_key(logged.text("messages"), logged.text("trace_id"))
+    prompt = logged.text("messages").str.json_path_match("$")  # the same text, however it was spaced and escaped
+    by_trace = calls.link_key(prompt, logged.text("trace_id"))
     return {CHAIN: calls.link_key(of_proxy).fill_null(by_trace)}
 
 

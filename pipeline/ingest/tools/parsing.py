@@ -1,7 +1,7 @@
 """JSON objects, one a line, parsed once and only for the keys that a tool's reader uses."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -28,18 +28,19 @@ def first_records(data: bytes, count: int = RECORDS_SAMPLED) -> list[dict[str, A
 
 
 def records(
-    data: bytes, numbers: pl.Series, mapping: Mapping, names: Iterable[str], nested: dict[str, pl.DataType]
+    data: bytes, numbers: pl.Series, mapping: Mapping, names: Iterable[Sequence[str]], nested: dict[str, pl.DataType]
 ) -> Chunk:
     """For records that a tool may also export as a table: a column for each key that the mapping wants.
 
-    `nested` has the layouts of the keys that hold objects or lists. Where some line does not fit them,
-    the general reader hands those over as text, which then has to be parsed again.
+    `names` has the ways to call each field. `nested` has the layouts of the keys that hold objects or lists. Where
+    some line does not fit them, the general reader hands those over as text, which then has to be parsed again.
     """
     first = first_records(data)
     if not first:
         return chunk_of(data, numbers, mapping)
     seen = list(dict.fromkeys(key for record in first for key in record))
-    keys = [key for key in dict.fromkeys([*seen, *names, *mapping.paths]) if mapping.wants(key)]
+    unseen = [name for alike in names if set(seen).isdisjoint(alike) for name in alike]
+    keys = [key for key in dict.fromkeys([*seen, *unseen, *mapping.paths]) if mapping.wants(key)]
     layouts = {spelling(name): layout for name, layout in nested.items()}
     layout = pl.Struct({key: layouts.get(spelling(key), pl.String()) for key in keys})
     if (structs := decoded(lines_of(as_utf8(data)), _as_written(layout, first))) is None or structs.has_nulls():

@@ -231,6 +231,12 @@ def test_a_failure_is_not_hidden_by_another_call_of_its_conversation(tmp_path, l
     assert attempts(tmp_path, payload("a", 0, status="failure"), later) == [("a", 1, "large"), ("b", 1, "large")]
 
 
+def test_a_prompt_is_the_same_whatever_else_its_payload_holds(tmp_path):
+    prompt = [{"role": "user", "content": "Two\nlines, \u00e9"}]
+    failed = payload("a", 0, status="failure", messages=prompt, error_str='in "C:\\app.py"\tline 1')
+    assert attempts(tmp_path, failed, payload("b", 2, messages=prompt)) == [("b", 1, "large"), ("b", 2, "large")]
+
+
 def test_the_proxys_call_id_tells_a_retry_from_a_user_who_asks_again(tmp_path):
     def logged(id, second, call, status):
         return payload(id, second, status=status, litellm_call_id=call, metadata={"user_api_key_hash": "k"})
