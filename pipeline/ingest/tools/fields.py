@@ -8,12 +8,15 @@ from functools import cached_property, lru_cache
 from typing import Any
 
 import polars as pl
+from polars.datatypes import DataTypeClass
 from pydantic_core import from_json
 
 from pipeline.ingest.mapping import find, spelling
 from pipeline.ingest.nested import dig, spellings_of
 from pipeline.ingest.values.names import flags, words
 from pipeline.ingest.values.texts import as_text
+
+Layout = pl.DataType | DataTypeClass
 
 RECORDS_SAMPLED = 20
 _DECODED_BYTES = 2**20  # what is made of this much text stays in the processor's cache
@@ -91,12 +94,12 @@ def matches(words: pl.Series, pattern: str) -> pl.Series:
     return words.is_in(distinct.filter(distinct.cast(pl.String).str.contains(pattern)).implode())
 
 
-def texts_at(*keys: str, **nested: pl.DataType) -> pl.Struct:
+def texts_at(*keys: str, **nested: Layout) -> pl.Struct:
     """A layout: the keys that are read of an object, as text or with a layout of their own."""
     return pl.Struct({**dict.fromkeys(keys, pl.String()), **nested})
 
 
-def decoded(texts: pl.Series, layout: pl.DataType) -> pl.Series | None:
+def decoded(texts: pl.Series, layout: Layout) -> pl.Series | None:
     """JSON texts at one parse, of which only the layout's keys are kept. None if one does not fit it."""
     step = len(texts) * _DECODED_BYTES // (int(texts.estimated_size()) + 1) + 1
     with suppress(pl.exceptions.PolarsError):
@@ -110,7 +113,7 @@ def leaves(objects: pl.Series, layout: pl.Struct) -> dict[str, pl.Series]:
     """The values of a layout as text, by their dotted paths. Where some object does not fit, a key at a time."""
     if objects.dtype == pl.String and objects.count() and (structs := decoded(objects, layout)) is not None:
         objects = structs
-    found = {}
+    found: dict[str, pl.Series] = {}
     for key, dtype in layout:
         values = inside(objects, key)
         if isinstance(dtype, pl.Struct):

@@ -169,7 +169,9 @@ def _requests(observed: Fields, traced: Fields, lines: pl.Series, mapping: Mappi
     has_usage = is_used(counts["input"]) | is_used(counts["output"]) | cost.is_not_null()
     notes = [
         *noted("observations that are no model call", lines, ~is_call & ~has_usage),
-        *noted_by_kind("observations{} that sum up the calls below them", kind, lines, ~is_call & has_usage),
+        *noted_by_kind(
+            "observations{} that are taken to sum up the calls below them", kind, lines, ~is_call & has_usage
+        ),
         *spent.notes(lines, is_call),
         *usage_notes(usage, lines, cost.is_null(), is_call),
     ]

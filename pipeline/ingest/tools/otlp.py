@@ -162,7 +162,10 @@ def _requests(
     notes = [
         *noted("spans that are no model call", lines, ~is_call & ~has_usage),
         *noted_by_kind(
-            "spans{} that sum up the calls below them", said["kind"], lines, ~is_call & has_usage & is_other
+            "spans{} that are taken to sum up the calls below them",
+            said["kind"],
+            lines,
+            ~is_call & has_usage & is_other,
         ),
         *noted_by_kind(
             "spans{} with tokens and no model", said["kind"], lines, ~is_call & has_usage & ~is_other, is_warning=True

@@ -11,7 +11,7 @@ from pydantic_core import from_json
 from pipeline.ingest.batch import Chunk, rejections
 from pipeline.ingest.mapping import Mapping, spelling
 from pipeline.ingest.readers.json_lines import as_utf8, chunk_of, lines_of
-from pipeline.ingest.tools.fields import RECORDS_SAMPLED, decoded, offered
+from pipeline.ingest.tools.fields import RECORDS_SAMPLED, Layout, decoded, offered
 
 BROKEN = "the line is not a whole JSON object"
 
@@ -51,7 +51,7 @@ def records(
     return Chunk(cells, numbers, header=[*seen, *paths])
 
 
-def _as_written(layout: pl.DataType, values: list[Any]) -> pl.DataType:
+def _as_written(layout: Layout, values: list[Any]) -> Layout:
     """With text where these values have JSON within a string, as a database's export may."""
     if not values:
         return layout
