@@ -71,6 +71,7 @@ def test_litellms_own_database(tmp_path, database):
     assert main(["check", "-c", str(tmp_path / "readout.yaml")]) == 0
 
 
+@pytest.mark.slow
 def test_opentelemetry(tmp_path):
     spans = exports.otlp(exports.chat_span("a", {"app.feature": "chat", "metadata": '{"variant": "b"}'}))
     project = write_project(tmp_path, example("OpenTelemetry"), {"traces/a.jsonl": [spans]})
@@ -90,6 +91,7 @@ def test_langfuse(tmp_path):
     )
 
 
+@pytest.mark.slow
 def test_coding_agents(tmp_path):
     lines = [exports.answer(1), exports.answer(2, model="small")]
     prices = {"large": {"input": 10, "output": 100}, "small": {"input": 1, "output": 10}}
@@ -170,6 +172,7 @@ def posthog_event(n, name, user, **properties):
 PURCHASES = [posthog_event(5, "purchase", "u1", revenue=9, path="C:\\x"), posthog_event(6, "$pageview", "u2")]
 
 
+@pytest.mark.slow
 def test_posthog_files(tmp_path):
     as_parquet = [event | {"properties": json.dumps(event["properties"])} for event in PURCHASES]
     requests = [{"time": exports.START, "feature": "chat", "variant": "b", "user_id": user} for user in ("u1", "u2")]
@@ -255,6 +258,7 @@ def test_github_pull_requests_as_they_open_merge_and_close(tmp_path):
     assert card_figures(project, "a") == pytest.approx([3 / 4, 1, 6, 7 / 3])
 
 
+@pytest.mark.slow
 def test_github_without_a_log_of_runs(tmp_path):
     settings = example("GitHub pull requests")
     settings["sources"] |= example("GitHub without a log of runs")["sources"]

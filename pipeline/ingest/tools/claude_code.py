@@ -9,7 +9,7 @@ from pipeline.ingest.mapping import Mapping
 from pipeline.ingest.tools import calls, sessions
 from pipeline.ingest.tools.choices import Extract
 from pipeline.ingest.tools.fields import exploded, first_of, is_true, nulls, only, texts_at
-from pipeline.ingest.tools.notes import noted
+from pipeline.ingest.tools.notes import noted, noted_by_kind
 from pipeline.ingest.tools.reader import ToolReader
 from pipeline.ingest.tools.usage import is_used
 
@@ -61,9 +61,11 @@ def _extract(chunk: Chunk, mapping: Mapping) -> Extract:
     )
     is_copy = is_answer & said["forkedFrom.sessionId"].is_not_null()
     is_unread = is_answer & ~failed & said["message.usage.output_tokens"].is_null()
+    is_strange = ~is_answer & is_used(said["message.usage.output_tokens"])
     searched = is_used(said["message.usage.server_tool_use.web_search_requests"])
     notes = [
-        *noted("lines that are no answer of a model", lines, ~is_answer),
+        *noted("lines that are no answer of a model", lines, ~is_answer & ~is_strange),
+        *noted_by_kind("lines{} with tokens that are no answer", said["type"], lines, is_strange, is_warning=True),
         *noted("answers that a fork copied from another session", lines, is_copy),
         *noted("answers without a count of tokens", lines, is_unread & ~is_copy, is_warning=True),
         *noted("answers with web searches, whose fee is left out", lines, is_answer & searched, is_warning=True),
@@ -119,4 +121,4 @@ def _reach(said: pl.DataFrame, path: str) -> pl.Series:
     return said[path] if path in said.columns else nulls(said.height)
 
 
-READER = ToolReader(("type", "message", "sessionId"), _parse, _extract)
+READER = ToolReader(("type", "message", "sessionId"), _parse, _extract, skips_broken_lines=True)

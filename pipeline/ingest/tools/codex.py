@@ -43,7 +43,7 @@ _PAYLOAD = texts_at(
     thread_settings=texts_at("service_tier"),
 )
 _LAYOUT = texts_at("timestamp", "type", payload=_PAYLOAD)
-_MARKS = ("session_meta", "turn_context", "token_count", "thread_settings_applied")
+_MARKS = ("session_meta", "turn_context", "token_count", "token_usage_record", "thread_settings_applied")
 _TOTAL, _LAST = "payload.info.total_token_usage.total_tokens", "payload.info.last_token_usage"
 _TIME_ORDERED_ID = r"^[0-9a-f]{8}-[0-9a-f]{4}-7"  # a UUID of version 7 begins with its time
 _COPYING_PAUSE_MS = 1000  # a history is copied without any pause this long
@@ -85,6 +85,9 @@ def _extract(chunk: Chunk, mapping: Mapping) -> Extract:
     is_fork = session["forked_from_id"] or described["payload.id"].n_unique() > 1
     is_copy = is_call & _is_copied(said, session["id"] or "") & bool(is_fork or session["parent_thread_id"])
     notes = noted("lines that are no model call", lines, ~is_call)
+    # Newer versions write this beside each count. Alone, it would mean that calls are being missed.
+    is_alone = (said["type"] == "token_usage_record") & (not is_call.any())
+    notes += noted("records of usage without a `token_count`", lines, is_alone, is_warning=True)
     notes += noted("calls that a fork copied from another session", lines, is_copy)
     said, lines = said.filter(is_call & ~is_copy), lines.filter(is_call & ~is_copy)
     spent = tokens({ours: said[f"{_LAST}.{theirs}"] for ours, theirs in (_COUNTS | {"total": "total_tokens"}).items()})
@@ -125,4 +128,4 @@ def _reach(said: pl.DataFrame, path: str) -> pl.Series:
     return said[f"payload.{path}"] if f"payload.{path}" in said.columns else nulls(said.height)
 
 
-_READER = ToolReader(("type", "payload"), _parse, _extract)
+_READER = ToolReader(("type", "payload"), _parse, _extract, skips_broken_lines=True)

@@ -1,5 +1,6 @@
 """What the readers of line-by-line exports share: from a file to records, and from records to our rows."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -8,7 +9,7 @@ import polars as pl
 from pydantic_core import from_json
 
 from pipeline.errors import UserError
-from pipeline.ingest.batch import Chunk, SourceFile, gathered
+from pipeline.ingest.batch import Chunk, SourceFile, gathered, rejections
 from pipeline.ingest.formats import format_of
 from pipeline.ingest.mapping import Mapping
 from pipeline.ingest.readers import json_file
@@ -34,6 +35,8 @@ class ToolReader:
     extract: Callable[[Chunk, Mapping], Extract]
     is_tabular: bool = False
     """Whether the tool also exports CSV or Parquet."""
+    skips_broken_lines: bool = False
+    """For short files that a killed program may leave damaged, where one line would be past the share set aside."""
 
     def read(self, file: SourceFile) -> Iterator[Chunk]:
         return self.rows_of(self.records_of(file), file.mapping, file.name, is_whole=file.resume is None)
@@ -74,7 +77,7 @@ class ToolReader:
 
     def rows_of(self, chunks: Iterable[Chunk], mapping: Mapping, name: str = "", *, is_whole: bool) -> Iterator[Chunk]:
         choices = Choices(mapping, name)
-        for chunk in chunks:
+        for chunk in map(_with_broken_lines_named, chunks) if self.skips_broken_lines else chunks:
             if chunk.cells.height:
                 yield choices.applied(chunk, self.extract(chunk, mapping))
             else:
@@ -82,3 +85,10 @@ class ToolReader:
                 yield replace(chunk, cells=pl.DataFrame(), lines=None, fixed_header=False, mapped=True)
         if is_whole:
             choices.check()
+
+
+def _with_broken_lines_named(chunk: Chunk) -> Chunk:
+    if chunk.unterminated or chunk.rejected.is_empty():
+        return chunk
+    broken = Counter({"lines that are not a whole JSON object": chunk.rejected.height})
+    return replace(chunk, rejected=rejections(), not_understood=chunk.not_understood + broken)

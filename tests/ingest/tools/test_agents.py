@@ -150,13 +150,22 @@ def test_the_history_that_a_fork_of_codex_copies_days_later_is_no_call(tmp_path,
     ("format", "lines"),
     [("claude-code", [answer(1), answer(2)]), ("codex", [described(0), counted(3, 1), counted(4, 2)])],
 )
-def test_a_broken_line_is_set_aside_and_a_half_written_one_waits(tmp_path, format, lines):
+def test_a_broken_line_is_named_and_a_half_written_one_waits(tmp_path, format, lines):
     whole = [json.dumps(line) for line in lines]
     text = "\n".join([whole[-1][:-9], *whole, whole[-1][:40]])
     batch = read_leniently(tmp_path, "a.jsonl", text, "requests", format=format)
-    assert (batch.rows.height, batch.rejected["line"].to_list(), batch.waiting) == (2, [1], True)
+    assert (batch.rows.height, batch.rejected.height, batch.waiting) == (2, 0, True)
+    assert batch.not_understood == {"lines that are not a whole JSON object": 1}
 
 
 def test_a_file_that_is_not_codexs_is_named_and_gives_no_row(tmp_path):
     batch = read_all(tmp_path, {"a.jsonl": [answer(1)]}, format="codex")
     assert (batch.rows.height, batch.not_understood.total()) == (0, 1)
+
+
+def test_tokens_in_a_line_of_an_unknown_kind_are_warned_of(tmp_path, claude):
+    assert claude([answer(1) | {"type": "reply"}]).not_understood == {
+        "lines of the kind `reply` with tokens that are no answer": 1
+    }
+    files = {"a.jsonl": [described(0), rollout_line(3, "token_usage_record", usage={"input_tokens": 5})]}
+    assert read_all(tmp_path, files, format="codex").not_understood.total() == 1

@@ -33,6 +33,7 @@ def drafted(tmp_path, monkeypatch):
         ("langfuse", "traces/*.json", {"traces/ab.json": TRACE, "traces/cd.json": TRACE}),
     ],
 )
+@pytest.mark.slow
 def test_init_recognises_an_export_and_finds_its_feature_and_variant(drafted, tool, path, files):
     project = drafted(files)
     assert [(source.format, source.path) for source in project.sources["requests"]] == [(tool, path)]
@@ -40,6 +41,7 @@ def test_init_recognises_an_export_and_finds_its_feature_and_variant(drafted, to
     assert "latency" in project.features["chat"].metrics
 
 
+@pytest.mark.slow
 def test_init_gives_inspect_logs_a_dashboard(drafted):
     logs = {f"logs/{name}.eval": exports.eval_file(exports.inspect_log(name)) for name in ("large", "small")}
     project = drafted(logs | {"logs/logs.json": "{}"})
@@ -48,6 +50,7 @@ def test_init_gives_inspect_logs_a_dashboard(drafted):
     assert [(row["group_values"], row["cells"][0]["value"]) for row in rows] == [(["large"], 0.625), (["small"], 0.625)]
 
 
+@pytest.mark.slow
 def test_init_compares_the_models_behind_one_litellm_model_group(drafted):
     logs = [exports.spend_log(n, model=model, model_group="help", request_tags="[]") for n, model in enumerate("ab")]
     project = drafted({"spend.csv": logs})

@@ -114,6 +114,7 @@ def test_what_is_no_log_is_refused(run, monkeypatch, content, message):
         run(content)
 
 
+@pytest.mark.slow
 def test_from_logs_to_a_published_dashboard(tmp_path):
     charts = [
         {"title": "Models", "kind": "bar", "group_by": ["model"], "measures": ["accuracy:mean"]},

@@ -142,6 +142,7 @@ def test_an_id_in_a_traces_name_makes_no_feature_of_its_own(rows):
     assert rows(named)["feature"].to_list() == ["run_agent"]
 
 
+@pytest.mark.slow
 def test_one_trace_in_a_folder_may_lack_the_tag(tmp_path):
     files = {
         "traces/1.json": json.dumps(trace(observation("a"), tags=["arm:b"])),

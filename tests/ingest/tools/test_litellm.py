@@ -124,6 +124,7 @@ def test_a_log_that_grows_is_read_on_and_its_times_are_utc(tmp_path):
     assert (status.rows_stored, status.oldest, status.waiting) == (2, START, ["a.jsonl"])
 
 
+@pytest.mark.slow
 def test_from_a_spend_log_to_the_published_figures(tmp_path):
     logs = [
         spend_log(0),

@@ -123,6 +123,7 @@ def test_other_json_is_refused(rows, line):
         rows(line)
 
 
+@pytest.mark.slow
 def test_a_parent_that_is_written_later_corrects_the_published_figures(tmp_path):
     source = {"path": "traces/*.jsonl", "format": "otlp", "columns": {"variant": "arm"}}
     settings = {"sources": {"requests": source}, "prices": {"large": {"input": 100, "output": 1000}}}
