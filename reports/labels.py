@@ -44,3 +44,27 @@ _TONED: dict[Tone, tuple[Verdict | Safety | Action | CheckStatus | Clarity, ...]
     "firm": ("differs", "higher", "lower"),
 }
 TONES: dict[str, Tone] = {word: tone for tone, words in _TONED.items() for word in words}
+
+
+_PLAIN_WORDS = {
+    "on",
+    "off",
+    "true",
+    "false",
+    "yes",
+    "no",
+    "none",
+    "all",
+    "in",
+    "out",
+    "with",
+    "without",
+    "more",
+    "less",
+}
+
+
+def named(variant: str) -> str:
+    """For a sentence. A name that would read as part of it, as a flag's `on` or `1` would, gets quotes."""
+    is_ambiguous = variant.lower() in _PLAIN_WORDS or " " in variant or variant.replace(".", "").isdigit()
+    return f"“{variant}”" if is_ambiguous else variant

@@ -3,7 +3,7 @@
 import argparse
 import sys
 
-from benchmarks.simulation import claims
+from benchmarks.simulation import claims, designs, lags, ramps
 from benchmarks.simulation.sticky import sticky_bias
 from benchmarks.simulation.tables import Claim, markdown
 
@@ -15,6 +15,15 @@ CLAIMS = {
     "sticky": Claim("Bias from variance reduction after a sticky split (none)", sticky_bias),
     "ratio-check": Claim("False alarms of the ratio check (at most 0.1%)", claims.ratio_alarms),
     "segments": Claim("False findings among 20 segments (at most 5%)", claims.false_segments),
+    "accounts": Claim("Accounts (wrong at most 5%)", designs.accounts),
+    "ramps": Claim("Ramps (wrong at most 5%, on at most 0.65 of the last step's users)", ramps.ramps),
+    "windows": Claim("Windows (wrong at most 5%)", lags.windows),
+    "sooner": Claim(
+        "Outcomes that only come sooner (wrong at most 5%; a real win held up by at most a quarter)", lags.sooner
+    ),
+    "percentiles": Claim("Percentiles (wrong at most 5%)", designs.percentiles),
+    "calibration": Claim("A judge corrected by labels (wrong at most 5%)", designs.calibration),
+    "planned-end": Claim("A planned end (wrong at most 5%)", designs.planned_end),
 }
 
 

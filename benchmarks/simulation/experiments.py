@@ -43,7 +43,7 @@ def _one(rng: Generator, population: Population, shares: Floats, lift: float, si
     members = [np.flatnonzero(variant == each) for each in range(len(shares))]
     arrived = np.array([np.searchsorted(each, sizes) for each in members])
     if not population.capped:
-        sides = [_running(columns.take(each, axis=1), counts) for each, counts in zip(members, arrived, strict=True)]
+        sides = [running(columns.take(each, axis=1), counts) for each, counts in zip(members, arrived, strict=True)]
         moments = Moments.stack(sides)
         return moments, np.rint(moments.mean[..., 0] * moments.n).astype(np.int64)
 
@@ -67,7 +67,7 @@ def _stacked_second(samples: list[Moments]) -> Moments:
     return Moments(stacked.n.swapaxes(0, 1), stacked.mean.swapaxes(0, 1), stacked.scatter.swapaxes(0, 1))
 
 
-def _running(columns: Floats, counts: Ints) -> Moments:
+def running(columns: Floats, counts: Ints) -> Moments:
     """Of the first so many users. Raw sums are exact here, as conversions and request counts are whole numbers."""
     steps = [columns[:, start:end] for start, end in pairwise([0, *counts])]
     sums = np.cumsum([step.sum(axis=1) for step in steps], axis=0)

@@ -7,8 +7,11 @@ This is prediction-powered inference with a tuned weight (Angelopoulos, Duchi an
 Each mean is a ratio of sums over units, so the delta method clusters the variance by unit.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
+from pipeline.stats.contrast import Contrast
 from pipeline.stats.estimates import quadratic, ratio
 from pipeline.stats.moments import Floats, Ints, Moments
 
@@ -45,11 +48,13 @@ def as_mean(moments: Moments, weight: Floats) -> Moments:
     return Moments(moments.n, np.stack([np.where(known, value, 0), known * 1.0], axis=-1), scatter)
 
 
-def unseen_variance(moments: Moments, labelled_units: Ints) -> Floats:
-    """What to add to the estimate's variance, since a judge that has agreed with every label so far may yet differ."""
-    of_labels = ratio(moments.mean, LABEL, LABELLED)[1]
-    labels_alone = quadratic(of_labels, moments.covariance) / np.maximum(moments.n, 1)
-    return _UNSEEN * labels_alone / np.maximum(labelled_units, 1)
+def widened(contrast: Contrast, moments: Moments, labelled_units: Ints, variants: Ints, baselines: Ints) -> Contrast:
+    """With a little more variance, since a judge that has agreed with every label so far may yet differ."""
+    labels_alone = quadratic(ratio(moments.mean, LABEL, LABELLED)[1], moments.covariance) / np.maximum(moments.n, 1)
+    unseen = _UNSEEN * labels_alone / np.maximum(labelled_units, 1)
+    variance = contrast.variance + unseen[variants] + unseen[baselines]
+    of_baseline, overlap = (each + unseen[baselines] for each in (contrast.baseline_variance, contrast.overlap))
+    return replace(contrast, variance=variance, raw_variance=variance, baseline_variance=of_baseline, overlap=overlap)
 
 
 def labels_growth(variance: Floats, labels_alone: Floats, share: Floats, target: Floats) -> Floats:

@@ -18,6 +18,8 @@ _FEWEST = 0.1  # of the weight of all users, who must have lived through a band 
 _SETTLED = 0.95  # of the outcome, which has arrived by the time at which users are judged
 _STILL_ARRIVING = 0.1  # of the outcome, in the later half of the time that can be seen
 _FAINT_SIGN = 1.0  # in standard errors; a false alarm only costs a second look, so it takes little
+_AT_ONCE = 0.2  # of the outcome, in the first band
+SHORTEST_SIGHT = 3  # days since exposure, before which an outcome that takes time cannot show a lasting gain
 LONGEST_HOLD = 7  # days since exposure, after which users are judged even if the outcome keeps coming
 
 
@@ -41,11 +43,21 @@ class Curves:
         return int(np.argmax((size >= _SETTLED * size[:, -1:]).all(axis=0)))
 
     @property
-    def is_too_early(self) -> bool:
-        """Whether the outcome is still coming in for the users who have had longest."""
+    def is_arriving(self) -> bool:
+        """Whether the outcome is still coming in for the users who have had longest, and it is worth waiting."""
         size = np.abs(self.added)
-        is_arriving = (size[:, self._later_half].sum(axis=1) > _STILL_ARRIVING * size.sum(axis=1)).any()
-        return bool(is_arriving and self.days[-1] < LONGEST_HOLD)
+        is_rising = (size[:, self._later_half].sum(axis=1) > _STILL_ARRIVING * size.sum(axis=1)).any()
+        return bool(is_rising and self.days[-1] < LONGEST_HOLD)
+
+    @property
+    def is_blind(self) -> bool:
+        """Whether too little time is in sight to tell sooner from more, for an outcome that does not come at once."""
+        size = np.abs(self.added)
+        # An outcome that trickles in evenly has a share in the first band too.
+        if size[:, 0].sum() >= max(_AT_ONCE, 3 * self.days[0] / self.days[-1]) * size.sum():
+            return False
+        has_yet_to_begin = not size.any(axis=1).all() and self.days[-1] < LONGEST_HOLD
+        return bool(has_yet_to_begin or (self.is_arriving and self.days[-1] < SHORTEST_SIGHT))
 
     def scaled(self, factors: Floats, design_effect: float) -> "Curves":
         """With each side multiplied by its factor, and the variance allowing for users who share an account."""
@@ -73,9 +85,9 @@ class Curves:
         return self._contrast((np.arange(len(self.days)) <= self.horizon).astype(np.float64))
 
     def projected(self, lead: int) -> Contrast:
-        """At the horizon, less what the gap closed by in the later half of the time in sight, as it may again."""
-        now = self.contrast()
-        closing = min(lead * float((self.added[0] - self.added[1])[self._later_half].sum()), 0)
+        """At the horizon, less what the gap closes by afterwards, and less its latest closing, which may recur."""
+        now, gaps = self.contrast(), lead * (self.added[0] - self.added[1])
+        closing = min(gaps[self.horizon + 1 :].sum(), 0) + min(gaps[self._later_half].sum(), 0)
         return replace(now, difference=now.difference + lead * closing)
 
     @property
@@ -109,8 +121,13 @@ def curves_of(variant: Moments, baseline: Moments, days: Floats) -> Curves | Non
     return Curves(days[:seen], (weights * mean).sum(axis=(1, 2)), covariance.sum(axis=(1, 2)), int(n.sum()))
 
 
-def lasting(curves: Curves, lead: int, margin: float, width: Floats) -> bool:
+def is_too_early(curves: Curves, lead: int, *, is_gain: bool) -> bool:
+    """Harm is acted on unless there is a sign that it will pass. A gain also waits until such a sign could be seen."""
+    return (is_gain and curves.is_blind) or (curves.is_arriving and curves.is_sooner(lead))
+
+
+def lasting(curves: Curves, lead: int, margin: float, width: Floats, *, is_gain: bool = True) -> bool:
     """Whether the variant stays above (for a `lead` of 1) or below (for -1) a relative change of `margin`."""
-    if not curves.is_sooner(lead):
-        return True
-    return not curves.is_too_early and int(curves.projected(lead).side_of(margin, width)) == lead
+    if is_too_early(curves, lead, is_gain=is_gain):
+        return False
+    return not curves.is_sooner(lead) or int(curves.projected(lead).side_of(margin, width)) == lead

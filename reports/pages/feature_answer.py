@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 from reports import formats
-from reports.labels import ACTION_LABELS, TONES
+from reports.labels import ACTION_LABELS, TONES, named
 from reports.models.feature import DatedResults, FeatureReport
 from reports.models.results import Action, Comparison, MetricResult
 from reports.summary import Tone
@@ -30,7 +30,7 @@ def answer_of(report: FeatureReport, results: DatedResults | None) -> Answer:
     if results is None or results.end is None or results is not report.latest:
         return answer
     routed = report.periods[-1].routed
-    now = f"all traffic goes to {routed[0]}" if len(routed) == 1 else "no variant gets traffic"
+    now = f"all traffic goes to {named(routed[0])}" if len(routed) == 1 else "no variant gets traffic"
     # Once the harmful variant is off, its test needs nobody's attention.
     is_dealt_with = answer.tone in ("bad", "warn") and set(routed).isdisjoint(_advised(results).get("roll_back", ()))
     return replace(answer, since=f"The test has ended, and {now}.", tone="plain" if is_dealt_with else answer.tone)
@@ -41,7 +41,9 @@ def _answer(report: FeatureReport, results: DatedResults | None) -> Answer:
         return Answer("plain", "Not running", "No variant is getting traffic, so there is nothing to compare.")
     if len(results.routed) == 1:
         goes = "went" if results.end else "goes"
-        return Answer("plain", "One variant", f"All traffic {goes} to {results.routed[0]}, with nothing to compare.")
+        return Answer(
+            "plain", "One variant", f"All traffic {goes} to {named(results.routed[0])}, with nothing to compare."
+        )
     for key, why in _PAUSES.items():
         if key in results.checks and results.checks[key].status == "fail":
             return Answer("warn", "Paused", f"Verdicts are paused: {why.format(report.unit)}.")
@@ -67,7 +69,9 @@ def _answer(report: FeatureReport, results: DatedResults | None) -> Answer:
         headline = f"{_advice(first, decided[first])}: {results.recommendations[decided[first][0]].because}."
     elif list(decided) == ["roll_back"]:
         worse = dict.fromkeys(f"“{_harmed(results, name, primary).label}”" for name in decided[first])
-        headline = f"{_advice(first, decided[first])}: {formats.listed(worse)} got worse against {results.baseline}."
+        headline = (
+            f"{_advice(first, decided[first])}: {formats.listed(worse)} got worse against {named(results.baseline)}."
+        )
     else:
         headline = "; ".join(_advice(action, names) for action, names in decided.items()) + "."
     return Answer(TONES[first], ACTION_LABELS[first], headline, is_decided=True)
@@ -96,15 +100,15 @@ def comparison(metric: MetricResult, name: str) -> Comparison:
 def _advised(results: DatedResults) -> dict[Action, list[str]]:
     """The variants by their action, with the most pressing action first."""
     advice = results.recommendations
-    named = {action: [name for name in sorted(advice) if advice[name].action == action] for action in ACTION_LABELS}
-    return {action: names for action, names in named.items() if names}
+    groups = {action: [name for name in sorted(advice) if advice[name].action == action] for action in ACTION_LABELS}
+    return {action: names for action, names in groups.items() if names}
 
 
 def _undecided(results: DatedResults, names: list[str]) -> Answer:
     # Of several variants, the one with the most to say is the one that is nearest to a decision.
     reasons = {name: results.recommendations[name].because for name in names}
     name = max(reasons, key=lambda name: len(reasons[name]))
-    because = reasons[name] if len(set(reasons.values())) == 1 else f"on {name}, {reasons[name]}"
+    because = reasons[name] if len(set(reasons.values())) == 1 else f"with {named(name)}, {reasons[name]}"
     if results.final:
         return Answer("plain", ACTION_LABELS["inconclusive"], f"The final result is inconclusive: {because}.", True)
     if results.end:
@@ -113,7 +117,7 @@ def _undecided(results: DatedResults, names: list[str]) -> Answer:
 
 
 def _advice(action: Action, names: list[str]) -> str:
-    who = formats.listed(names) if len(names) <= _MOST_NAMED else formats.count(len(names), "variant")
+    who = formats.listed(map(named, names)) if len(names) <= _MOST_NAMED else formats.count(len(names), "variant")
     if action == "roll_back":
         return f"Roll back {who}"
     if action == "trade_off":
@@ -145,4 +149,4 @@ def _findings(results: DatedResults) -> str:
         size = formats.difference(abs(found.difference or 0), metric.unit).removeprefix("+")
     way = {"improvement": "better", "decline": "worse"}.get(found.verdict, found.verdict)
     more = f", one of {len(confirmed)} confirmed differences" if confirmed[1:] else ""
-    return f"“{metric.label}” is {size} {way} on {name} than on {results.baseline}{more}"
+    return f"“{metric.label}” is {size} {way} with {named(name)} than with {named(results.baseline)}{more}"

@@ -6,6 +6,7 @@ from math import copysign
 
 from reports import formats
 from reports.charts.axis import Axis, reach
+from reports.labels import named
 from reports.models.results import Comparison, Figure, MetricResult
 
 Cells = dict[str, Comparison | Figure]
@@ -129,4 +130,4 @@ def _is_finding(row: Row) -> bool:
 
 
 def _names_itself(text: str, names: list[str]) -> bool:
-    return len(names) == 1 and (text.startswith(f"{names[0]} ") or f" {names[0]}'s " in text)
+    return len(names) == 1 and (text.startswith(f"{named(names[0])} ") or f" {named(names[0])}'s " in text)

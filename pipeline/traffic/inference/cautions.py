@@ -16,6 +16,7 @@ from pipeline.traffic.inference.readings import Reading, Side
 from pipeline.traffic.inference.specs import MetricSpec
 from pipeline.traffic.inference.wording import name_of_column
 from reports.formats import change, count, number, percent
+from reports.labels import named
 from reports.models.results import Figure
 
 _NOTABLE_CAP = 0.05  # the share of a value that the cap must remove to be worth a word
@@ -75,7 +76,7 @@ def _cap(comparisons: Comparisons, spec: MetricSpec, variant: Side, baseline: Si
         lead = f"The cap on the few largest {per_noun(comparisons.unit)}s moves this result."
     else:
         return None
-    figures = (f"{side.name} is at {number(side.uncapped_value, spec.unit)}" for side in (variant, baseline))
+    figures = (f"{named(side.name)} is at {number(side.uncapped_value, spec.unit)}" for side in (variant, baseline))
     return f"{lead} Without the cap, {' and '.join(figures)}."
 
 
@@ -88,7 +89,7 @@ def _one_user(
         if pull**2 > reading.variance / 2 > 0:
             advice = "Check that row." if is_of_file(comparisons.stats) else "Check it, or set `cap: both`."
             amount = number(side.lowest, "number" if spec.is_ratio else spec.unit)
-            return f"One {per_noun(comparisons.unit)} on {side.name}, at {amount}, decides this figure. {advice}"
+            return f"One {per_noun(comparisons.unit)} on {named(side.name)}, at {amount}, decides this figure. {advice}"
     return None
 
 
@@ -115,7 +116,7 @@ def _moving_denominator(
     if abs(moved) <= max(_NOTABLE_MOVE, chance):
         return None
     return (
-        f"What this figure is divided by moved too: {change(moved)} per {comparisons.unit} on {variant.name}. "
+        f"What this figure is divided by moved too: {change(moved)} per {comparisons.unit} on {named(variant.name)}. "
         f"The total per {comparisons.unit} may tell another story."
     )
 
@@ -132,8 +133,8 @@ def _unfinished_requests(
     if more - fewer <= _NOTABLE_GAP:
         return None
     return (
-        f"{ahead.name} completes {percent(fewer)} of its requests, and {behind.name} {percent(more)}. "
-        f"If those that failed or were cancelled are the slow or costly ones, this figure flatters {ahead.name}."
+        f"{named(ahead.name)} completes {percent(fewer)} of its requests, and {named(behind.name)} {percent(more)}. "
+        f"If those that failed or were cancelled are the slow or costly ones, this figure flatters {named(ahead.name)}."
     )
 
 
@@ -143,7 +144,7 @@ def _gaps_in_an_average(comparisons: Comparisons, spec: MetricSpec, *sides: Side
             if (share := share_lacking(comparisons.stats, side.name, column)) > MOST_LACKING:
                 requests = "requests" if spec.in_points else "successful requests"
                 return (
-                    f"{percent(share)} of {side.name}'s {requests} have no {name_of_column(column)} on "
+                    f"{percent(share)} of {named(side.name)}'s {requests} have no {name_of_column(column)} on "
                     "record. The figure speaks only for the rest."
                 )
     return None
@@ -154,7 +155,7 @@ def _few_senders(comparisons: Comparisons, spec: MetricSpec, *sides: Side) -> st
     if spec.built_in or spec.quantile or side.senders >= MIN_SENDERS:
         return None
     advice = "Its figure rests on those few." if spec.is_ratio else "Check that this metric is recorded for it."
-    return f"{side.name} has only {count(side.senders, comparisons.unit)} with something to count here. {advice}"
+    return f"{named(side.name)} has only {count(side.senders, comparisons.unit)} with something to count here. {advice}"
 
 
 def _many_metrics(comparisons: Comparisons, spec: MetricSpec, reading: Reading) -> str | None:

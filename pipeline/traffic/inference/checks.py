@@ -8,6 +8,7 @@ from pipeline.stats.srm import log_bayes_factor, mismatched, mismatched_over_ste
 from pipeline.traffic.inference.comparisons import is_of_file, planned_shares, routed_rows
 from pipeline.traffic.sufficient import RampStatistics, SufficientStatistics
 from reports.formats import count, listed, percent
+from reports.labels import named
 from reports.models.results import Check
 
 MOST_MIXED = 0.05
@@ -63,7 +64,7 @@ def by_entry(ramp: RampStatistics, units: Ints) -> Ints:
 
 def split_in_words(names: list[str], counts: Ints, shares: Floats) -> str:
     return listed(
-        f"{name} has {percent(got / max(counts.sum(), 1))} (planned {percent(share)})"
+        f"{named(name)} has {percent(got / max(counts.sum(), 1))} (planned {percent(share)})"
         for name, got, share in zip(names, counts, shares, strict=True)
     )
 

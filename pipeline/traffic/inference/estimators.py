@@ -39,13 +39,25 @@ def estimates_of(comparisons: Comparisons, spec: MetricSpec, data: MetricStatist
     cuped = comparisons.stats.feature.variance_reduction
     senders = data.moments.n if spec.built_in else data.senders
     if data.stratified:
-        return _of_ramp(comparisons, data.stratified, senders[:, -1], [ratio] * len(senders), cuped=cuped)
-    return _of_means(comparisons, data.moments if cuped else without_history(data.moments), senders)
+        found = _of_ramp(comparisons, data.stratified, senders[:, -1], [ratio] * len(senders), cuped=cuped)
+    else:
+        found = _of_means(comparisons, data.moments if cuped else without_history(data.moments), senders)
+    return _never_certain(comparisons, found) if spec.settings and spec.settings.conversions else found
 
 
 def labels_alone(comparisons: Comparisons, data: MetricStatistics) -> Estimates:
     """A calibrated metric, as it would be without the judge."""
     return _with_judge(comparisons, data, np.zeros(data.moments.n.shape))
+
+
+def _never_certain(comparisons: Comparisons, found: Estimates) -> Estimates:
+    """Where every user of a side did the same, a conversion still has the rule of three's range, about 3 / n."""
+    least = (1.5 / np.maximum(found.users[np.array(comparisons.sides)].min(axis=0), 1))[:, None] ** 2
+    variance, raw = (
+        np.where(found.contrast.raw_variance == 0, least, each)
+        for each in (found.contrast.variance, found.contrast.raw_variance)
+    )
+    return replace(found, contrast=replace(found.contrast, variance=variance, raw_variance=raw))
 
 
 def _of_means(comparisons: Comparisons, moments: Moments, senders: Ints) -> Estimates:
@@ -79,16 +91,10 @@ def _of_ramp(
 
 
 def _of_calibrated(comparisons: Comparisons, data: MetricStatistics) -> Estimates:
-    found, (variants, baselines) = (
-        _with_judge(comparisons, data, calibration.best_weight(data.moments)),
-        comparisons.sides,
-    )
-    unseen = calibration.unseen_variance(data.moments, data.senders)
-    variance = found.contrast.variance + unseen[variants] + unseen[baselines]
-    of_baseline = {name: getattr(found.contrast, name) + unseen[baselines] for name in ("baseline_variance", "overlap")}
-    labelled = np.minimum(data.senders[variants], data.senders[baselines]) >= MIN_SENDERS
-    widened = replace(found.contrast, variance=variance, raw_variance=variance, **of_baseline)
-    return replace(found, contrast=widened, ready=found.ready & labelled)
+    found = _with_judge(comparisons, data, calibration.best_weight(data.moments))
+    has_labels = data.senders[np.array(comparisons.sides)].min(axis=0) >= MIN_SENDERS
+    widened = calibration.widened(found.contrast, data.moments, data.senders, *comparisons.sides)
+    return replace(found, contrast=widened, ready=found.ready & has_labels)
 
 
 def _with_judge(comparisons: Comparisons, data: MetricStatistics, weights: Floats) -> Estimates:

@@ -4,7 +4,7 @@ from datetime import timedelta
 
 import numpy as np
 
-from pipeline.stats.maturity import Curves, curves_of, lasting
+from pipeline.stats.maturity import Curves, curves_of, is_too_early, lasting
 from pipeline.stats.moments import Floats, Moments
 from pipeline.traffic.inference.comparisons import Comparisons, per_noun
 from pipeline.traffic.inference.estimators import Estimates
@@ -15,6 +15,7 @@ from pipeline.traffic.inference.verdicts import verdict_of
 from pipeline.traffic.inference.wording import length_of
 from pipeline.traffic.sufficient import AGES
 from reports.formats import number
+from reports.labels import named
 from reports.models.results import Comparison, OutcomeByAge
 
 DAYS = np.array([age / timedelta(days=1) for age in AGES])
@@ -43,33 +44,40 @@ def allow_for_time(
         # An undecided metric can still ship as "no worse, and cheaper", so that claim must last too.
         lead = int(np.sign(found.difference)) if found.is_confirmed else spec.sign
         margin = 0 if found.is_confirmed else -spec.sign * stats.feature.smallest_change
-        if now[place].side_of(margin, width) == lead and not lasting(curves, lead, margin, width):
-            found.matured = _matured(spec, pair, curves, lead, width, per_noun(stats.unit))
+        is_gain = lead == spec.sign
+        if now[place].side_of(margin, width) == lead and not lasting(curves, lead, margin, width, is_gain=is_gain):
+            if is_too_early(curves, lead, is_gain=is_gain):
+                found.matured = _too_early(found, per_noun(stats.unit))
+            else:
+                found.matured = _matured(spec, pair, curves, lead, width)
             found.cautions.insert(0, found.matured.reason or "")
     bands = max(map(len, drawn.values()), default=0)
     values = {name: known(each) + [None] * (bands - len(each)) for name, each in drawn.items()}
     return OutcomeByAge(days=DAYS[:bands].tolist(), values=values) if bands > 1 else None
 
 
-def _matured(spec: MetricSpec, pair: Pair, curves: Curves, lead: int, width: Floats, unit: str) -> Comparison:
-    """The comparison at the horizon. On the side towards which the gap is closing, its range reaches as far again."""
-    figures, projected = (range_figures(each, width) for each in (curves.contrast(), curves.projected(lead)))
-    end = "low" if lead > 0 else "high"
-    figures |= {f"{kind}_{end}": projected[f"{kind}_{end}"] for kind in ("difference", "change")}
-    direction = int(figures["difference_low"] > 0) - int(figures["difference_high"] < 0)
-    own, base = curves.totals[:, curves.horizon]
-    time = length_of(AGES[curves.horizon])
-    when = "sooner" if lead * own > 0 else "later"
-    reason = f"The outcome comes {when} on {pair.variant}, so part of the gap may close with time."
-    if curves.is_too_early:
-        reason += f" It is still arriving for the {unit}s who have had longest, so it is too early to tell."
-        return Comparison(value=own, verdict="collecting", reason=reason)
-    reason += (
-        f" After {time}, {pair.variant} is at {number(own, spec.unit)} and {pair.baseline} at "
-        f"{number(base, spec.unit)}. The recommendation goes by that. To choose the time yourself, set `within`."
+def _too_early(found: Comparison, unit: str) -> Comparison:
+    reason = (
+        f"The outcome is still arriving, even for the {unit}s who have had longest, so it is too early to tell "
+        "whether there is more of it or it only comes sooner. That takes up to eight days, unless you set `within`."
     )
-    shown = {name: known(np.array([value]))[0] for name, value in figures.items()}
-    return Comparison(value=own, verdict=verdict_of(spec, spec.sign * direction), reason=reason, **shown)
+    return Comparison(value=found.value, verdict="collecting", reason=reason)
+
+
+def _matured(spec: MetricSpec, pair: Pair, curves: Curves, lead: int, width: Floats) -> Comparison:
+    """The comparison at the horizon, unless what it would show could be undone by the gap closing further."""
+    settled, projected, (own, base) = curves.contrast(), curves.projected(lead), curves.totals[:, curves.horizon]
+    reason = (
+        f"The outcome comes {'sooner' if lead * own > 0 else 'later'} with {named(pair.variant)}. "
+        f"After {length_of(AGES[curves.horizon])}, it is at {number(own, spec.unit)} against {number(base, spec.unit)}"
+    )
+    margins = (0, -spec.sign * (spec.tolerance or 0))
+    if any(settled.side_of(each, width) == lead != projected.side_of(each, width) for each in margins):
+        return Comparison(value=own, verdict="collecting", reason=f"{reason}, and the gap is still closing.")
+    figures = {name: known(np.array([value]))[0] for name, value in range_figures(settled, width).items()}
+    reason += ", and the recommendation goes by that. To choose the time yourself, set `within`."
+    verdict = verdict_of(spec, spec.sign * int(settled.direction(width)))
+    return Comparison(value=own, verdict=verdict, reason=reason, **figures)
 
 
 def _user_variance(by_age: Moments, sides: list[int], factors: Floats) -> float:

@@ -14,6 +14,7 @@ from pipeline.traffic.inference.comparisons import Comparisons, planned_shares, 
 from pipeline.traffic.inference.specs import MetricSpec
 from pipeline.traffic.sufficient import MetricStatistics, RampStatistics, SufficientStatistics
 from reports.formats import change, listed, some
+from reports.labels import named
 from reports.models.results import Check, Comparison, MetricResult
 
 _MOST_LISTED = 6
@@ -21,9 +22,7 @@ _MOST_LISTED = 6
 
 def came_back_spec(unit: str) -> MetricSpec:
     definition = f"The share of a step's {unit}s who were seen again in a later step, by the variant that they had."
-    return MetricSpec(
-        "came_back", f"{unit.capitalize()}s who came back", definition, "share", "higher", reads_calls=False
-    )
+    return MetricSpec("came_back", "Return rate", definition, "share", "higher", reads_calls=False)
 
 
 def before_last_step(ramp: RampStatistics) -> MetricStatistics:
@@ -92,7 +91,7 @@ def steps_agree(comparisons: Comparisons, primary: MetricSpec | None) -> Check:
         if p_value < DIFFERS_BELOW / len(comparisons.default_pairs):
             sizes = steps.difference / np.where(steps.baseline != 0, np.abs(steps.baseline), np.nan)
             each = some((f"{change(sizes[step])} in step {step + 1}" for step in large), _MOST_LISTED)
-            findings.append(f"{pair.variant} ({each})")
+            findings.append(f"{named(pair.variant)} ({each})")
     if not p_values:
         return Check(status="pending", title=title, finding="Fewer than two steps have enough data to be compared.")
     figures: dict[str, float | None] = {"p_value": min(p_values)}

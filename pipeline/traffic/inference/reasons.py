@@ -7,6 +7,7 @@ from pipeline.traffic.inference.findings import Finding, Findings
 from pipeline.traffic.inference.outlook import time_left
 from pipeline.traffic.inference.pace import days_of_traffic
 from reports import formats
+from reports.labels import named
 from reports.models.results import Recommendation
 
 _FEW_REQUESTS = 300  # with fewer, a failure rate of 1% shows no failure at all over one time in twenty
@@ -57,7 +58,7 @@ def _on_primary(findings: Findings) -> list[str]:
             f"{name} is at most {primary.worst} worse; you allow {allowed}. Its change is {primary.movement}.",
             *result.cautions,
         ]
-    wait = time_left(findings.comparisons, primary.spec, result)
+    wait = time_left(findings.comparisons, primary.spec, result) or f"It is at most {primary.worst} worse."
     labels = result.labels_needed and f"About {formats.count(result.labels_needed, 'more label')} would settle it now."
     return [
         " ".join(filter(None, [f"{name} is undecided: {primary.movement}.", wait, labels or None])),
@@ -78,7 +79,7 @@ def _on_declines(findings: Findings) -> Iterator[str]:
         if each.spec.tolerance is None:
             unit = findings.comparisons.unit
             yield (
-                f"Fewer {unit}s come back after being on {findings.pair.variant}: {each.movement}. "
+                f"Fewer {unit}s come back after having {named(findings.pair.variant)}: {each.movement}. "
                 "The other figures leave out the visits that were lost."
             )
         elif each.is_tolerable:
@@ -140,7 +141,7 @@ def _forecast(findings: Findings, advice: Recommendation) -> str | None:
     own, base, saving = advice.monthly_cost_usd, advice.baseline_monthly_cost_usd, advice.monthly_saving_usd
     if own is None or base is None:
         return None
-    variant, baseline = findings.pair
+    variant, baseline = map(named, findings.pair)
     own_cost, base_cost = formats.rough(own, "usd"), formats.rough(base, "usd")
     if saving is None:
         return f"With all traffic, {variant} would cost about {own_cost} a month, against {base_cost} for {baseline}."

@@ -8,6 +8,7 @@ from pipeline.traffic.inference.pace import monthly_cost
 from pipeline.traffic.inference.reasons import reasons_for
 from pipeline.traffic.inference.specs import MetricSpec
 from reports.formats import percent
+from reports.labels import named
 from reports.models.results import Action, Recommendation, Results
 
 
@@ -42,7 +43,7 @@ def _recommendation(findings: Findings) -> Recommendation:
 
 def _decide(findings: Findings) -> tuple[Action, str]:
     """The action, and its main reason."""
-    primary, than = findings.primary, f"than on {findings.pair.baseline}"
+    primary, than = findings.primary, f"than with {named(findings.pair.baseline)}"
     in_time = " once users have had time" if findings.is_matured else ""
     if harmed := findings.guardrails("harmful"):
         return "roll_back", f"{harmed[0].in_brief} {than}, past its guardrail"
@@ -55,7 +56,7 @@ def _decide(findings: Findings) -> tuple[Action, str]:
         gain = f"{primary.in_brief} {than}{in_time}"
     elif primary.is_tolerable and findings.cost and findings.cost.result.verdict == "improvement":
         loss = f"at most {primary.worst} worse (you allow {percent(primary.spec.tolerance)})"
-        gain = f"{_cost(findings)} than {findings.pair.baseline}, and {primary.name} is {loss}"
+        gain = f"{_cost(findings)} than {named(findings.pair.baseline)}, and {primary.name} is {loss}"
     else:
         return "keep_running", _no_gain(findings)
     if obstacle := _obstacle(findings):

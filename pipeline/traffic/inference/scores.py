@@ -14,6 +14,7 @@ from pipeline.traffic.inference.readings import known
 from pipeline.traffic.inference.specs import MetricSpec
 from pipeline.traffic.sufficient import MetricStatistics
 from reports.formats import count, percent
+from reports.labels import named
 from reports.models.results import Check, Comparison, JudgeAgreement
 
 _SHARE_SCORED = MetricSpec("scored", "Share scored", "", "share", None)
@@ -29,8 +30,8 @@ class ScoredShares:
         differs = estimates.ready[:, -1] & (now.direction(comparisons.boundary.width(now.effective_users)) != 0)
         self.shares: dict[str, float | None] = dict(zip(stats.variants, known(estimates.values[:, -1]), strict=True))
         self.uneven = {
-            pair: f"“{event}” covers {percent(self.shares[pair.variant])} of {pair.variant}'s requests, "
-            f"and {percent(self.shares[pair.baseline])} of {pair.baseline}'s."
+            pair: f"“{event}” covers {percent(self.shares[pair.variant])} of {named(pair.variant)}'s requests, "
+            f"and {percent(self.shares[pair.baseline])} of {named(pair.baseline)}'s."
             for pair, is_uneven in zip(comparisons.pairs, differs, strict=True)
             if is_uneven
         }

@@ -10,6 +10,7 @@ from pipeline.traffic.inference.specs import MetricSpec
 from pipeline.traffic.inference.wording import length_of, name_of_column
 from pipeline.traffic.sufficient import SufficientStatistics
 from reports.formats import count, percent
+from reports.labels import named
 from reports.models.results import Comparison, Safety, Verdict
 
 _VERDICTS: dict[int, Verdict] = {1: "improvement", -1: "decline", 0: "undecided"}
@@ -30,7 +31,7 @@ def compare(comparisons: Comparisons, spec: MetricSpec, variant: Side, baseline:
         state: Safety = "unknown" if is_measured else "not_measured"
         return Comparison(**values, verdict=verdict, reason=reason, guardrail=state if spec.margin else None)
     no_change = (
-        f"{baseline.name}'s value cannot be told from zero, so a change in percent would mean nothing. "
+        f"{named(baseline.name)}'s value cannot be told from zero, so a change in percent would mean nothing. "
         "The difference is shown instead."
     )
     found = Comparison(
@@ -72,6 +73,8 @@ def _withheld(
         return "unavailable", reason
     if not reading.ready:
         return "collecting", _shortfall(comparisons, spec, variant, baseline)
+    if reason := _why_flattered(comparisons, spec, Pair(variant.name, baseline.name), reading):
+        return "unavailable", reason
     if reason := _why_unavailable(comparisons, spec, variant, baseline):
         return "unavailable", reason
     if reading.direction != reading.direction_if_thin:
@@ -92,43 +95,48 @@ def _counts_failures_as_success(stats: SufficientStatistics, spec: MetricSpec) -
 
 
 def _shortfall(comparisons: Comparisons, spec: MetricSpec, *sides: Side) -> str:
-    unit, side = comparisons.unit, min(sides, key=lambda each: each.users)
-    if side.users < MIN_USERS and side.waiting and spec.settings and spec.settings.within:
-        return (
-            f"{side.name} has {count(side.users, unit)} who have had the whole {length_of(spec.settings.within)}, "
-            f"and {count(side.waiting)} still waiting. A verdict needs {MIN_USERS} on each side."
+    unit, smaller = comparisons.unit, min(sides, key=lambda each: each.users)
+    if smaller.users < MIN_USERS:
+        which = (
+            " that can be compared" if comparisons.stats.ramp else "" if is_of_file(comparisons.stats) else " so far"
         )
-    if side.users < MIN_USERS:
-        beside = " at the same time as the other side" if comparisons.stats.ramp else ""
-        so_far = "" if is_of_file(comparisons.stats) else " so far"
-        return f"{side.name} has {count(side.users, unit)}{beside}{so_far}. A verdict needs {MIN_USERS} on each side."
-    side = min(sides, key=lambda each: each.senders)
+        if smaller.waiting and spec.settings and spec.settings.within:
+            which = f" who have had the whole {length_of(spec.settings.within)}, and {count(smaller.waiting)} waiting"
+        return (
+            f"{named(smaller.name)} has {count(smaller.users, unit)}{which}. A verdict needs {MIN_USERS} on each side."
+        )
+    name, senders = min(((named(side.name), side.senders) for side in sides), key=lambda each: each[1])
     if spec.quantile:
-        return f"{side.name} has {count(side.senders, 'value')}. This percentile needs more, or more {unit}s."
+        return f"{name} has {count(senders, 'value')}. This percentile needs more values, or more {unit}s."
     having = "a label" if spec.is_calibrated else "something to count for this metric"
-    return f"{side.name} has {count(side.senders, unit)} with {having}. A verdict needs {MIN_SENDERS} on each side."
+    return f"{name} has {count(senders, unit)} with {having}. A verdict needs {MIN_SENDERS} on each side."
+
+
+def _why_flattered(comparisons: Comparisons, spec: MetricSpec, pair: Pair, reading: Reading) -> str | None:
+    """A figure that is worse in spite of that can stand."""
+    if not spec.columns or pair not in comparisons.failing or reading.direction < 0:
+        return None
+    return (
+        f"{named(pair.variant)} fails more requests than {named(pair.baseline)}. "
+        "A request that fails spends little and is not timed, so this figure would flatter it."
+    )
 
 
 def _why_unavailable(comparisons: Comparisons, spec: MetricSpec, variant: Side, baseline: Side) -> str | None:
     stats = comparisons.stats
-    if spec.columns and Pair(variant.name, baseline.name) in comparisons.failing:
-        return (
-            f"{variant.name} fails more requests than {baseline.name}. "
-            "A request that fails spends little and is not timed, so this figure would flatter it."
-        )
     for side in (variant, baseline):
         if (spec.built_in or spec.columns) and not calls_of(stats, side.name).requests:
-            return f"No request is logged for {side.name}."
+            return f"No request is logged for {named(side.name)}."
         if spec.in_points and share_lacking(stats, side.name, "status") == 1:
-            return f"None of {side.name}'s requests has its status on record."
+            return f"None of {named(side.name)}'s requests has its status on record."
         for column in spec.summed:
             if (share := share_lacking(stats, side.name, column)) > MOST_LACKING:
                 return (
-                    f"{percent(share)} of {side.name}'s successful requests have no {name_of_column(column)} on "
+                    f"{percent(share)} of {named(side.name)}'s successful requests have no {name_of_column(column)} on "
                     "record, and unknown would pass for zero."
                 )
         if side.value is None:
-            return f"{side.name} has nothing to divide by: this metric's denominator adds up to zero."
+            return f"{named(side.name)} has nothing to divide by: this metric's denominator adds up to zero."
     return None
 
 

@@ -6,6 +6,7 @@ from datetime import timedelta
 from pipeline.traffic.inference.comparisons import MOST_LACKING
 from pipeline.traffic.sufficient import SufficientStatistics
 from reports.formats import count, listed, percent
+from reports.labels import named
 from reports.models.results import Check
 
 _QUIET = timedelta(days=1)
@@ -53,7 +54,7 @@ def _unrouted(stats: SufficientStatistics) -> Check:
     stray = {name: calls.requests for name, calls in stats.calls.items() if calls.requests and name not in routed}
     if not stray:
         return _check(title, "Every request went to a variant of the split.", figures={"requests": 0})
-    which = listed(f"{name} ({count(requests, 'request')})" for name, requests in sorted(stray.items()))
+    which = listed(f"{named(name)} ({count(requests, 'request')})" for name, requests in sorted(stray.items()))
     finding = f"Traffic with no weight in the split, and so no verdict: {which}."
     advice = "Check that `routing` is up to date, and spells each variant as the requests do."
     return _check(title, finding, advice, {"requests": sum(stray.values())})
@@ -66,7 +67,9 @@ def _unknown_costs(stats: SufficientStatistics) -> Check:
     lacking = {name: calls.lacking["cost_usd"] for name, calls in stats.calls.items() if calls.lacking.get("cost_usd")}
     if not lacking:
         return _check(title, "Every successful request has a cost.", figures={"requests": 0})
-    which = listed(f"{percent(lacking[name] / stats.calls[name].successful)} on {name}" for name in sorted(lacking))
+    which = listed(
+        f"{percent(lacking[name] / stats.calls[name].successful)} on {named(name)}" for name in sorted(lacking)
+    )
     finding = (
         f"Successful requests with no cost: {which}. "
         f"Above {percent(MOST_LACKING)}, a variant's total cost gets no verdict."

@@ -16,17 +16,17 @@ def words(report):
 @pytest.mark.parametrize(
     ("new", "tone", "answer"),
     [
-        ({"copy": 0.6}, "good", "new is ready to ship: “Copied” is 100.0% better than on old."),
-        ({"copy": 0.15}, "bad", "Roll back new: “Copied” is 50.0% worse than on old."),
-        ({"errors": 0.2}, "bad", "Roll back new: “Error rate” is 20.0 pp worse than on old, past its guardrail."),
+        ({"copy": 0.6}, "good", "new is ready to ship: “Copied” is 100.0% better than with old."),
+        ({"copy": 0.15}, "bad", "Roll back new: “Copied” is 50.0% worse than with old."),
+        ({"errors": 0.2}, "bad", "Roll back new: “Error rate” is 20.0 pp worse than with old, past its guardrail."),
         (
             {"copy": 0.6, "cost": 0.004},
             "warn",
-            "new is a trade-off: “Copied” is 100.0% better than on old, but it costs",
+            "new is a trade-off: “Copied” is 100.0% better than with old, but it costs",
         ),
         ({"copy": 0.325, "cost": 0.0001}, "good", "new is ready to ship: it costs 7"),
         ({}, "waiting", "Keep running: no change in “Copied” is confirmed yet."),
-        ({"copy": 0.6, "errors": 0.01}, "waiting", "Keep running: “Copied” is 100.0% better than on old, but “Error"),
+        ({"copy": 0.6, "errors": 0.01}, "waiting", "Keep running: “Copied” is 100.0% better than with old, but “Error"),
         ({"users": 1500}, "warn", "Verdicts are paused: users were not split as the weights say."),
     ],
 )
@@ -52,7 +52,7 @@ def test_a_young_test_says_what_it_waits_for(tmp_path):
 
 def test_a_feature_with_no_routing_is_observational_and_recommends_nothing(tmp_path):
     text = words(feature_report(tmp_path, traffic({"a": {}, "b": {"copy": 0.6}}), None))
-    assert "Observational, so nothing is recommended: “Copied” is 100.0% better on b than on a." in text
+    assert "Observational, so nothing is recommended: “Copied” is 100.0% better with b than with a." in text
     assert "No splits on record" in text
     assert "Ready to ship" not in text
 
@@ -64,7 +64,7 @@ def test_a_feature_with_no_metrics_says_how_to_add_one(tmp_path):
 def test_the_page_leads_with_the_test_after_all_traffic_went_to_the_winner(tmp_path):
     routing = split(0, {"old": 1, "new": 1}) + split(11, {"new": 1})
     text = words(feature_report(tmp_path, traffic({"old": {}, "new": {"copy": 0.6}}), routing))
-    assert "100.0% better than on old. The test has ended, and all traffic goes to new." in text
+    assert "100.0% better than with old. The test has ended, and all traffic goes to new." in text
     assert "No requests in this period" in text
 
 
