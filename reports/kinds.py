@@ -26,7 +26,7 @@ class ReportKind:
     checks: tuple[str, ...] = ()  # those of Summary.checks that its asset has
     from_files: bool = False  # files in the project define its reports, which therefore exist even with no rows
     single: bool = False  # it has one report, which takes the place of its list
-    has_charts: bool = True  # its pages need the chart engine
+    needs_chart_engine: bool = False
 
     @property
     def label(self) -> str:
@@ -64,7 +64,6 @@ KINDS = {
             "`cards` and `card_events` in `readout.yaml` at your exports.",
             tables=("runs", "usage", "cards", "card_events", "pins", "routing"),
             main_tables=("runs", "pins"),
-            has_charts=False,
         ),
         ReportKind(
             name="evaluation",
@@ -76,7 +75,6 @@ KINDS = {
             "`task_id` and `score` for each attempt.",
             tables=("trials",),
             main_tables=("trials",),
-            has_charts=False,
         ),
         ReportKind(
             name="spend",
@@ -91,6 +89,19 @@ KINDS = {
             single=True,
         ),
         ReportKind(
+            name="decision",
+            folder="decisions",
+            title="Decisions",
+            noun="decision log",
+            description="What was decided, on which figures, and what has happened since.",
+            how_to_start="Record one with `readout decide`.",
+            tables=(),
+            main_tables=(),
+            reads_reports=("feature", "experiment", "evaluation"),
+            from_files=True,
+            single=True,
+        ),
+        ReportKind(
             name="dashboard",
             folder="dashboards",
             title="Dashboards",
@@ -100,6 +111,7 @@ KINDS = {
             tables=("runs", "usage"),
             main_tables=("runs",),
             from_files=True,
+            needs_chart_engine=True,
         ),
     )
 }

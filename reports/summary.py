@@ -37,6 +37,7 @@ class Summary(Model):
     group: str | None = None  # a dashboard's
     last_run: datetime | None = None  # an experiment's
     ready_to_decide: bool = False  # it has its answer, and Home lists it as awaiting a decision
+    decided: list[str] = []  # the pages of the reports whose present answer has a recorded decision
     highlights: list[Highlight] = []
     news: list[str] = []  # recent changes, a sentence each, which Home lists under "What changed"
     checks: list[DataCheck] = []

@@ -13,7 +13,7 @@ from reports.models.changes import Changes
 from reports.models.health import Health
 
 _STATE = "announcements"
-_NEWS = ("recommendation", "guardrail", "verdict", "check", "answer", "shift")
+_NEWS = ("recommendation", "guardrail", "verdict", "check", "answer", "shift", "decision")
 _MOST_WAITING = 500
 
 

@@ -17,7 +17,7 @@ from reports.site import SiteInfo, parse_report, render_report
 
 # Starting another process and its chart engine costs as much as rendering five reports.
 REPORTS_PER_PROCESS = 6
-_WORK_WITHOUT_CHARTS = 0.1
+_WORK_WITHOUT_ENGINE = 0.25
 _MOST_PROCESSES = 8
 
 RenderResult = dict[str, bytes] | Problem
@@ -32,7 +32,7 @@ class RenderJob:
 def render_all(project: Project, site: SiteInfo, jobs: Sequence[RenderJob]) -> Generator[RenderResult, None, None]:
     """Yields each job's files, in order. Close the generator to stop its processes."""
     render = partial(_render, project, site)
-    work = sum(1 if job.kind.has_charts else _WORK_WITHOUT_CHARTS for job in jobs)
+    work = sum(1 if job.kind.needs_chart_engine else _WORK_WITHOUT_ENGINE for job in jobs)
     worthwhile = min(int(work / REPORTS_PER_PROCESS), _MOST_PROCESSES)
     if worthwhile < 2 or (processes := cores(worthwhile)) < 2:
         yield from map(render, jobs)

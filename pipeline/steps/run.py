@@ -15,7 +15,6 @@ from pipeline.steps.ingest import DayRange, ingest
 from pipeline.steps.publish import RunOutcome, publish
 from pipeline.steps.render import render
 from pipeline.tables import TABLES
-from reports.charts import engine
 from reports.kinds import KINDS
 
 
@@ -48,10 +47,7 @@ def _each_step(
 ) -> tuple[RunOutcome, dict[str, Problem]]:
     failures: dict[str, Problem] = {}
     for table in TABLES:
-        status = ingest(run, table, days, rebuild=rebuild)
-        failures |= source_failures(run.project, status)
-        if status.intake.rows_read and table in KINDS["feature"].tables:
-            engine.start()  # It takes a second to start, which it can do while the analysis runs.
+        failures |= source_failures(run.project, ingest(run, table, days, rebuild=rebuild))
     if problem := aggregate(run, agreed=agreed).problem:
         failures[AGGREGATES_SUBJECT] = problem
     for kind in KINDS.values():

@@ -47,8 +47,11 @@ def _home_sections(summaries: Sequence[Summary]) -> dict[str, list[Summary]]:
     """Puts each report under one heading. One that Home opens with is not listed again."""
     titles = ["Ready to decide", "Needs attention", *(kind.title for kind in KINDS.values())]
     sections: dict[str, list[Summary]] = {title: [] for title in titles}
+    decided = {path for summary in summaries for path in summary.decided}
     for summary in sorted(summaries, key=lambda summary: _URGENCY.index(summary.tone)):
-        if summary.ready_to_decide:
+        if summary.path in decided and summary.tone != "bad":
+            sections[KINDS[summary.kind].title].append(summary.model_copy(update={"status": "Decided", "tone": "firm"}))
+        elif summary.ready_to_decide and summary.path not in decided:
             sections["Ready to decide"].append(summary)
         elif summary.highlights:
             continue

@@ -104,7 +104,7 @@ def test_in_a_refresh_a_failed_source_fails_the_run_once_the_rest_is_published(t
         {("events", READABLE), ("features", "could_be_updated")},
     )
     assert published(tmp_path, "status.json")["state"] == "failed"
-    assert published(tmp_path, "experiments/fixes/report.json")["left_out"]["cards"] == 6
+    assert len(published(tmp_path, "experiments/fixes/report.json")["cards"]) == 6
 
 
 @pytest.mark.parametrize("days", [(1,), (0, 2)], ids=["a day", "a backfill"])

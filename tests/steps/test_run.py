@@ -154,7 +154,7 @@ def test_a_failed_source_holds_back_its_reports_and_no_others(shop):
     assert states(outcome.health).items() >= {"chat": "out_of_date", "fixes": "ok", "Costs": "ok"}.items()
     assert chat_users(shop) == 40
     assert "The events source could not be read." in published(shop, "features/chat/index.html")
-    assert published(shop, "experiments/fixes/report.json")["left_out"]["cards"] == 6
+    assert len(published(shop, "experiments/fixes/report.json")["cards"]) == 6
     assert published(shop, "status.json")["state"] == "failed"
 
     (shop / "events/broken.csv").unlink()

@@ -141,8 +141,8 @@ def _what_happened(change: Change) -> tuple[str, str]:
             return "source" if change.page == paths.HEALTH else "report", change.text
         case "shift":
             return "shift", "found"
-        case "report":
-            return "report", str(change.new)
+        case "report" | "decision":
+            return change.kind, str(change.new)
         case "figure":
             return "figure", "moved"
         case "clarity":

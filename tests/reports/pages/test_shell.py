@@ -35,6 +35,12 @@ def test_home_opens_with_spend_then_what_changed_then_what_is_ready_to_decide():
     assert all(text in home for text in (b"$620", b"doubled", b"Out of date"))
 
 
+def test_what_has_been_decided_no_longer_awaits_a_decision():
+    ready = summary("win", tone="good", ready_to_decide=True, status="Ready to ship")
+    home = render_shell([ready, summary("Decisions", "decision", decided=[ready.path])], None, SITE)[paths.HOME]
+    assert (headings(home), b"Decided" in home) == (["A/B tests", "Decisions"], True)
+
+
 def test_the_navigation_leaves_out_empty_sections_whose_addresses_stay():
     files = render_shell([summary("chat")], troubled_health(), SiteInfo(sections=("feature",)))
     (navigation,) = re.findall(r'<nav aria-label="Site">(.*?)</nav>', files[paths.HOME].decode(), re.DOTALL)
