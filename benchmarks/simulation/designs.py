@@ -53,7 +53,10 @@ def accounts(seed: int, count: int) -> Iterator[Row]:
         naive = share_ever(verdicts(compared(of_conversions(totals[..., 0], totals[..., 1])), ready[0]) != 0)
         needed = users_at_first(verdicts(compared(found[0.2]), ready[0.2]) > 0, sizes)
         cells = {"Account size": kind, "Split": split_name(weights), READOUT: f"{wrong:.1%}"}
-        yield Row(cells | {"Counting users": f"{naive:.1%}", "Accounts for +20%": f"{needed:,.0f}"}, wrong <= ALPHA)
+        yield Row(
+            cells | {"Counting users": f"{naive:.1%}", "Accounts for +20%": f"{needed:,.0f}"},
+            within(wrong, ALPHA, count),
+        )
 
 
 def percentiles(seed: int, count: int) -> Iterator[Row]:
@@ -70,7 +73,7 @@ def percentiles(seed: int, count: int) -> Iterator[Row]:
         needed = f"{users_at_first(found, sizes):,.0f}" if share_ever(found) > 0.5 else f"over {sizes[-1]:,}"
         cells = {"Latency": kind, "Split": split_name(weights), "False verdicts": f"{wrong:.1%}"}
         cells |= {"Range misses +30%": f"{missed:.1%}", "Users for +30%": needed}
-        yield Row(cells, wrong <= ALPHA and within(missed, ALPHA, count // 4))
+        yield Row(cells, within(wrong, ALPHA, count) and within(missed, ALPHA, count // 4))
 
 
 def calibration(seed: int, count: int) -> Iterator[Row]:
@@ -125,7 +128,7 @@ def planned_end(seed: int, count: int) -> Iterator[Row]:
                 "Power": f"{power:.0%}",
                 "Of an open-ended test's users": f"{ours / open_ended:.2f}",
             },
-            wrong <= ALPHA,
+            within(wrong, ALPHA, count),
         )
     for index, weights in enumerate(SPLITS):
         revenue = run(default_rng([seed, 9, index]), REVENUE, weights, count, looks=DAYS)

@@ -5,6 +5,7 @@ from typing import Literal
 
 from reports.models.base import Model
 from reports.models.monitoring import Basis, Monitored
+from reports.models.power import NextTest
 from reports.models.results import Results
 
 
@@ -22,6 +23,7 @@ class DatedResults(Results):
     baseline: str | None  # None when no variant is routed
     routed: list[str]
     shares: dict[str, float]  # of the routed variants; empty without routing
+    frozen: bool = False  # retention has deleted its rows, and these are its last figures
 
 
 class PeriodReport(DatedResults, Monitored):
@@ -47,6 +49,7 @@ class FeatureReport(Model):
     periods: list[PeriodReport]
     tests: list[AbTestReport] = []  # oldest first
     all_time: Monitored
+    next_test: NextTest | None = None  # while no test is running
     hypothesis: str | None = None
     owner: str | None = None
     link: str | None = None

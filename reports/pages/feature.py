@@ -1,6 +1,6 @@
 """A traffic experiment's page."""
 
-from reports import formats, paths
+from reports import formats, paths, plan_wording
 from reports.models.feature import FeatureReport
 from reports.page import Page
 from reports.pages.feature_answer import answer_of
@@ -41,6 +41,7 @@ def render(report: FeatureReport, page: Page) -> dict[str, bytes]:
         report=report,
         has_calls=report.file is None,
         places=places,
+        plan_wording=plan_wording,
         results=results,
         latest=next((key for key, view in results.items() if view.results is report.latest), None),
         view_of_period={place: key for key, view in results.items() for place in view.periods},

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, field, replace
 from functools import partial
-from math import copysign
 
 from reports import formats
 from reports.charts.axis import Axis, reach
@@ -77,21 +76,13 @@ def rows_of(cells: Cells, users: dict[str, int], metric: MetricResult, in_points
             return row(cell)
         if cell.change is None or in_points:
             low, high = cell.difference_low, cell.difference_high
-            printed = formats.difference(cell.difference, gaps), formats.difference_range(*_ends(low, high, gaps), gaps)
+            printed = formats.difference(cell.difference, gaps), formats.difference_range(low, high, gaps)
             return row(cell, *printed, (low, cell.difference, high), is_difference=True)
         low, high = cell.change_low, cell.change_high
-        printed = formats.change(cell.change, changes), formats.change_range(*_ends(low, high, changes), changes)
+        printed = formats.change(cell.change, changes), formats.change_range(low, high, changes)
         return row(cell, *printed, (low, cell.change, high))
 
     return [row_of(name, cell) for name, cell in cells.items()]
-
-
-def _ends(low: float | None, high: float | None, like: formats.Alike) -> tuple[float | None, float | None]:
-    """An end that is tiny beside the other is rounded away from zero, which keeps its sign and spares its digits."""
-    least = max(10.0**-like.places / like.measure[1], like.largest / 999)
-    if reach(low, high) < 2 * least:
-        return low, high
-    return low and copysign(max(abs(low), least), low), high and copysign(max(abs(high), least), high)
 
 
 def block_of(key: str, metric: MetricResult, cells: Cells, users: dict[str, int], in_points: bool) -> Block:

@@ -62,3 +62,13 @@ def test_the_other_claims_hold(claim, experiments):
     rows = list(CLAIMS[claim].rows(0, experiments))
     assert rows
     assert all(row.holds for row in rows), rows
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "claim", ["accounts", "ramps", "windows", "sooner", "percentiles", "calibration", "planned-end"]
+)
+def test_other_designs_and_metrics_hold_too(claim):
+    rows = list(CLAIMS[claim].rows(0, 40))
+    assert any(row.holds for row in rows)
+    assert all(row.holds is not False for row in rows), rows

@@ -41,7 +41,7 @@ def statistics(metrics=None, *, users=None, settings=None, shares=None, built_in
     """Variants a, b and so on, each user making one request of a cent. `metrics` gives settings and data by key."""
     metrics = metrics or {}
     users = users or next(iter(metrics.values()))[1].moments.n[:, -1].tolist()
-    names = list("abcdefgh"[: len(users)])
+    names = list("abcdefghijkl"[: len(users)])
     shares = {name: 1 / len(names) for name in names} if shares is None else shares
     looks = [START + timedelta(days=day + 1) for day in range(DAYS)]
     never = measured(*map(np.zeros, users), looks=1)

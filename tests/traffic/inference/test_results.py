@@ -1,9 +1,11 @@
 import json
+import re
 from dataclasses import replace
 
 import numpy as np
 import pytest
 
+from pipeline.config.features import FileFeature
 from pipeline.traffic.periods import observed_period
 from pipeline.traffic.sufficient import SegmentStatistics
 from reports.models.results import Comparison, Results
@@ -100,3 +102,28 @@ def test_a_segment_that_the_variant_sorts_users_into_is_paused():
     results = analysed(copied(0.3, 0.3), segments=[segment("fallback", share(0.3, 200), share(0.6, 2000))])
     assert results.segments[0].users == {"a": 200, "b": 2000}
     assert results.segments[0].metrics["copied"]["b"].verdict == "paused"
+
+
+def test_with_many_variants_only_the_default_baseline_is_compared():
+    metric = analysed(copied(*[0.3] * 12, users=200)).metrics["copied"]
+    assert (metric.other_baselines, list(metric.graph.changes), len(metric.variants)) == ({}, ["a"], 12)
+
+
+def test_a_conversion_that_everyone_makes_still_has_a_range():
+    found = result_of(copied(1, 1, users=200))
+    assert found.change_low < -0.01 < 0.01 < found.change_high
+
+
+def test_an_undecided_guardrail_says_what_is_ruled_out_and_how_long_is_left():
+    found = result_of(copied(0.3, 0.3, guardrail="5%"))
+    assert found.guardrail == "unknown"
+    assert found.outlook.startswith("At most 8.9% worse.")
+    assert found.outlook.endswith(f"about {found.days_left:.0f} more days to settle this guardrail.")
+
+
+def test_a_files_column_with_no_better_direction_is_only_higher_and_decides_nothing():
+    metrics = copied(0.3, 0.4)
+    feature = FileFeature(metrics={"copied": metrics["copied"][0]}, file="test.csv", undirected={"copied"})
+    results = analysed(metrics, feature=feature)
+    assert (results.metrics["copied"].variants["b"].verdict, results.recommendations) == ("higher", {})
+    assert not re.search("gateway|routing|request|event", results.model_dump_json())
