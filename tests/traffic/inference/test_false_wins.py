@@ -80,13 +80,6 @@ def test_what_is_not_logged_is_neither_zero_nor_safe(report, rng):
     assert "Errors, cost and latency are not measured" in " ".join(test.recommendations["new"].reasons)
 
 
-def test_a_variant_whose_requests_lose_their_status_is_not_safe(report, rng):
-    is_new, calls = visitors(rng, 4000)
-    calls = calls.with_columns(status=pl.when(pl.Series(~is_new | (rng.random(4000) < 0.9))).then("status"))
-    test = report(PAID, requests=calls, events=events(calls, rng.random(4000) < 0.3 + 0.2 * is_new)).latest
-    assert (result(test, "error_rate").guardrail, test.recommendations["new"].action) == ("unknown", "keep_running")
-
-
 def test_accounts_are_counted_unasked_and_the_figure_stays_per_user(report, rng):
     account = np.repeat(np.arange(400), 20)
     calls = requests(rng.random(8000), (rng.random(400) < 0.5)[account], account_id=account)

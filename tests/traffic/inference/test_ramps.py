@@ -4,6 +4,8 @@ import pytest
 
 from tests.traffic.inference.logged import PAID, PER_CALL, at, covers, events, ramp, requests, result
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("assignment", ["threshold", "kept", "drawn again"])
 def test_a_ramp_has_one_answer_from_all_of_its_steps(report, rng, assignment):

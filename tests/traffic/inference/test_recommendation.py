@@ -120,3 +120,9 @@ def test_a_small_experiment_with_no_errors_can_ship_and_says_how_little_that_pro
     recommendation = analysed(copied(0.3, 0.8, users=users)).recommendations["b"]
     assert recommendation.action == "ready_to_ship"
     assert any("rest on only" in reason for reason in recommendation.reasons) == is_doubted
+
+
+def test_a_variant_whose_requests_lose_their_status_is_not_safe():
+    recommendation = recommended(0.4, calls={"b": {"lacking": {"status": N // 10}}})
+    assert recommendation.action == "keep_running"
+    assert "10% of b's requests have no status on record" in recommendation.reasons[0]
