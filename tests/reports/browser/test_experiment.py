@@ -48,7 +48,7 @@ def click(tab, locator):
 
 def downloaded(tab, title):
     with tab.expect_download() as download:
-        tab.get_by_role("link", name=f"CSV of {title}", exact=True).click()
+        tab.get_by_label(f"CSV of {title}", exact=True).click()
     return list(csv.reader(io.StringIO(download.value.path().read_text(encoding="utf-8-sig"))))
 
 
