@@ -7,6 +7,8 @@ from typing import Literal
 Kind = Literal["time", "id", "text", "name", "word", "amount", "number", "count", "flag"]
 
 TOKENS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
+# What a call or a run used. The last is the part of cache_write_tokens that is kept for an hour.
+USAGE = ("cost_usd", *TOKENS, "cache_write_1h_tokens")
 ERROR_STATUSES = ("provider_error", "timeout", "connection_error", "internal_error")
 REQUEST_STATUSES = ("ok", *ERROR_STATUSES, "rate_limited", "bad_request", "auth_error", "billing_error", "cancelled")
 CARD_EVENT_KINDS = ("created", "moved", "fix_requested", "pr_opened", "pr_merged")
@@ -34,8 +36,7 @@ class Table:
         return "time" in self.columns
 
 
-# The last of these is the part of cache_write_tokens that is kept for an hour.
-_USAGE: dict[str, Kind] = {"cost_usd": "amount", **dict.fromkeys((*TOKENS, "cache_write_1h_tokens"), "count")}
+_USAGE: dict[str, Kind] = {name: "amount" if name == "cost_usd" else "count" for name in USAGE}
 
 TABLES = {
     table.name: table

@@ -4,10 +4,10 @@ import polars as pl
 
 from pipeline.config.project import Project
 from pipeline.costs.prices import price_list, with_prices
-from pipeline.tables import TOKENS
+from pipeline.tables import USAGE
 
 TOTALLED = ("cost_usd", "output_tokens")
-_USAGE = pl.selectors.by_name("cost_usd", *TOKENS, "cache_write_1h_tokens", require_all=False)
+_USAGE = pl.selectors.by_name(*USAGE, require_all=False)
 
 
 def usage_per_model(project: Project, runs: pl.DataFrame, usage: pl.DataFrame) -> pl.DataFrame:

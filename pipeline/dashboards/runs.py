@@ -17,7 +17,7 @@ from pipeline.dashboards.spans import rows_within, spans_of
 from pipeline.ingest.cells import cell_texts
 from pipeline.ingest.run_lists import SCHEMA
 from pipeline.store.dtypes import schema_of
-from pipeline.tables import TABLES, TOKENS
+from pipeline.tables import TABLES, USAGE
 
 OWN_COLUMNS = (*TABLES["runs"].columns, "day", "total_cost_usd")
 PREFIXES = ("knob", "label", "label_flag", "lineage", "agent_model", "agent_provider", "agent_role")
@@ -153,11 +153,11 @@ class Runs:
 
     def _costs(self) -> pl.DataFrame:
         # Each run's place stands in for its id, which may not be its own alone.
-        runs = pl.DataFrame([self.column(name) for name in ("time", "model", "provider", "cost_usd", *TOKENS)])
+        runs = pl.DataFrame([self.column(name) for name in ("time", "model", "provider", *USAGE)])
         runs = runs.with_row_index("run_id")
         places = self.ids.to_frame().with_row_index("row").filter(~self.shares_id())
         usage = self.read_usage().join(places, on="run_id", maintain_order="left")
-        usage = usage.select("model", "cost_usd", *TOKENS, run_id="row")
+        usage = usage.select("model", *USAGE, run_id="row")
         logged = self._entries("model_usage").cast({"model": pl.String}).rename({"row": "run_id"})
         usage = pl.concat([usage, logged.join(usage, on="run_id", how="anti")], how="diagonal")
         totals = (

@@ -49,3 +49,11 @@ def test_a_run_that_is_logged_again_on_an_earlier_day_brings_only_its_new_entrie
     project = write_project(tmp_path, {"sources": {"runs": "runs.jsonl"}}, {"runs.jsonl": rows})
     runs = ProjectRuns(project, Store.open(project)).load().runs
     assert values(ask(runs, "m:sum", grain="round", group_by=["run_id"])) == {"a": 48, "c": 8}
+
+
+def test_a_runs_cache_writes_for_an_hour_have_their_own_price(tmp_path):
+    used = {"model": "m", "cache_write_tokens": 10**6, "cache_write_1h_tokens": 10**6}
+    settings = {"sources": {"runs": "runs.jsonl"}, "prices": {"m": {"cache_write": 1, "cache_write_1h": 2}}}
+    project = write_project(tmp_path, settings, {"runs.jsonl": numbered([used])})
+    runs = ProjectRuns(project, Store.open(project)).load().runs
+    assert values(ask(runs, "run_column:total_cost_usd:sum")) == {(): 2}

@@ -109,7 +109,7 @@ def test_sqlite_cells_may_each_have_their_own_type(tmp_path):
         ({"query": "DELETE FROM calls RETURNING *"}, "must be one SELECT"),
         ({"query": "SELECT 1 AS time FROM nowhere"}, "nowhere"),
         ({"columns": {"cost_usd": "price"}}, "there is no column 'price'"),
-        ({"query": "SELECT time, feature FROM calls WHERE 1 = 0"}, "`variant` is missing"),
+        ({"query": "SELECT time, variant FROM calls WHERE 1 = 0"}, "`feature` is missing"),
         ({"columns": {"user_id": "$row"}}, "have no numbers"),
     ],
 )
