@@ -1,5 +1,7 @@
 """Real Chromium. Import the `chromium` and `tab` fixtures into a conftest.py."""
 
+import csv
+import io
 import shutil
 import threading
 from contextlib import contextmanager
@@ -76,6 +78,13 @@ def served(folder):
 def settle(page):
     """Waits until the page shows what its URL asks for, charts included."""
     page.evaluate("() => readout.refresh()")
+
+
+def downloaded(page, title):
+    """The rows of the CSV of the table or chart with this title."""
+    with page.expect_download() as download:
+        page.get_by_label(f"CSV of {title}", exact=True).locator("visible=true").click()
+    return list(csv.reader(io.StringIO(download.value.path().read_text("utf-8-sig"), newline="")))
 
 
 def scrolls_sideways(page):

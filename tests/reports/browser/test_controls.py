@@ -1,15 +1,15 @@
 """Each control changes the page and the URL, so that Back, reload and a pasted link all work."""
 
-import csv
 from datetime import UTC, datetime, timedelta
 
 import pytest
 from playwright.sync_api import expect
 
 from reports import formats
+from reports.pages.feature_names import key_of
 from reports.site import SiteInfo, render_site
 from tests.reports.made import even_test, troubled_health, write_site
-from tests.support.browser import PHONE, settle
+from tests.support.browser import downloaded, settle
 
 pytestmark = pytest.mark.slow
 
@@ -45,30 +45,35 @@ def kept_in_the_url(tab, act):
     return after
 
 
+def point_at_the_end(within):
+    area = within.locator("[data-points]")
+    area.hover(position={"x": area.bounding_box()["width"] - 1, "y": 20})
+
+
 def test_tabs(tab, visit):
     visit(FEATURE)
     assert "Requests by status" in kept_in_the_url(tab, tab.locator("#tab-monitoring").click)
     assert "Every saved split" in kept_in_the_url(tab, tab.locator("#tab-routing").click)
     expect(tab.locator(".tabs [aria-current]")).to_have_text("Routing")
-    assert "small-model" in kept_in_the_url(tab, tab.get_by_role("link", name="period 2").click)
+    assert "not the latest test" in kept_in_the_url(tab, tab.get_by_role("link", name="See its results").last.click)
 
 
-def test_every_period_and_baseline_shows_the_figures_of_the_report(tab, visit, feature):
+def test_every_test_and_baseline_shows_the_figures_of_the_report(tab, visit, feature):
     visit(FEATURE)
-    for number, period in enumerate(feature.periods, 1):
-        tab.locator("#period").select_option(str(number))
-        assert formats.count(sum(period.users.values()), "user") in shown(tab)
-        metric = period.metrics["resolved"]
-        for baseline, cells in metric.other_baselines.items():
+    for results in feature.tests:
+        tab.locator("#test").select_option(key_of(results))
+        assert formats.count(sum(results.users.values()), "user") in shown(tab)
+        for baseline, cells in results.metrics["resolved"].other_baselines.items():
             text = kept_in_the_url(tab, lambda name=baseline: tab.locator("#baseline").select_option(name))
-            found = cells[period.baseline]
-            assert formats.change_range(found.change_low, found.change_high) in text
+            assert formats.change(cells[results.baseline].change) in text
 
 
-def test_a_period_with_one_variant_leads_to_the_last_comparison(tab, visit):
-    visit(f"{FEATURE}?period=3")
-    kept_in_the_url(tab, tab.get_by_role("link", name="See the last comparison").click)
-    expect(tab.locator("#period")).to_have_value("2")
+def test_a_copied_link_names_the_test_that_it_shows(tab, visit, feature):
+    visit(FEATURE)
+    assert tab.url.endswith(f"?test={key_of(feature.latest)}")
+    tab.locator("#test").select_option(key_of(feature.tests[0]))
+    kept_in_the_url(tab, tab.get_by_role("link", name="See the latest").click)
+    expect(tab.locator("#test")).to_have_value(key_of(feature.latest))
 
 
 def test_both_graphs_end_on_the_figures_of_the_table(tab, visit):
@@ -81,24 +86,21 @@ def test_both_graphs_end_on_the_figures_of_the_table(tab, visit):
         (metric.get_by_role("button", name="Value"), value),
     ):
         kept_in_the_url(tab, act.click)
-        metric.locator(".hover_marks path").last.hover()
+        point_at_the_end(metric)
         expect(tab.get_by_role("tooltip")).to_contain_text(figure)
     assert "Each variant’s value" not in kept_in_the_url(tab, metric.get_by_text("Show graph").click)
 
 
 def test_a_chart_has_a_tooltip_a_table_and_a_csv(tab, visit, feature):
     visit(f"{FEATURE}?graph.resolved=value")
-    period = feature.periods[-1]
-    last = [period.metrics["resolved"].variants["current"].value, period.users["current"]]
+    last = [feature.latest.metrics["resolved"].variants["current"].value, feature.latest.users["current"]]
     for figure, value, unit in zip(tab.locator("#results .figure").all(), last, ["share", "number"], strict=True):
-        figure.locator(".hover_marks path").last.hover()
+        point_at_the_end(figure)
         expect(tab.get_by_role("tooltip")).to_contain_text(formats.number(value, unit))
         figure.get_by_text("Table").click()
         expect(figure.locator("tbody tr").last).to_contain_text(formats.number(value, unit))
-        with tab.expect_download() as download:
-            figure.get_by_role("link", name="CSV").click()
-        rows = list(csv.DictReader(download.value.path().read_text().splitlines()))
-        assert float(rows[-1]["current"]) == value
+        head, *rows = downloaded(tab, figure.locator(".scroller").get_attribute("aria-label"))
+        assert float(rows[-1][head.index("current")]) == value
 
 
 def test_checks_and_segments_unfold(tab, visit):
@@ -108,16 +110,16 @@ def test_checks_and_segments_unfold(tab, visit):
     kept_in_the_url(tab, lambda: tab.locator("#segment-metric").select_option("rating"))
 
 
-def test_monitoring_offers_every_basis_and_all_time(tab, visit, feature):
+def test_monitoring_offers_every_metric_and_all_time(tab, visit, feature):
     visit(f"{FEATURE}?tab=monitoring")
     text = kept_in_the_url(tab, lambda: tab.locator("#monitoring-period").select_option("all"))
     assert formats.count(feature.all_time.monitoring["current"].requests) in text
-    for basis in (basis for basis in feature.bases if basis.kind != "term"):
+    for basis in (basis for basis in feature.bases if basis.kind == "metric"):
         tab.locator("#basis").select_option(basis.key)
-        assert f"{basis.label}, by day" in shown(tab)
-        value = feature.all_time.monitoring["current"].bases[basis.key]
-        expect(tab.locator(".tiles .big").first).to_have_text(formats.number(value, basis.unit))
-    assert "Composite" in kept_in_the_url(tab, lambda: tab.locator("#chart-basis").select_option(label="Engaged"))
+        assert f"{basis.label} by variant" in shown(tab)
+        head, *_, total = downloaded(tab, f"{basis.label} over the whole period")
+        assert float(total[head.index("current")]) == feature.all_time.monitoring["current"].bases[basis.key]
+    assert "Weight" in kept_in_the_url(tab, lambda: tab.locator("#basis").select_option(label="Engaged"))
 
 
 def test_monitoring_shows_up_to_five_chosen_variants(tab, tmp_path):
@@ -125,7 +127,10 @@ def test_monitoring_shows_up_to_five_chosen_variants(tab, tmp_path):
     site = write_site(tmp_path / "site", render_site([report], SiteInfo()))
     tab.goto((site / "features/chat/index.html").as_uri() + "?tab=monitoring")
     settle(tab)
-    lines, spare = tab.locator("#monitoring .mark-line path"), tab.locator(".choices input:not(:checked)").first
+    lines, spare = (
+        tab.locator("#monitoring .plot").first.locator(".line:not([hidden], .pale)"),
+        tab.locator(".choices input:not(:checked)").first,
+    )
     expect(lines).to_have_count(5)
     expect(spare).to_be_disabled()
     box = tab.locator(".choices input").first
@@ -137,56 +142,19 @@ def test_monitoring_shows_up_to_five_chosen_variants(tab, tmp_path):
     expect(lines).to_have_count(5)
 
 
-def test_a_chart_drawn_at_build_time_is_drawn_again_for_fewer_variants_or_a_phone(tab, visit):
-    visit(f"{FEATURE}?tab=monitoring")
-    lines, box = tab.locator("#monitoring .mark-line path"), tab.locator(".choices input").first
-    for count in (2, 3):
-        box.click()
-        expect(lines).to_have_count(count)
-    tab.set_viewport_size(PHONE)
-    visit(f"{FEATURE}?tab=monitoring")
-    assert tab.locator("#monitoring .plot text").first.bounding_box()["height"] > 10
-
-
-def test_any_pair_of_variants_can_be_compared(tab, visit, experiment):
-    visit(EXPERIMENT)
-    for place, pair in enumerate(experiment.pairs[1:], 1):
-        text = kept_in_the_url(tab, lambda place=place: tab.locator("#pair").select_option(index=place))
-        assert pair.answer.headline in text
-    assert "What is settled" in kept_in_the_url(tab, tab.get_by_role("link", name="Analyse this experiment").click)
-
-
-def test_cards_are_paged_and_filtered(tab, visit, experiment):
-    visit(f"{EXPERIMENT}?tab=cards")
-    rows = tab.locator("#cards tbody tr")
-    for button, first in (("Next", 20), ("Last", 160), ("Previous", 140), ("First", 0), ("Last", 160)):
-        kept_in_the_url(tab, tab.get_by_role("button", name=button, exact=True).click)
-        expect(rows).to_have_count(20)
-        expect(rows.first).to_contain_text(experiment.cards[first].card_id)
-    text = kept_in_the_url(tab, tab.get_by_role("button", name="birch-2").click)
-    assert f"1 to 20 of {experiment.variants['birch-2'].cards} cards" in text
-
-
-def test_the_count_of_left_out_cards_leads_to_them(tab, visit, experiment):
-    visit(EXPERIMENT)
-    kept_in_the_url(tab, tab.get_by_role("link", name="cards left out").click)
-    expect(tab.locator("#cards tbody tr:has(.tag)")).to_have_count(experiment.left_out.cards)
-
-
 def test_a_link_with_unknown_choices_shows_the_defaults(tab, visit):
     visit(FEATURE)
     default = shown(tab)
-    visit(f"{FEATURE}?tab=nope&period=99&baseline=__proto__")
+    visit(f"{FEATURE}?tab=nope&baseline=__proto__")
     assert shown(tab) == default
 
 
 def test_the_keyboard_keeps_its_place_and_gets_terms_explained(tab, visit):
-    visit(f"{EXPERIMENT}?tab=cards")
-    tab.locator("#page-next").focus()
-    for _ in range(2):
-        tab.keyboard.press("Enter")
-        settle(tab)
-    assert "41 to 60" in shown(tab)
+    visit(f"{FEATURE}?tab=monitoring")
+    tab.locator("#basis").focus()
+    tab.keyboard.press("ArrowDown")
+    settle(tab)
+    expect(tab.locator("#basis")).to_be_focused()
     visit(FEATURE)
     tab.get_by_role("link", name="likely range").first.focus()
     expect(tab.get_by_role("tooltip")).to_contain_text("95 times in 100")
@@ -197,7 +165,7 @@ def test_the_keyboard_keeps_its_place_and_gets_terms_explained(tab, visit):
 def test_a_view_whose_file_is_gone_says_to_reload_and_shows_no_other_views_figures(tab, visit):
     visit(FEATURE)
     tab.route("**/data/*.js", lambda route: route.fulfill(status=404))
-    tab.locator("#period").select_option("2")
+    tab.locator("#test").select_option(index=1)
     text = shown(tab)
     assert "Reload the page" in text
     assert "Resolved" not in text
