@@ -100,10 +100,12 @@ class Page:
         return link
 
     def csv_link(self, figure: Figure) -> str:
-        """Links to a file for a chart in the first view. The many others carry their CSV in the link."""
-        content = csv_file(figure.csv_head, figure.csv_rows)
+        return self.download(figure.title, csv_file(figure.csv_head, figure.csv_rows))
+
+    def download(self, title: str, content: bytes) -> str:
+        """Links to a CSV file in the first view. The many other views carry their CSV in the link."""
         if self.first_view:
-            return self.attach(f"{paths.readable(figure.title)}.csv", content)
+            return self.attach(f"{paths.readable(title)}.csv", content)
         return "data:text/csv," + _UNSAFE_IN_LINK.sub(lambda found: _quoted(found[0]), content).decode()
 
     def slot(
