@@ -67,15 +67,15 @@ class Change:
         with self._lock:
             return next(self._ids)
 
-    def admitted(self, rows: pl.DataFrame) -> pl.DataFrame:
-        """Without the rows of forgotten users, and those that retention has deleted."""
-        if not (self.erasures.users or self.erasures.before):
-            return rows
-        return rows.filter(~self.erasures.covers(key_of(pl.col("user_id"))))
+    def add_rows(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """Rows as ingest types them, with their `line` and the id of their `file`.
 
-    def add_rows(self, rows: pl.DataFrame, file: int | pl.Series) -> None:
-        """Rows as ingest types them, with `line`. `file` is the id of their entry in `files`, or one for each row."""
-        self._writer.add(rows, file)
+        Returns those that were taken, which leaves out forgotten users and what retention has deleted.
+        """
+        if self.erasures.users or self.erasures.before:
+            rows = rows.filter(~self.erasures.covers(key_of(pl.col("user_id"))))
+        self._writer.add(rows)
+        return rows
 
     def parts(self) -> list[Part]:
         """The table's parts as the change stands, once the rows that were added are written."""

@@ -33,7 +33,11 @@ def open_marker(blobs: Blobs) -> Marker:
     others = [key for key in blobs.list() if not _HARMLESS.fullmatch(key)]
     if not others:
         with suppress(Conflict):
-            _save(blobs, Marker(FORMAT, secrets.token_hex(16)), expect=ABSENT)
+            marker = Marker(FORMAT, secrets.token_hex(16))
+            _save(blobs, marker, expect=ABSENT)
+            _save(blobs, marker, expect=ABSENT)  # only a server that ignores conditions lets this through
+            blobs.delete([MARKER])
+            raise NotImplementedError
     try:
         return _parse(blobs, blobs.get(MARKER))
     except FileNotFoundError:

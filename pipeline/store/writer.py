@@ -42,9 +42,7 @@ class PartWriter:
         self._disk = ThreadPoolExecutor(2)  # waits for the disk while the cores go on
         self._persisting: list[Future[None]] = []
 
-    def add(self, rows: pl.DataFrame, file: int | pl.Series) -> None:
-        ids = pl.Series([file]).new_from_index(0, len(rows)) if isinstance(file, int) else file
-        rows = rows.hstack([ids.alias("file")])
+    def add(self, rows: pl.DataFrame) -> None:
         if len(rows) >= SMALL_PART:
             self._sort_into_days([rows])
         elif len(rows):

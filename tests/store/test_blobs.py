@@ -67,3 +67,20 @@ def test_a_refused_delete_is_an_error_though_s3_calls_it_a_success(s3_bucket):
     with Stubber(s3_client()) as server, pytest.raises(UserError, match="refused access"):
         server.add_response("delete_objects", {"Errors": [{"Key": "page", "Code": "AccessDenied"}]})
         open_blobs(s3_bucket).delete(["page"])
+
+
+@pytest.mark.slow
+def test_a_write_carries_none_of_the_checksums_that_other_providers_reject(s3_bucket):
+    sent = []
+
+    def note(request, **_):
+        sent.extend(name.lower() for name in request.headers)
+
+    s3_client().meta.events.register("before-send.s3", note)
+    try:
+        open_blobs(s3_bucket).put("key", b"data")
+        assert open_blobs(s3_bucket).get("key") == b"data"
+    finally:
+        s3_client().meta.events.unregister("before-send.s3", note)
+    assert "authorization" in sent
+    assert not [name for name in sent if "checksum" in name or "trailer" in name]

@@ -4,7 +4,7 @@ import shutil
 import pytest
 
 from pipeline.errors import UserError
-from pipeline.store.blobs import open_blobs
+from pipeline.store.blobs import Folder, open_blobs
 from pipeline.store.store import Store
 from tests.support.logs import Logs, requests
 
@@ -134,6 +134,14 @@ def test_a_place_with_other_files_is_refused_and_left_as_it_is(request, tmp_path
         Store.open(Logs(tmp_path, store=f"{root}/common").project)
     assert blobs.list("common/") == ["common/cache/pages/mine.txt"]
     assert Store.open(Logs(tmp_path, store=f"{root}/empty").project).status("requests").rows_stored == 0
+
+
+def test_a_server_that_ignores_conditions_on_writes_is_refused(logs, monkeypatch):
+    put = Folder.put
+    monkeypatch.setattr(Folder, "put", lambda blobs, key, data, **conditions: put(blobs, key, data))
+    for _ in range(2):
+        with pytest.raises(UserError, match="no conditional writes"):
+            Store.open(logs.project)
 
 
 def test_the_fingerprint_of_a_day_follows_its_own_rows(logs):

@@ -5,13 +5,14 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from itertools import groupby
 from pathlib import Path
+from typing import Any
 
 from pipeline.config.project import Project
 from pipeline.errors import UserError
-from pipeline.ingest.batch import Position, check_share_set_aside, rejections
+from pipeline.ingest.batch import Batch, Position, check_share_set_aside, rejections
 from pipeline.ingest.listing import fetched, is_current
 from pipeline.ingest.read import read_source_file, read_source_files
-from pipeline.ingest.tracking.batches import take_batch
+from pipeline.ingest.tracking.batches import take_batch, take_batches
 from pipeline.ingest.tracking.content import Content, cut, scan, still_begins_alike
 from pipeline.ingest.tracking.entries import Entry, unpacked_name
 from pipeline.ingest.tracking.recognising import MissingFiles
@@ -22,6 +23,7 @@ from pipeline.workers import cores
 _MOST_THREADS = 4  # each holds a batch, and Polars spreads the work on a batch over the other cores
 _GROUP_FILES = 400
 _GROUP_BYTES = 16 << 20
+_SMALL_BATCH = 2_000  # rows
 
 
 @dataclass(frozen=True)
@@ -75,14 +77,26 @@ class FileReader:
             stored = self.missing.claim(entry, content, reuse=entry.found.name not in self.afresh)
             if stored is None:
                 unread.append((len(records), path, entry.found.name))
-                stored = FileRecord(self.change.new_file_id(), entry.found.name)
+                stored = FileRecord(self.change.new_file_id(), **_description(entry, content))
             elif stored.digest != content.digest:
                 stored = self._read_on(entry, path, stored)
             records.append(stored)
+        held: dict[int, Batch] = {}
+
+        def take_held() -> None:
+            taken = take_batches(self.change, [(records[place], batch) for place, batch in held.items()])
+            for place, record in zip(held, taken, strict=True):
+                records[place] = record
+            held.clear()
+
         source = files[0][0].origin.source
         for index, batch in read_source_files([file[1:] for file in unread], self.change.table, source, self.project):
-            place = unread[index][0]
-            records[place] = take_batch(self.change, records[place], batch)
+            if unread[index][0] in held:
+                take_held()
+            held[unread[index][0]] = batch
+            if batch.rows_read > _SMALL_BATCH:
+                take_held()
+        take_held()
         return records
 
     def _read_on(self, entry: Entry, path: Path, record: FileRecord) -> FileRecord:
@@ -97,16 +111,16 @@ class FileReader:
 
     def _described(self, entry: Entry, path: Path, content: Content, record: FileRecord) -> FileRecord:
         read = cut(content, entry.found, path, record.resume[0]) if record.resume else content
-        described = replace(
-            record,
-            name=entry.found.name,
-            state="present",
-            etag=entry.found.etag,
-            length=read.length,
-            digest=read.digest,
-            head=read.head,
-        )
-        return entry.origin.owning(described)
+        fields = _description(entry, read)
+        return record if fields.items() <= vars(record).items() else replace(record, **fields)
+
+
+def _description(entry: Entry, content: Content) -> dict[str, Any]:
+    """The fields of a record that say which file it is."""
+    found, origin = entry
+    owner = {"source": origin.label, "source_index": origin.place, "reader": origin.reader}
+    bytes_read = {"length": content.length, "digest": content.digest, "head": content.head}
+    return {"name": found.name, "state": "present", "etag": found.etag, **owner, **bytes_read}
 
 
 def _groups(entries: list[Entry]) -> Iterator[list[Entry]]:

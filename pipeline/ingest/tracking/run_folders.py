@@ -82,7 +82,7 @@ def _read(project: Project, change: Change, source: Source, runs: list[tuple[Run
     batch = read_runs([folder for folder, _ in runs], source=source, project=project)
     places = batch.rows["line"]
     ids = pl.Series([record.id for _, record in runs])
-    change.add_rows(batch.rows.with_columns(line=pl.lit(1, pl.Int64)), file=ids.gather(places))
+    change.add_rows(batch.rows.with_columns(line=pl.lit(1, pl.Int64), file=ids.gather(places)))
     times = dict(zip(places, batch.rows["time"], strict=True))
     problems = defaultdict(list)
     for place, file, line, reason in batch.problems.select("folder", "file", "line", "reason").rows():
