@@ -7,7 +7,7 @@ from typing import Any, Literal
 FileKind = Literal["file", "folder", "inline", "database"]
 # vanished: nothing with rows is at its path, where an edited form of it may yet come back.
 # superseded: another file has taken its path.
-# purged: its database no longer holds rows that are this old.
+# purged: its database no longer holds these rows.
 FileState = Literal["present", "vanished", "superseded", "purged"]
 
 

@@ -210,6 +210,16 @@ def test_copytruncate_doubles_nothing(logs, run_in_between):
     assert logs.hours() == [1, 2, 3, 4]
 
 
+def test_the_padding_that_copytruncate_leaves_is_passed_over_as_the_log_grows(logs):
+    logs.write("app.jsonl", requests(1, 2))
+    logs.sync()
+    logs.write("app.jsonl", bytes(logs.path("app.jsonl").stat().st_size))
+    for hour in (3, 4):
+        logs.append("app.jsonl", requests(hour))
+        logs.sync()
+    assert logs.hours() == [1, 2, 3, 4]
+
+
 @pytest.mark.parametrize("absence", ["emptied", "deleted"])
 def test_an_export_that_was_caught_being_rewritten_is_an_edit(logs, absence):
     logs.write("a.csv", requests(1, 2))

@@ -92,7 +92,7 @@ def _sync(
                 for fetched in batches:
                     days.take(fetched, span)
         is_edited = any(old.selection != identity.selection for old in stored)
-        records = days.replacing(stored, database.earliest, is_whole=spans == [None], is_edited=is_edited)
+        records = days.replacing(stored, database.earliest, spans, is_edited=is_edited)
     examples = rejections(example for record in records for example in record.set_aside)
     read, set_aside = sum(each.rows_read for each in records), sum(each.rows_set_aside for each in records)
     check_share_set_aside(origin.label, read, set_aside, examples)

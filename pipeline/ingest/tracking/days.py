@@ -41,7 +41,7 @@ class DayReader:
             self._sums[day] = (self._sums.get(day, 0) + _checksum(good)) % 2**64
 
     def replacing(
-        self, stored: list[FileRecord], earliest: datetime | None, *, is_whole: bool, is_edited: bool
+        self, stored: list[FileRecord], earliest: datetime | None, spans: list[Span | None], *, is_edited: bool
     ) -> list[FileRecord]:
         """The source's records from now on. `earliest` is the time of the database's oldest row, if it is known.
 
@@ -50,7 +50,7 @@ class DayReader:
         """
         fresh = {_day_of(record): replace(record, digest=self._digest(day)) for day, record in self._days.items()}
         earliest = min(filter(None, (earliest, *(record.first for record in fresh.values()))), default=None)
-        kept = []
+        is_whole, kept = spans == [None], []
         for old in stored:
             new = fresh.get(_day_of(old))
             if new and not is_whole and _day_of(old) == _UNDATED and new.rows_read < old.rows_read:
@@ -60,7 +60,8 @@ class DayReader:
             elif old.last and (earliest is None or old.last < earliest):
                 kept.append(replace(old, state="purged") if earliest else old)
             elif not (new or is_edited or (is_whole and old.last is None)):
-                kept.append(old)
+                was_asked_for = any(_covers(span, old) for span in spans)
+                kept.append(replace(old, state="purged") if was_asked_for else old)
             elif old.first and earliest and old.first < earliest:
                 kept.append(self._purged_part(old, earliest))
         return [*kept, *fresh.values()]
@@ -83,6 +84,11 @@ class DayReader:
         day = pl.col("time").dt.convert_time_zone(self._zone.key).dt.date()
         groups = rows.with_columns(day.alias("#day")).partition_by("#day", as_dict=True, include_key=False)
         return {day: group for (day,), group in groups.items()}
+
+
+def _covers(span: Span | None, day: FileRecord) -> bool:
+    start, end = span or (day.first, None)
+    return bool(start and day.first and day.last and start <= day.first and (end is None or day.last < end))
 
 
 def _day_of(record: FileRecord) -> str:

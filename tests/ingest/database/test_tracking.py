@@ -4,6 +4,7 @@ from datetime import date
 from pipeline.ingest import limits
 from pipeline.ingest.database import relation
 from pipeline.ingest.sync import sync_table
+from pipeline.store.removal import of_gone_files
 from tests.ingest.database.tables import Calls
 from tests.support.logs import ALWAYS
 from tests.support.projects import write_project
@@ -56,6 +57,17 @@ def test_purged_days_and_the_purged_part_of_a_day_keep_their_rows(calls):
     calls.remove("> 0")
     assert calls.sync().rows_stored == 7
     assert calls.sync(rebuild=True).rows_stored == 0
+
+
+def test_a_day_that_is_deleted_from_the_database_is_kept_until_it_is_forgotten(calls):
+    calls.add(1, 25, 49, 73)
+    calls.sync()
+    calls.remove("= 49")
+    assert (calls.sync().account.kept, calls.hours()) == (1, [1, 25, 49, 73])
+    for removal in of_gone_files(calls.store, [], MARCH):
+        removal.apply(calls.store)
+    calls.sync()
+    assert calls.hours() == [1, 25, 73]
 
 
 def test_rows_that_are_restored_to_the_database_do_not_double(calls):
