@@ -42,7 +42,8 @@ def sync_table(
     attempts = _ATTEMPTS
     while True:
         attempts -= 1
-        with Change(store, TABLES[table], from_nothing=rebuild) as change:
+        # Without `retention`, a backfill brings back the rows that it once deleted.
+        with Change(store, TABLES[table], from_nothing=rebuild, admit_expired=not project.retention) as change:
             try:
                 return _sync(project, change, days, progress)
             except (Conflict, FileNotFoundError):  # another run committed first, or a log was rotated as we read it
@@ -51,8 +52,6 @@ def sync_table(
 
 
 def _sync(project: Project, change: Change, days: tuple[date, date] | None, progress: Progress) -> TableStatus:
-    if not project.retention:  # without the setting, a backfill brings expired rows back
-        change.erasures = replace(change.erasures, before=None)
     try:
         damaged = change.damaged_parts()
         change.distrust(damaged)

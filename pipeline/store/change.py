@@ -1,6 +1,5 @@
 """One change to a table. Parts are written first, and a single commit to the catalog makes them visible."""
 
-import threading
 from collections import Counter
 from collections.abc import Callable, Collection
 from contextlib import suppress
@@ -15,71 +14,61 @@ import polars as pl
 from pipeline.store import integrity
 from pipeline.store.cache import digest
 from pipeline.store.erasures import Erasures
-from pipeline.store.keys import key_of
 from pipeline.store.layout import KEYED_TABLES, revision_of_part
 from pipeline.store.marker import note_revision
 from pipeline.store.parts import scan_part, stacked
 from pipeline.store.records import Contents, FileKind, FileRecord, Part, TableHead
 from pipeline.store.repeats import rows_by_file
+from pipeline.store.staging import Destination, Staging
 from pipeline.store.store import Store
-from pipeline.store.writer import PartWriter
 from pipeline.tables import Table
 
 # How long a replaced part stays for readers that began before the commit.
 GRACE = timedelta(minutes=15)
 
 
-class Change:
+class Change(Staging):
     """Use it in a `with` block: add or remove rows, put or remove entries in `files`, then commit.
 
     The rows of a file go when its entry does. Rows may be added from several threads.
     """
 
-    def __init__(self, store: Store, table: Table, *, from_nothing: bool = False) -> None:
-        self.table = table
+    def __init__(self, store: Store, table: Table, *, from_nothing: bool = False, admit_expired: bool = False) -> None:
         self._noted = store.marker.revisions.get(table.name, 0)
         self.before = store.catalog.contents(table.name) if from_nothing else store.contents(table.name)
         self.files: dict[int, FileRecord] = {} if from_nothing else dict(self.before.files)
-        # Read after the contents: `forget` saves these and then commits, so a change that misses them is refused.
-        self.erasures = Erasures.load(store.blobs) if table.name in KEYED_TABLES else Erasures()
         self._parts = {} if from_nothing else dict(self.before.parts)
         self._store = store
         self._revision = max(self.before.head.revision, self._noted) + 1
-        self._ids = count(self.before.head.next_file)
-        self._lock = threading.Lock()
-        self._writer = PartWriter(store.blobs, table, store.zone, self._revision)
         self._offered = False
+        # Read after the contents: `forget` saves these and then commits, so a change that misses them is refused.
+        erasures = Erasures.load(store.blobs) if table.name in KEYED_TABLES else Erasures()
+        erasures = replace(erasures, before=None) if admit_expired else erasures
+        destination = Destination(store.blobs, store.marker.id, table, store.zone, self._revision, erasures)
+        super().__init__(destination, count(self.before.head.next_file))
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, kind: object, error: object, traceback: TracebackType | None) -> None:
-        self._writer.close()
+        self.writer.close()
         # A commit that seemed to fail may have gone through, so after trying one only a sweep may delete.
-        if self._writer.keys and not self._offered:
+        if self.writer.keys and not self._offered:
             with suppress(OSError):
-                self._store.blobs.delete(self._writer.keys)
+                self._store.blobs.delete(self.writer.keys)
 
     def records(self, kind: FileKind) -> list[FileRecord]:
         return [record for record in self.files.values() if record.kind == kind]
 
-    def new_file_id(self) -> int:
-        with self._lock:
-            return next(self._ids)
-
-    def add_rows(self, rows: pl.DataFrame) -> pl.DataFrame:
-        """Rows as ingest types them, with their `line` and the id of their `file`.
-
-        Returns those that were taken, which leaves out forgotten users and what retention has deleted.
-        """
-        if self.erasures.users or self.erasures.before:
-            rows = rows.filter(~self.erasures.covers(key_of(pl.col("user_id"))))
-        self._writer.add(rows)
-        return rows
+    def adopt(self, files: list[FileRecord], parts: list[Part]) -> None:
+        """Adds what another machine has written to this change's `destination`."""
+        self.files.update((file.id, file) for file in files)
+        self._parts.update((part.key, part) for part in parts)
+        self.writer.keys += (part.key for part in parts)
 
     def parts(self) -> list[Part]:
         """The table's parts as the change stands, once the rows that were added are written."""
-        self._parts = self._writer.finish(self._parts, self.files.keys())
+        self._parts = self.writer.finish(self._parts, self.files.keys())
         return list(self._parts.values())
 
     def scan(self, part: Part, columns: Collection[str] = ("*",)) -> pl.LazyFrame:
@@ -113,7 +102,7 @@ class Change:
                 lost += going
                 del self._parts[part.key]
                 if going.total() < part.rows:
-                    rest = self._writer.rewrite(part, rows.filter(~pl.col("#goes")).drop("#goes").collect())
+                    rest = self.writer.rewrite(part, rows.filter(~pl.col("#goes")).drop("#goes").collect())
                     self._parts[rest.key] = rest
         self._recount(lost.keys())
         return lost
@@ -123,7 +112,7 @@ class Change:
         is_moved = (pl.col("file") == old.id) & (pl.col("time") < before)
         file = pl.when(is_moved).then(pl.lit(new.id, pl.Int64)).otherwise("file").alias("file")
         for part in [part for part in self._parts.values() if old.id in part.files]:
-            moved = self._writer.rewrite(part, self.scan(part).with_columns(file).collect())
+            moved = self.writer.rewrite(part, self.scan(part).with_columns(file).collect())
             del self._parts[part.key]
             self._parts[moved.key] = moved
         self.files[new.id] = replace(new, newest=old.newest)
@@ -142,7 +131,7 @@ class Change:
         after = Contents(before.head, self.files, self._parts)
         repeats = self._store.count_repeats(self.table.name, after).to_json()
         after = replace(after, head=TableHead(self._revision, self.new_file_id(), _fingerprint(after), None, repeats))
-        self._writer.wait_until_durable()
+        self.writer.wait_until_durable()
         self._offered = True
         self._store.catalog.commit(self.table.name, before, after)
         self._tidy_up(after, committed=True, grace=timedelta() if erase else GRACE)
@@ -190,7 +179,7 @@ class Change:
             # A part of a later revision belongs to a change that is under way. Any other can never be committed.
             ours = ((key, revision_of_part(key)) for key in etags if key not in contents.parts and key not in retired)
             blobs.delete([key for key, revision in ours if revision and revision <= contents.head.revision])
-            integrity.note_written(blobs, name, etags, self._writer.keys)
+            integrity.note_written(blobs, name, etags, self.writer.keys)
 
 
 def _fingerprint(contents: Contents) -> str:

@@ -10,9 +10,9 @@ import numpy as np
 import polars as pl
 
 from pipeline.ingest.batch import Batch
-from pipeline.store.change import Change
 from pipeline.store.records import FileRecord
 from pipeline.store.repeats import has_id
+from pipeline.store.staging import Staging
 from pipeline.store.status import EXAMPLES
 from pipeline.tables import Table
 
@@ -30,20 +30,20 @@ class _Summary(NamedTuple):
     newest: datetime | None = None
 
 
-def take_batch(change: Change, record: FileRecord, batch: Batch) -> FileRecord:
-    """Adds the rows to the change, and returns the record with them counted."""
-    return take_batches(change, [(record, batch)])[0]
+def take_batch(staging: Staging, record: FileRecord, batch: Batch) -> FileRecord:
+    """Stages the rows, and returns the record with them counted."""
+    return take_batches(staging, [(record, batch)])[0]
 
 
-def take_batches(change: Change, batches: Sequence[tuple[FileRecord, Batch]]) -> list[FileRecord]:
+def take_batches(staging: Staging, batches: Sequence[tuple[FileRecord, Batch]]) -> list[FileRecord]:
     """A batch for each of several files. Small ones cost far less together."""
     summaries: dict[int, _Summary] = {}
     if filled := [(record.id, batch.rows) for record, batch in batches if len(batch.rows)]:
         ids, frames = zip(*filled, strict=True)
         rows = frames[0] if len(frames) == 1 else pl.concat(frames, how="diagonal_relaxed", rechunk=True)
         file = pl.lit(ids[0], pl.Int64) if len(ids) == 1 else pl.Series(np.repeat(ids, list(map(len, frames))))
-        rows = change.add_rows(rows.with_columns(file=file))
-        figures = _figures(change.table)
+        rows = staging.add_rows(rows.with_columns(file=file))
+        figures = _figures(staging.table)
         counted = rows.select(file, **figures) if len(ids) == 1 else rows.group_by("file").agg(**figures)
         summaries = {id_: _Summary(*rest) for id_, *rest in counted.rows()}
     return [_counted(record, batch, summaries.get(record.id, _Summary())) for record, batch in batches]

@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 
 from pipeline.config.project import Project
 from pipeline.ingest.listing import could_match, exists, list_source, no_match
+from pipeline.ingest.tracking.cluster import read_on_cluster
 from pipeline.ingest.tracking.entries import Entry, Origin, unpacked_name
 from pipeline.ingest.tracking.overlaps import without_overlaps
 from pipeline.ingest.tracking.reading import FileReader
@@ -46,7 +47,10 @@ def sync_files(
     missing = MissingFiles(record for record in stored.values() if record.rows_stored and record.id not in change.files)
     if changed:
         progress(0, len(changed))
-        reader = FileReader(project, change, missing, afresh, {entry.found.name for entry in entries})
+        listed = {entry.found.name for entry in entries}
+        if project.cluster and not missing:  # knowing a stored file again takes the catalog, which workers lack
+            changed = read_on_cluster(project, change, changed, listed, progress)
+        reader = FileReader(project, change, missing, afresh, listed)
         change.files.update((record.id, record) for record in reader.read_all(changed, progress))
     intake = Intake(unmatched=unmatched)
     successors = _keep_gone(project, change, origins, missing.still_missing(), intake)

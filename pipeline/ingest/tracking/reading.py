@@ -16,8 +16,8 @@ from pipeline.ingest.tracking.batches import take_batch, take_batches
 from pipeline.ingest.tracking.content import Content, cut, scan, still_begins_alike
 from pipeline.ingest.tracking.entries import Entry, unpacked_name
 from pipeline.ingest.tracking.recognising import MissingFiles
-from pipeline.store.change import Change
 from pipeline.store.records import FileRecord
+from pipeline.store.staging import Staging
 from pipeline.workers import cores
 
 _MOST_THREADS = 4  # each holds a batch, and Polars spreads the work on a batch over the other cores
@@ -29,7 +29,7 @@ _SMALL_BATCH = 2_000  # rows
 @dataclass(frozen=True)
 class FileReader:
     project: Project
-    change: Change
+    staging: Staging
     missing: MissingFiles
     afresh: set[str]  # names to read whole, even if the stored rows seem right
     listed: set[str]  # the names of all the table's files
@@ -38,14 +38,14 @@ class FileReader:
         records: list[FileRecord] = []
         pool = ThreadPoolExecutor(cores(_MOST_THREADS))
         try:
-            for files in pool.map(self._read_group, _groups(entries)):
+            for files in pool.map(self.read_group, groups_of(entries)):
                 records += files
                 progress(len(records), len(entries))
         finally:
             pool.shutdown(cancel_futures=True)
         return records
 
-    def _read_group(self, entries: list[Entry]) -> list[FileRecord]:
+    def read_group(self, entries: list[Entry]) -> list[FileRecord]:
         with fetched([entry.found for entry in entries]) as paths:
             scanned = ((entry, path, self._scan(entry, path)) for entry, path in zip(entries, paths, strict=True))
             if not (files := [(entry, path, content) for entry, path, content in scanned if content]):
@@ -77,20 +77,20 @@ class FileReader:
             stored = self.missing.claim(entry, content, reuse=entry.found.name not in self.afresh)
             if stored is None:
                 unread.append((len(records), path, entry.found.name))
-                stored = FileRecord(self.change.new_file_id(), **_description(entry, content))
+                stored = FileRecord(self.staging.new_file_id(), **_description(entry, content))
             elif stored.digest != content.digest:
                 stored = self._read_on(entry, path, stored)
             records.append(stored)
         held: dict[int, Batch] = {}
 
         def take_held() -> None:
-            taken = take_batches(self.change, [(records[place], batch) for place, batch in held.items()])
+            taken = take_batches(self.staging, [(records[place], batch) for place, batch in held.items()])
             for place, record in zip(held, taken, strict=True):
                 records[place] = record
             held.clear()
 
         source = files[0][0].origin.source
-        for index, batch in read_source_files([file[1:] for file in unread], self.change.table, source, self.project):
+        for index, batch in read_source_files([file[1:] for file in unread], self.staging.table, source, self.project):
             if unread[index][0] in held:
                 take_held()
             held[unread[index][0]] = batch
@@ -103,9 +103,9 @@ class FileReader:
         assert record.resume
         name, resume = entry.found.name, Position(*record.resume)
         for batch in read_source_file(
-            path, self.change.table, entry.origin.source, self.project, name=name, resume=resume
+            path, self.staging.table, entry.origin.source, self.project, name=name, resume=resume
         ):
-            record = take_batch(self.change, record, batch)
+            record = take_batch(self.staging, record, batch)
         check_share_set_aside(name, record.rows_read, record.rows_set_aside, rejections(record.set_aside))
         return record
 
@@ -123,7 +123,7 @@ def _description(entry: Entry, content: Content) -> dict[str, Any]:
     return {"name": found.name, "state": "present", "etag": found.etag, **owner, **bytes_read}
 
 
-def _groups(entries: list[Entry]) -> Iterator[list[Entry]]:
+def groups_of(entries: list[Entry]) -> Iterator[list[Entry]]:
     """Small files of one source go together; a large one goes alone."""
     for _, of_source in groupby(entries, lambda entry: entry.origin.place):
         group: list[Entry] = []

@@ -20,6 +20,9 @@ class MissingFiles:
         self._found: set[int] = set()
         self._lock = threading.Lock()
 
+    def __bool__(self) -> bool:
+        return bool(self._unclaimed)
+
     def lengths(self, heads: Iterable[str]) -> list[int]:
         """At which lengths a file with these heads might equal one of the records."""
         return [length for head in heads for length in self._by_head.get(head, ())]

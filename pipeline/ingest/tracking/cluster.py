@@ -1,0 +1,61 @@
+"""Reading new files on the project's Dask cluster."""
+
+from collections.abc import Callable
+from contextlib import ExitStack, closing, suppress
+
+from pipeline.config.project import Project
+from pipeline.errors import UserError
+from pipeline.ingest.listing import is_current
+from pipeline.ingest.tracking.entries import Entry, unpacked_name
+from pipeline.ingest.tracking.reading import FileReader, groups_of
+from pipeline.ingest.tracking.recognising import MissingFiles
+from pipeline.store.change import Change
+from pipeline.store.marker import is_marked
+from pipeline.store.records import FileRecord, Part
+from pipeline.store.staging import Destination, Staging
+from pipeline.workers import workers
+
+# Workers need none of the settings that may hold a secret.
+_WITHHELD = {"database": None, "notify": None, "analyst": None, "sources": {}, "server": Project().server}
+
+
+def read_on_cluster(
+    project: Project, change: Change, entries: list[Entry], listed: set[str], progress: Callable[[int, int], None]
+) -> list[Entry]:
+    """Adds to the change the files that workers can reach, none of which may be stored yet. Returns the others."""
+    groups = list(groups_of(entries))
+    if len(groups) < 2:
+        return entries
+    with ExitStack() as stack:
+        try:
+            pool = stack.enter_context(workers(project))
+        except UserError:  # logs may rotate away while the cluster is down, and the next step will say that it is
+            return entries
+        shared, tasks = project.model_copy(update=_WITHHELD), []
+        for group in groups:
+            ids = [change.new_file_id() for _ in group]
+            namesakes = listed.intersection(unpacked_name(entry.found.name) for entry in group)
+            tasks.append(pool.submit(_read, shared, change.destination, group, ids, namesakes))
+        left, done = [], 0
+        for group, task in zip(groups, tasks, strict=True):
+            if read := task.result():
+                change.adopt(*read)
+                progress(done := done + len(group), len(entries))
+            else:
+                left += group
+        return left
+
+
+def _read(
+    project: Project, destination: Destination, entries: list[Entry], ids: list[int], listed: set[str]
+) -> tuple[list[FileRecord], list[Part]] | None:
+    """None if this machine does not see the store, or the files as they were listed."""
+    with suppress(FileNotFoundError):
+        if is_marked(destination.blobs, destination.store_id) and all(is_current(entry.found) for entry in entries):
+            staging = Staging(destination, ids)
+            with closing(staging.writer):
+                records = FileReader(project, staging, MissingFiles([]), set(), listed).read_group(entries)
+                parts = staging.writer.finish({}, set(ids))
+                staging.writer.wait_until_durable()
+                return records, list(parts.values())
+    return None
