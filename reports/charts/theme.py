@@ -4,11 +4,12 @@ import json
 from collections.abc import Callable
 from functools import cache, wraps
 from pathlib import Path
-from typing import Any, ParamSpec
-
-import altair as alt
+from typing import TYPE_CHECKING, Any, ParamSpec
 
 from reports.disk_cache import cached
+
+if TYPE_CHECKING:  # Altair takes half a second to import, and only dashboards need it.
+    import altair as alt
 
 Spec = dict[str, Any]
 Options = ParamSpec("Options")
@@ -56,14 +57,14 @@ def dashes_of(place: int) -> list[int]:
     return DASHES[place % len(DASHES)]
 
 
-def spec_of(chart: alt.TopLevelMixin, *, validate: bool = False) -> Spec:
+def spec_of(chart: "alt.TopLevelMixin", *, validate: bool = False) -> Spec:
     """The chart as Vega-Lite, in our theme. Checking it against the schema is slow, and left to tests."""
     spec = chart.to_dict(validate=validate) | {"config": CONFIG, "autosize": {"type": "fit-x", "contains": "padding"}}
     spec.pop("$schema", None)
     return spec
 
 
-def reusable(build: Callable[Options, alt.TopLevelMixin]) -> Callable[Options, Spec]:
+def reusable(build: Callable[Options, "alt.TopLevelMixin"]) -> Callable[Options, Spec]:
     """Turns a function that builds a chart on named data into one that returns its spec, built once an install.
 
     Its arguments must be few and plain, such as a unit.

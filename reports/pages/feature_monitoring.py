@@ -29,7 +29,9 @@ class MonitoringTab:
         self.options.append(("all", "All time"))
         self.current = self.options[0][0]
         self.views = {key: MonitoringView(each, places, zone) for key, each in periods.items()}
-        self.views["all"] = MonitoringView(report.all_time, places, zone)
+        # While there is one period, it is usually all time too, and is drawn only once.
+        only = [view for view in self.views.values() if len(periods) == 1 and view.shows(report.all_time)]
+        self.views["all"] = only[0] if only else MonitoringView(report.all_time, places, zone)
         self.bases = {basis.key: basis for basis in report.bases}
         self.outcomes = {
             basis.key: basis.label if basis.kind == "metric" else f"“{basis.label}” events"
@@ -59,6 +61,9 @@ class MonitoringView:
         # Nodes take the colours after the variants', so that charts side by side do not seem to share a line.
         charted = [node for node in self.nodes if node in self.trend.node_requests]
         self.node_places = {node: place for place, node in enumerate(charted, len(places))}
+
+    def shows(self, other: Monitored) -> bool:
+        return all(getattr(self.monitored, field) == getattr(other, field) for field in Monitored.model_fields)
 
     @property
     def variant_options(self) -> list[tuple[int, str]]:
