@@ -43,7 +43,7 @@ def card_facts(project: Project, tables: BoardTables) -> pl.DataFrame:
 def _left_out(history_start: datetime | None) -> dict[str, pl.Expr]:
     has_run = pl.col("runs").is_not_null()
     return {
-        "switched_variant": pl.col("switched"),
+        "switched_variant": pl.col("switched_from").is_not_null(),
         "mixed_variants": (pl.col("run_variants") > 1) | (pl.col("variant") != pl.col("pin")),
         "before_test": pl.col("earlier_run") < pl.col("first_run"),
         "before_history": has_run if history_start is None else pl.col("first_run") < pl.lit(history_start, TIME),
@@ -76,7 +76,7 @@ def _over_runs(project: Project, tables: BoardTables) -> pl.LazyFrame:
             ambiguous_run=pl.col("run_id").filter("ambiguous_usage").first(),
             variant=pl.col("variant").drop_nulls().first(),
             run_variants=pl.col("variant").drop_nulls().n_unique(),
-            switched=pl.col("switched_from").is_not_null().any(),
+            switched_from=pl.col("switched_from").drop_nulls().first(),
             run_column=pl.col("column").first(),
             first_run=pl.col("time").first(),
             last_run=pl.col("time").last(),

@@ -5,10 +5,8 @@ from typing import NamedTuple
 
 from pipeline.cards.comparison import contrast
 from pipeline.cards.figures import ExperimentFigures
-from pipeline.cards.metrics import Measurement
+from pipeline.cards.metrics import share_of_cards
 from pipeline.cards.rules import has_lost
-from pipeline.cards.warnings import uneven_left_out
-from pipeline.stats.small_samples import Proportion
 from reports.formats import listed, number
 from reports.models.experiment import FEWEST_CARDS
 
@@ -31,17 +29,12 @@ def faults_of(figures: ExperimentFigures, favourite: str, other: str, other_has_
             f"no finished card of {listed(variants, 'or')} has merged",
             "Check that the card events record merges, and then why the agents fail.",
         )
-    open_cards = {name: _share(each.cards - each.finished, each.cards) for name, each in variants.items()}
+    open_cards = {name: share_of_cards(each.cards - each.finished, each.cards) for name, each in variants.items()}
     if contrast(open_cards, False).clarity == "differs" and not _loses_anyway(figures, other, favourite):
         shares = listed(f"{number(side.sample.value, 'share')} for {name}" for name, side in open_cards.items())
         yield DataFault(
             f"the shares of unfinished cards clearly differ ({shares})",
             "Let those cards finish. If they are failures, add their column to `board.terminal_columns`.",
-        )
-    if uneven_left_out(variants) == (favourite, other):
-        yield DataFault(
-            f"{favourite} had a clearly larger share of its cards left out than {other}",
-            f"Check whether those were its hard cards before you choose {favourite}.",
         )
     costed = figures.metrics["cost"].variants
     unpriced = [name for name, each in variants.items() if each.merged >= max(FEWEST_CARDS, 2 * costed[name].n + 1)]
@@ -55,9 +48,8 @@ def faults_of(figures: ExperimentFigures, favourite: str, other: str, other_has_
 def _loses_anyway(figures: ExperimentFigures, name: str, rival: str) -> bool:
     """Says whether a variant has lost even if all its unfinished cards merge, and none of its rival's do."""
     own, others = figures.variants[name], figures.variants[rival]
-    at_best, at_worst = _share(own.merged + own.cards - own.finished, own.cards), _share(others.merged, others.cards)
+    at_best, at_worst = (
+        share_of_cards(own.merged + own.cards - own.finished, own.cards),
+        share_of_cards(others.merged, others.cards),
+    )
     return bool(has_lost(at_best.projected, at_worst.projected, figures.margin)[0])
-
-
-def _share(some: int, cards: int) -> Measurement:
-    return Measurement(Proportion(some, cards), cards, cards)

@@ -88,10 +88,14 @@ def definitions_of(means: MeansByMetric) -> dict[str, CardMetricDefinition]:
     return rows
 
 
+def share_of_cards(some: int, cards: int) -> Measurement:
+    return Measurement(Proportion(some, cards), cards, cards)
+
+
 def measure(key: str, totals: dict[str, int], mean: Mean) -> Measurement:
     finished = totals["finished"]
     if key == "merge_rate":
-        return Measurement(Proportion(totals["merged"], finished), finished, finished)
+        return share_of_cards(totals["merged"], finished)
     if key == "stop_rate":
         return Measurement(Proportion(totals["stops"], totals["outcomes"]), finished, finished)
     return Measurement(mean, mean.n, finished)

@@ -4,9 +4,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from math import inf, isclose
 
-from pipeline.cards.comparison import cards_until
+from pipeline.cards.comparison import cards_until, contrast
 from pipeline.cards.faults import DataFault, faults_of
 from pipeline.cards.figures import ExperimentFigures
+from pipeline.cards.metrics import share_of_cards
 from pipeline.cards.rules import VariantIntervals, are_tied, has_lost, is_better_buy, worst_shortfall
 from pipeline.cards.wording import against, side_by_side
 from reports.formats import count, listed, number, percent
@@ -64,7 +65,7 @@ class _Pair:
         if faults := list(faults_of(self.figures, self.favourite, self.other, other_has_lost)):
             return self._held_back(faults)
         if other_has_lost:
-            return self._won_on_merges()
+            return self._trade_off(catches) if (catches := self._handovers()) else self._won_on_merges()
         wins, ties = is_better_buy(own, others, margin), are_tied(own, others, margin)
         if wins[0]:
             return self._won()
@@ -179,7 +180,7 @@ class _Pair:
 
     def _catches(self) -> list[str]:
         """Returns what speaks against the favourite, apart from its merge rate."""
-        catches = []
+        catches = self._handovers()
         if self._is_ahead(self.other, "fix_rounds"):
             catches.append(f"needs more fix rounds per merged card {self._against('fix_rounds')}")
         own, others = (self.figures.variants[name].spend_per_merge for name in (self.favourite, self.other))
@@ -187,6 +188,17 @@ class _Pair:
             amounts = f"({number(own, 'usd')} against {number(others, 'usd')})"
             catches.append(f"costs more per merge once its failed cards are paid for {amounts}")
         return catches
+
+    def _handovers(self) -> list[str]:
+        """A card that changes variant is left out, so one that gives up its hard cards looks better than it is."""
+        variants = {name: self.figures.variants[name] for name in (self.favourite, self.other)}
+        shares = {
+            name: share_of_cards(each.handed_over, each.cards + each.handed_over) for name, each in variants.items()
+        }
+        if contrast(shares, higher_is_better=False).better != self.other:
+            return []
+        amounts = " against ".join(number(share.sample.value, "share") for share in shares.values())
+        return [f"hands more of its cards over to another variant ({amounts}), and those are in no figure"]
 
     def _answer(self, action: CardAction, headline: str, recommendation: str) -> CardAnswer:
         cheaper, saving = cheapest(self.figures, self.names)

@@ -60,7 +60,7 @@ def _first_action_of(answer: dict[str, object]) -> CardAction:
 
 
 class CardVariant(Model):
-    """One variant's totals. All but `model`, `weight` and `left_out` are over its kept cards."""
+    """One variant's totals. All but `model`, `weight`, `left_out` and `handed_over` are over its kept cards."""
 
     model: str | None
     weight: float | None  # as saved
@@ -74,6 +74,7 @@ class CardVariant(Model):
     spend_per_merge: float | None  # the spend on all finished cards, divided by merges
     unfinished: dict[str, int]  # by column; "" for a card that the board does not list
     left_out: int
+    handed_over: int = 0  # cards that it began and another variant worked on
 
 
 class CardEstimate(Model):

@@ -97,12 +97,21 @@ def test_a_cheaper_variant_with_a_catch_is_no_better_buy(more_of_b, action, catc
     assert catch in answer.headline
 
 
-def test_a_variant_does_not_win_by_handing_its_hard_cards_over():
-    board = board_of(a=(80, 80, 4), b=(80, 80, 1))
+@pytest.mark.parametrize("merged_by_a", [80, 30])
+def test_a_variant_does_not_win_by_handing_its_hard_cards_over(merged_by_a):
+    board = board_of(a=(80, merged_by_a, 4), b=(80, 80, 1))
     for card in range(20):
-        board.run(f"hard{card}", "b").run(f"hard{card}", "a", at=3, switched_from="b")
+        board.run(f"hard{card}", "a", switched_from="b")
     answer = board.report().answer
-    assert (answer.better_buy, answer.action) == (None, "check_data")
+    assert (answer.better_buy, answer.action) == (None, "trade_off")
+    assert "hands more of its cards over" in answer.headline
+
+
+def test_cards_from_before_the_history_do_not_hold_a_winner_back():
+    board = board_of(a=(80, 80, 4), b=(80, 80, 1))
+    for card in range(40):
+        board.run(f"early{card}", "b", at=-1)
+    assert board.report().answer.better_buy == "b"
 
 
 def test_a_board_on_which_nothing_merges_is_to_be_checked():
