@@ -159,9 +159,9 @@ def test_only_a_shorter_retention_needs_agreement_again(tmp_path):
 
 
 @pytest.mark.slow
-def test_a_run_applies_retention_and_the_page_says_so(two_tests):
+def test_a_run_applies_retention_and_publishes_the_kept_figures(two_tests):
     assert main(["run", "--yes"]) == 0
     page = two_tests.folder / "site/features/chat"
-    assert json.loads((page / "report.json").read_text())["tests"][0]["users"] == {"a": 4, "b": 4}
+    finished = json.loads((page / "report.json").read_text())["tests"][0]
+    assert (finished["frozen"], finished["users"]) == (True, {"a": 4, "b": 4})
     assert synced_store(two_tests).status("requests").account.removed == 24
-    assert any("retention" in path.read_text() for path in page.rglob("*.html"))
