@@ -37,14 +37,16 @@ def ingest(run: RunContext, table: str, days: DayRange | None = None, *, rebuild
 
 
 def _log_lines(status: TableStatus, has_source: bool) -> Iterator[str]:
-    intake = status.intake
+    intake, account = status.intake, status.account
+    all_stored = account.read == account.stored
+    total = f" ({account.stored:,} stored)" if all_stored and account.read else ""
     if status.failure:
         yield f"Read {status.table}: failed"
     elif intake.rows_read:
-        yield f"Read {status.table}: {formats.count(intake.rows_read, 'row')}"
+        yield f"Read {status.table}: {formats.count(intake.rows_read, 'row')}{total}"
     elif has_source or status.vanished or intake.dropped:
-        yield f"Read {status.table}: {'nothing new' if status.rows_stored else 'no rows'}"
-    if status.account.read and not status.failure:
+        yield f"Read {status.table}: {'nothing new' if status.rows_stored else 'no rows'}{total}"
+    if not all_stored and not status.failure:
         yield f"  In all, {account_of(status)}"
     yield from (f"  {note}" for note in row_notes(status))
     if days := [str(day or status.table) for day in intake.repaired]:

@@ -74,7 +74,7 @@ def _title_of(entry: Changes) -> str:
         return f"{first.report} {first.text}"
     if first.kind in ROUTINE:
         return f"New figures for {formats.some(list(dict.fromkeys(change.report for change in changes)), 3)}"
-    return f"{first.report}: {first.text}"
+    return f"{', '.join([first.report, *first.subject[-2:]])}: {first.text}"
 
 
 def _age(moment: datetime | None) -> float:

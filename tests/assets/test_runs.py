@@ -1,5 +1,6 @@
 """The assets on a lasting instance."""
 
+import random
 import re
 from datetime import timedelta
 from unittest import mock
@@ -195,3 +196,28 @@ def test_no_secret_reaches_dagster(tmp_path, instance, monkeypatch, capfd):
     assert "gave up" in told
     assert secret not in told
     assert not instance.get_latest_materialization_event(key("published"))
+
+
+def test_an_evaluations_answer_and_a_rise_in_spend_reach_dagster_and_the_webhook_once(tmp_path, instance, hook):
+    def calls(days, cost):
+        times = (START + timedelta(days=day - 40, minutes=7 * n) for day in days for n in range(200))
+        return [{"time": time, "feature": "chat", "cost_usd": cost * draw.uniform(0.5, 1.5)} for time in times]
+
+    def trials(tasks):
+        trial = {"time": START, "evaluation": "sums"}
+        scores = {"old": lambda task: task % 3 == 0, "new": lambda task: task % 9 > 0}
+        return [trial | {"task_id": n, "variant": v, "score": int(scores[v](n))} for n in tasks for v in scores]
+
+    draw = random.Random(1)
+    sources = {"requests": "requests/*.csv", "trials": "trials/*.csv"}
+    settings = {"schedule": "manual", "sources": sources, "notify": {"webhook": hook.url}}
+    write_project(tmp_path, settings, {"requests/1.csv": calls(range(35), 0.01), "trials/1.csv": trials(range(4))})
+    tick(tmp_path, instance)
+    write_files(tmp_path, {"requests/2.csv": calls(range(35, 41), 0.03), "trials/2.csv": trials(range(4, 200))})
+    result = tick(tmp_path, instance)
+    tick(tmp_path, instance)
+    assert "new" in materialised(result, "evaluations")[None]["answers"].records[0].data["answer"]
+    (text,) = hook.texts
+    assert "sums" in text
+    assert text.count("cost per request rose") == 1
+    assert "cost per request rose" in published(tmp_path, "index.html")

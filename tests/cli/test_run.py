@@ -25,7 +25,7 @@ def test_a_run_shows_progress_then_each_answer_then_the_address_and_nothing_else
     assert main(["run", "-c", str(tmp_path / "readout.yaml")]) == 0
     out, err = capfd.readouterr()
     lines = out.splitlines()
-    assert lines[0] == "Read requests: 40 rows"
+    assert lines[0] == "Read requests: 40 rows (40 stored)"
     assert all(any(line.startswith(f"  {name}: ") for line in lines) for name in ("chat", "fixes", "Costs"))
     assert lines[-1] == f"Site: {(tmp_path / 'site/index.html').as_uri()}"
     assert (err, recwarn.list) == ("", [])

@@ -2,6 +2,8 @@
 
 import re
 
+import yaml
+
 from pipeline.cli import main
 from tests.steps.fixtures import first_run, shop  # noqa: F401
 from tests.steps.shop import SETTINGS, published, refresh, runs, site_files, states, traffic
@@ -89,3 +91,14 @@ def test_the_site_quotes_no_cell_and_no_absolute_path(tmp_path):
     assert refresh(folder)[0].failures
     assert all(name in published(folder, "health/index.html") for name in ("1.csv", "2.csv", "3.csv"))
     assert [path for path, content in site_files(folder).items() if re.search(rb"of-alice|alice@", content)] == []
+
+
+def test_the_advice_for_a_renamed_column_keeps_the_older_files_readable(shop):
+    renamed = [
+        {"time": row["time"], "userid": row["user_id"], "name": "copy"} for row in traffic(1)["events/chat-1.csv"]
+    ]
+    write_files(shop, {"events/renamed.csv": renamed})
+    (problem,) = (source.problem for source in refresh(shop)[1].health.sources if source.problem)
+    mapping = yaml.safe_load(re.search(r"`(columns: \{.*?\})`", problem)[1])
+    write_project(shop, SETTINGS | {"sources": SETTINGS["sources"] | {"events": {"path": "events/*.csv", **mapping}}})
+    assert refresh(shop)[0].failures == {}

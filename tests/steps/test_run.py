@@ -209,7 +209,7 @@ def test_a_page_that_cannot_be_drawn_keeps_its_last_good_one_and_publishes_no_da
 
 
 def test_a_broken_analysis_stops_no_other_and_is_tried_again(shop, monkeypatch):
-    def one_fails(*_, on_error, **__):
+    def one_fails(project, store, on_error, *_):
         on_error("chat", UserError("Too many variants."))
         return []
 
