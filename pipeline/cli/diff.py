@@ -12,7 +12,7 @@ from pipeline.cli.terminal import say
 from pipeline.errors import UserError
 
 if TYPE_CHECKING:
-    from pipeline.publish.diff.sites import Side
+    from pipeline.publish.diff.sites import SiteVersion
     from reports.models.changes import Changes
 
 _FIGURES_SHOWN = 20
@@ -47,7 +47,7 @@ def diff(
 
 def _changes(old: str | None, new: str, config: Path) -> "Changes":
     from pipeline.config.load import load_project
-    from pipeline.publish.diff.sites import changes_between, side_of
+    from pipeline.publish.diff.sites import changes_between, version_of
     from pipeline.publish.snapshots import Archive
     from pipeline.store.blobs import open_blobs
 
@@ -57,15 +57,15 @@ def _changes(old: str | None, new: str, config: Path) -> "Changes":
     project = load_project(config)
     archive = Archive(open_blobs(project.locate(project.store)))
 
-    def snapshot(name: str) -> "Side":
-        return side_of(archive, archive.find(name))
+    def snapshot(name: str) -> "SiteVersion":
+        return version_of(archive, archive.find(name))
 
     newer = new_site or snapshot(new)
     is_first = old is None and archive.next_number == 2
     return changes_between(None if is_first else old_site or snapshot(old or "previous"), newer, project.zone)
 
 
-def _site(name: str) -> "Side | None":
+def _site(name: str) -> "SiteVersion | None":
     """Returns None for a name that may be a snapshot's."""
     from pipeline.config.project import in_bucket
     from pipeline.publish.diff.sites import site_at

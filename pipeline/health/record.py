@@ -8,11 +8,11 @@ from pydantic import BaseModel, ValidationError
 
 from pipeline.config.project import Project, in_bucket
 from pipeline.store.blobs import Folder, open_blobs
-from pipeline.store.cache import Cache
 from pipeline.store.layout import MARKER
 from reports.models.health import Health
 
-_LAST = "last"
+_HEALTH = "health.json"
+_HEALTH_IN_FORMAT_2 = "cache/health/last"
 _FAILED_RUN = "failed-run"
 
 
@@ -25,12 +25,13 @@ class FailedRun(BaseModel):
 
 
 def save_health(project: Project, health: Health) -> None:
-    _cache(project).put(_LAST, health.to_json())
+    open_blobs(project.locate(project.store)).put(_HEALTH, health.to_json())
 
 
 def last_health(project: Project) -> Health | None:
-    with suppress(FileNotFoundError, ValidationError):
-        return Health.model_validate_json(_cache(project).get(_LAST))
+    for key in (_HEALTH, _HEALTH_IN_FORMAT_2):
+        with suppress(FileNotFoundError, ValidationError):
+            return Health.model_validate_json(open_blobs(project.locate(project.store)).get(key))
     return None
 
 
@@ -56,7 +57,3 @@ def save_failed_run(project: Project, run: FailedRun | None) -> None:
             folder.put(_FAILED_RUN, run.model_dump_json().encode())
         else:
             folder.delete([_FAILED_RUN])
-
-
-def _cache(project: Project) -> Cache:
-    return Cache(open_blobs(project.locate(project.store)), "health")

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from pipeline.config.project import Project, in_bucket
-from pipeline.publish.diff.sites import Side, changes_between, side_of
+from pipeline.publish.diff.sites import SiteVersion, changes_between, version_of
 from pipeline.publish.files import SiteFile, SiteFiles, health_paths, is_report, report_folders
 from pipeline.publish.history import HISTORY, history_after
 from pipeline.publish.hold import held_notice, read_hold
@@ -18,9 +18,9 @@ from pipeline.publish.target import Target, Update, open_target
 from pipeline.publish.transfer import get_if_present
 from pipeline.store.blobs import Blobs
 from reports import paths
-from reports.models.changes import Changes, History
+from reports.models.changes import ChangeHistory, Changes
 
-DrawChanges = Callable[[History], Mapping[str, bytes]]
+DrawChanges = Callable[[ChangeHistory], Mapping[str, bytes]]
 
 _LAST_PUBLISHED = "snapshots/published"
 _WITHOUT_ROWS = b'\n "as_of": null'
@@ -109,8 +109,8 @@ def _take_snapshot(
 ) -> tuple[Snapshot, Changes]:
     content = content_of(files)
     id = id_of(content, archive.ids[-1] if archive.ids else None)
-    old = side_of(archive, previous) if previous else None
-    changes = changes_between(old, Side(id, files, provenance), project.zone)
+    old = version_of(archive, previous) if previous else None
+    changes = changes_between(old, SiteVersion(id, files, provenance), project.zone)
     changes.published_at = created = datetime.now(UTC).replace(microsecond=0)
     history = history_after(changes, old.files if old else {}, files)
     page = {HISTORY: history.to_json(), **draw_changes(history)}
@@ -135,7 +135,7 @@ def _news(project: Project, store: Blobs, archive: Archive, shown: Snapshot, cha
         return None
     if last in archive.ids and not (changes and changes.old == last):
         with suppress(DamagedSnapshotError):
-            changes = changes_between(side_of(archive, archive.load(last)), side_of(archive, shown), project.zone)
+            changes = changes_between(version_of(archive, archive.load(last)), version_of(archive, shown), project.zone)
     store.put(_LAST_PUBLISHED, shown.id.encode())
     return changes
 

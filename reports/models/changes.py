@@ -42,7 +42,7 @@ ROUTINE: tuple[ChangeKind, ...] = ("figure", "detail", "part")  # these change n
 Cause = Literal["data", "configuration", "version"]
 
 
-class Change(Model):
+class ReportChange(Model):
     kind: ChangeKind
     report: str  # its name
     page: str  # its index.html, which the site may no longer have
@@ -68,11 +68,11 @@ class Changes(Model):
     settings: list[str] = []  # the names of the settings that differ, such as prices.gpt-5
     published_at: datetime | None = None  # of the new snapshot
     summary: str
-    changes: list[Change]  # most important first
+    changes: list[ReportChange]  # most important first
     omitted: int = 0  # changes left off the end of the list
 
 
-class History(Model):
+class ChangeHistory(Model):
     """The Changes page."""
 
     entries: list[Changes]  # newest first

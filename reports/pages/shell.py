@@ -6,7 +6,7 @@ from typing import get_args
 
 from reports import formats, paths
 from reports.kinds import KINDS
-from reports.models.changes import HEADINGS, ROUTINE, Changes, History
+from reports.models.changes import HEADINGS, ROUTINE, ChangeHistory, Changes
 from reports.models.experiment import CLARITY_LABELS
 from reports.models.health import Health
 from reports.page import Page, SiteInfo
@@ -37,7 +37,7 @@ def render_shell(summaries: Sequence[Summary], health: Health | None, site: Site
     return files | (render_health(health, site) if health else {})
 
 
-def render_changes(history: History | None, site: SiteInfo) -> dict[str, bytes]:
+def render_changes(history: ChangeHistory | None, site: SiteInfo) -> dict[str, bytes]:
     entries, pages = (history.entries, set(history.pages)) if history else ([], set())
     page = Page(site, paths.CHANGES)
     return page.render("changes.html", entries=entries, pages=pages, headings=HEADINGS, title_of=_title_of)

@@ -1,3 +1,4 @@
+import shutil
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -88,4 +89,14 @@ def test_the_kept_rows_of_a_retired_source_never_go_stale(project):
     refresh(project.folder)
     assert main(["status"]) == 1
     write_project(project.folder)
+    assert main(["status"]) == 0
+
+
+def test_health_outlives_the_cache_and_is_found_where_an_older_store_has_it(project):
+    refresh(project.folder)
+    store = project.folder / ".readout"
+    shutil.rmtree(store / "cache")
+    assert main(["status"]) == 0
+    write_files(store, {"cache/health/last": (store / "health.json").read_bytes()})
+    (store / "health.json").unlink()
     assert main(["status"]) == 0

@@ -6,7 +6,7 @@ from pipeline.errors import UserError
 from pipeline.publish.history import HISTORY
 from pipeline.publish.snapshots import Archive
 from reports import paths
-from reports.models.changes import History
+from reports.models.changes import ChangeHistory
 from tests.publish.sites import contents, faults, publish_site, shows, small_site, store_of
 from tests.support.projects import write_project
 
@@ -87,7 +87,7 @@ def test_the_site_names_the_settings_that_changed_but_no_value_or_input(tmp_path
         publish_site(project, small_site({"chat": rows}), rows=rows)
     everything = b"".join(path.read_bytes() for path in (tmp_path / "site").rglob("*") if path.is_file())
     assert not [word for word in (b"private", b"requests", b"Two", str(tmp_path).encode()) if word in everything]
-    entry = History.model_validate_json(contents(project)[HISTORY]).entries[0]
+    entry = ChangeHistory.model_validate_json(contents(project)[HISTORY]).entries[0]
     assert (entry.causes, entry.settings) == (["data", "configuration"], ["title"])
 
 
@@ -96,6 +96,6 @@ def test_routine_changes_do_not_push_an_important_one_off_the_changes_page(tmp_p
     publish_site(project, small_site({"chat": 0, "search": 0}))
     for users in range(1, 10):
         publish_site(project, small_site({"chat": users}))
-    history = History.model_validate_json(contents(project)[HISTORY])
+    history = ChangeHistory.model_validate_json(contents(project)[HISTORY])
     assert [entry.changes[0].kind for entry in history.entries] == ["figure"] * 5 + ["report"] * 2
     assert history.pages == ["features/chat/index.html"]

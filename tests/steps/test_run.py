@@ -49,7 +49,7 @@ def test_a_run_with_nothing_new_parses_and_draws_no_report(shop, monkeypatch):
         Cache, "put", lambda cache, name, data: written.append(cache.namespace) or put(cache, name, data)
     )
     run, outcome = refresh(shop)
-    assert (run.redone, written) == ({}, ["health"])
+    assert (run.redone, written) == ({}, [])
     assert outcome.published.changes is None
     assert set(outcome.published.written) <= {"health/index.html", "status.json", "status.js"}
     assert len(outcome.summaries) == 4

@@ -10,7 +10,7 @@ from pkgutil import resolve_name
 from typing import Any
 
 from pipeline.errors import UserError
-from pipeline.publish.diff.spot import MISSING, Found, Spot, as_text, dig
+from pipeline.publish.diff.spot import MISSING, RankedChange, Spot, as_text, dig
 from pipeline.publish.files import SiteFile, SiteFiles, is_report, report_folders
 from pipeline.publish.provenance import Provenance, causes_between
 from pipeline.publish.snapshots import Archive, Snapshot
@@ -18,7 +18,7 @@ from pipeline.publish.transfer import for_each
 from pipeline.store.blobs import open_blobs
 from reports import formats, paths
 from reports.kinds import ReportKind, kind_at
-from reports.models.changes import HEADINGS, Change, Changes
+from reports.models.changes import HEADINGS, Changes, ReportChange
 from reports.models.health import Alert
 
 _RANKS = {kind: rank for rank, kind in enumerate(HEADINGS)}
@@ -26,27 +26,27 @@ _ALERT_WORDS = {"failed": "failed", "stale": "went stale", "ok": "recovered"}
 
 
 @dataclass(frozen=True)
-class Side:
+class SiteVersion:
     name: str
     files: SiteFiles
     provenance: Provenance | None = None
 
 
-def side_of(archive: Archive, snapshot: Snapshot) -> Side:
-    return Side(snapshot.id, archive.files(snapshot), snapshot)
+def version_of(archive: Archive, snapshot: Snapshot) -> SiteVersion:
+    return SiteVersion(snapshot.id, archive.files(snapshot), snapshot)
 
 
-def site_at(location: str, name: str) -> Side:
+def site_at(location: str, name: str) -> SiteVersion:
     """Reads the reports of a published site, in a folder or a bucket."""
     site = open_blobs(location)
     keys = site.list("")
     reports = for_each(site.get, filter(is_report, keys))
     if paths.HOME not in keys and not any(map(kind_at, reports)):
         raise UserError(f"{name} is not a Readout site: it has no index.html. Name the folder that `publish` names.")
-    return Side(name, {path: SiteFile.of(data) for path, data in reports.items()})
+    return SiteVersion(name, {path: SiteFile.of(data) for path, data in reports.items()})
 
 
-def changes_between(old: Side | None, new: Side, zone: tzinfo) -> Changes:
+def changes_between(old: SiteVersion | None, new: SiteVersion, zone: tzinfo) -> Changes:
     """With no old side, every report is new."""
     folders = filter(kind_at, report_folders([*(old.files if old else ()), *new.files]))
     reports = for_each(partial(_compare_folder, old, new, zone), folders).values()
@@ -68,18 +68,18 @@ def changes_between(old: Side | None, new: Side, zone: tzinfo) -> Changes:
     )
 
 
-def _alert_changes(old: list[Alert], new: list[Alert]) -> Iterator[Change]:
+def _alert_changes(old: list[Alert], new: list[Alert]) -> Iterator[ReportChange]:
     before, after = ({alert.subject: alert for alert in side} for side in (old, new))
     for subject, alert in (before | after).items():
         was, now = (side[subject].state if subject in side else "ok" for side in (before, after))
         if was != now:
             text, is_bad = _ALERT_WORDS[now], now != "ok"
-            yield Change(
+            yield ReportChange(
                 kind="health", report=subject, page=alert.page, subject=[], old=was, new=now, text=text, alarming=is_bad
             )
 
 
-def _read(side: Side | None, path: str) -> Any:
+def _read(side: SiteVersion | None, path: str) -> Any:
     if side is None or path not in side.files:
         return MISSING
     try:
@@ -88,7 +88,9 @@ def _read(side: Side | None, path: str) -> Any:
         raise UserError(f"{path} in {side.name} is not JSON. `readout run` restores a damaged site.") from None
 
 
-def _compare_folder(old: Side | None, new: Side, zone: tzinfo, folder: str) -> tuple[list[Found], datetime | None]:
+def _compare_folder(
+    old: SiteVersion | None, new: SiteVersion, zone: tzinfo, folder: str
+) -> tuple[list[RankedChange], datetime | None]:
     """Returns one report's changes, and the time of its newest row."""
     old_report, new_report = (_read(side, paths.report_of(folder)) for side in (old, new))
     name = as_text(dig(new_report, "name")) or as_text(dig(old_report, "name")) or folder
@@ -101,7 +103,7 @@ def _compare_folder(old: Side | None, new: Side, zone: tzinfo, folder: str) -> t
         return found, None
 
 
-def _compare(report: Spot, kind: ReportKind, zone: tzinfo) -> list[Found]:
+def _compare(report: Spot, kind: ReportKind, zone: tzinfo) -> list[RankedChange]:
     if report.old is MISSING:
         report.note("report", f"{kind.noun} added", new="added")
     elif report.new is MISSING:
@@ -128,14 +130,14 @@ def _fields_changed(old: Any, new: Any, name: str) -> Iterator[str]:
         yield name
 
 
-def _summary(changes: list[Change]) -> str:
+def _summary(changes: list[ReportChange]) -> str:
     """Returns a sentence such as: 1 verdict changed, 2 reports added and 14 figures moved."""
     counts = Counter(_what_happened(change) for change in changes)
     clauses = [f"{formats.count(count, noun)} {verb}" for (noun, verb), count in counts.items()]
     return f"{formats.listed(clauses)}." if clauses else "No report changed."
 
 
-def _what_happened(change: Change) -> tuple[str, str]:
+def _what_happened(change: ReportChange) -> tuple[str, str]:
     match change.kind:
         case "health":
             return "source" if change.page == paths.HEALTH else "report", change.text

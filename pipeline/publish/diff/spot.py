@@ -11,7 +11,7 @@ from typing import Any, get_args
 from reports import formats
 from reports.labels import TONES
 from reports.models.base import Unit
-from reports.models.changes import Change, ChangeKind
+from reports.models.changes import ChangeKind, ReportChange
 
 MISSING: Any = object()
 _NAMES_SHOWN = 5
@@ -49,8 +49,8 @@ def in_words(key: str) -> str:
 
 
 @dataclass(frozen=True)
-class Found:
-    change: Change
+class RankedChange:
+    change: ReportChange
     weight: float = 0  # orders the changes of one kind, the heaviest first
 
 
@@ -60,7 +60,7 @@ class Spot:
     new: Any
     report: str
     page: str
-    found: list[Found]  # shared by all the spots of a report
+    found: list[RankedChange]  # shared by all the spots of a report
     subject: tuple[str, ...] = ()
 
     def __getitem__(self, key: str) -> "Spot":
@@ -92,8 +92,10 @@ class Spot:
         return ((key, self[key]) for key in as_dict(self.new))
 
     def note(self, kind: ChangeKind, text: str, weight: float = 0, **fields: Any) -> None:
-        change = Change(kind=kind, report=self.report, page=self.page, subject=list(self.subject), text=text, **fields)
-        self.found.append(Found(change, weight))
+        change = ReportChange(
+            kind=kind, report=self.report, page=self.page, subject=list(self.subject), text=text, **fields
+        )
+        self.found.append(RankedChange(change, weight))
 
     def membership(self, noun: str, show: Callable[[str], str] = str) -> None:
         """Notes the entries that only one side has."""

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from itertools import groupby
 
-from reports.models.changes import HEADINGS, Change, Changes
+from reports.models.changes import HEADINGS, Changes, ReportChange
 
 # What Markdown or GitHub would act on: markup, entities, maths, emoji codes and the makings of a link.
 _MARKUP = re.compile(r"[\\`*\[\]<>|~&$#]|(?<![^\W_])_|_(?![^\W_])|:(?=\S)(?!\d\d)|(?<=www)\.", re.IGNORECASE)
@@ -43,7 +43,7 @@ def _causes(changes: Changes) -> list[str]:
     return [*changes.notes, *([f"Unchanged: {', '.join(same)}."] if same else [])]
 
 
-def _sections(changes: Changes, most: int | None) -> Iterator[tuple[str, list[Change], str]]:
+def _sections(changes: Changes, most: int | None) -> Iterator[tuple[str, list[ReportChange], str]]:
     for kind, group in groupby(changes.changes, lambda change: change.kind):
         every = list(group)
         shown = every[:most] if kind == "figure" else every
@@ -51,7 +51,7 @@ def _sections(changes: Changes, most: int | None) -> Iterator[tuple[str, list[Ch
         yield HEADINGS[kind], shown, f"… and {hidden:,} more, which `--all` lists." if hidden else ""
 
 
-def _row(change: Change) -> str:
+def _row(change: ReportChange) -> str:
     text = _escaped(change.text)
     cells = _escaped(change.report), _escaped(" › ".join(change.subject)), f"**{text}**" if change.alarming else text
     return f"| {' | '.join(cells)} |"

@@ -3,7 +3,7 @@
 import json
 from datetime import UTC
 
-from pipeline.publish.diff.sites import Side, changes_between
+from pipeline.publish.diff.sites import SiteVersion, changes_between
 from pipeline.publish.files import SiteFile
 
 OCTOBER, NOVEMBER = "2026-10-01T00:00:00Z", "2026-11-01T00:00:00Z"
@@ -28,7 +28,7 @@ def feature(*periods, name="chat", **more):
 
 
 def side(name, reports):
-    return Side(
+    return SiteVersion(
         name, {f"{folder}/report.json": SiteFile.of(json.dumps(one).encode()) for folder, one in reports.items()}
     )
 

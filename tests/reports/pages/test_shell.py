@@ -3,7 +3,7 @@ from datetime import timedelta
 
 from reports import paths
 from reports.kinds import KINDS
-from reports.models.changes import Change, Changes, History
+from reports.models.changes import ChangeHistory, Changes, ReportChange
 from reports.site import SiteInfo, Summary, render_changes, render_shell
 from reports.summary import Highlight
 from tests.reports.made import START, troubled_health
@@ -79,11 +79,11 @@ def test_whatever_names_a_dashboard_is_marked_with_its_group():
 
 def test_changes_link_only_to_reports_that_still_exist():
     changes = [
-        Change(kind="report", report=name, page=f"features/{name}/index.html", subject=[], text="went")
+        ReportChange(kind="report", report=name, page=f"features/{name}/index.html", subject=[], text="went")
         for name in ("here", "gone")
     ]
     entry = Changes(old="1", new="2", as_of=START, causes=["data"], summary="Two.", changes=changes, omitted=3)
-    page = render_changes(History(entries=[entry], pages=[changes[0].page]), SITE)[paths.CHANGES].decode()
+    page = render_changes(ChangeHistory(entries=[entry], pages=[changes[0].page]), SITE)[paths.CHANGES].decode()
     assert "../features/here/index.html" in page
     assert "features/gone" not in page
     assert "readout diff 1 2 --all" in page
