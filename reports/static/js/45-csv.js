@@ -1,4 +1,4 @@
-// Saves a table as it is shown: without the rows and columns of series that are not ticked.
+// Saves a table as it is shown: without the rows and columns of series that are not ticked, or drawings.
 // A cell gives its text, unless it or its parts have `data-csv`, which holds a figure unrounded and with no unit.
 
 function cellValues(cell) {
@@ -20,7 +20,7 @@ function csvCell(text) {
 function csvOf(table) {
   let [group, text] = [table.dataset.group, ""];
   for (const row of all("tr:not([hidden], .joined)", table)) {
-    const values = [...row.cells].filter((cell) => !cell.hidden).flatMap(cellValues);
+    const values = [...row.cells].filter((cell) => !cell.matches("[hidden], [aria-hidden]")).flatMap(cellValues);
     if (row.matches(".group")) group = values[0];
     else text += `${[group ?? [], values].flat().map(csvCell).join(",")}\r\n`;
   }
