@@ -130,10 +130,20 @@ def _labels(
         places += [(centred, above - 4), (centred, below + 4)]
         for left, top in places if point.on_frontier else [(after, level), *places]:
             box = left, top, left + length, top + _LINE
-            if _is_inside(box, bounds) and not any(_overlap(box, other) for other in taken):
+            is_free = _is_inside(box, bounds) and not any(_overlap(box, other) for other in taken)
+            if is_free and not _seems_anothers(box, point, points):
                 taken.append(box)
                 yield point, text, round(left, 1), round(top + _LINE - 3, 1)
                 break
+
+
+def _seems_anothers(box: Box, own: FrontierPoint, points: list[FrontierPoint]) -> bool:
+    """Whether a label here would be about as near to some other point as to its own."""
+
+    def distance(point: FrontierPoint) -> float:
+        return math.hypot(max(box[0] - point.x, 0, point.x - box[2]), max(box[1] - point.y, 0, point.y - box[3]))
+
+    return any(distance(other) < distance(own) + _GAP / 2 for other in points if other is not own)
 
 
 def _is_inside(box: Box, bounds: Box) -> bool:

@@ -27,6 +27,7 @@ class MonitoringTab:
         periods = {key_of(period): period for period in reversed(report.periods)}
         self.options = [(key, dates_of(each, zone) + split_of(each)) for key, each in periods.items()]
         self.options.append(("all", "All time"))
+        self.frozen = [key for key, each in periods.items() if each.frozen]
         self.current = self.options[0][0]
         self.views = {key: MonitoringView(each, places, zone) for key, each in periods.items()}
         # While there is one period, it is usually all time too, and is drawn only once.

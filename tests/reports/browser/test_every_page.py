@@ -2,13 +2,15 @@
 
 import csv
 import io
+import re
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 import pytest
 
+from reports.kinds import KINDS
 from tests.reports.made import HOSTILE, START, published, split, traffic, traffic_project
-from tests.support.browser import DESKTOP, PHONE, scrolls_sideways, serious_violations, served, settle
+from tests.support.browser import DESKTOP, PHONE, downloaded, scrolls_sideways, serious_violations, served, settle
 
 pytestmark = pytest.mark.slow
 
@@ -24,6 +26,21 @@ _SKIP_REPEATS = """(skip) => {
   for (const row of document.querySelectorAll(".figure tbody tr:nth-child(n+3)")) row.hidden = skip;
 }"""
 _RULES_OF_LOOKS = ["color-contrast", "link-in-text-block", "scrollable-region-focusable"]
+# Chips that leave their cell, or lie over other text or a range's bar.
+_MISPLACED_CHIPS = """(chips) => chips.filter((chip) => {
+  const box = chip.getBoundingClientRect();
+  const covers = (other) => [...other.getClientRects()].some((own) =>
+    Math.min(box.right, own.right) - Math.max(box.left, own.left) > 1 &&
+    Math.min(box.bottom, own.bottom) - Math.max(box.top, own.top) > 1);
+  const neighbours = chip.closest("td")?.closest(".ranges tr")?.querySelectorAll("b, small, .bar, bdi") ?? [];
+  return box.right > chip.parentElement.getBoundingClientRect().right + 1 || [...neighbours].some(covers);
+}).map((chip) => chip.textContent)"""
+_TABLES_WITH_NO_CSV = """(tables) => tables
+  .filter((table) => !table.closest(".with-csv, .figure, .data-table, section:not(.panel)")?.querySelector(".csv"))
+  .map((table) => table.closest("[aria-label]").ariaLabel)"""
+# Sentences run together, raw markup, and values that were not printed for people.
+_SLIPS = re.compile(r".{0,30}(?:[a-z%)][.:][A-Z][a-z]|`|\b(?:nan|NaN|inf|null|undefined)\b|\de-\d|\.\d{7}).{0,30}")
+_SECTIONS = ["", *(kind.folder for kind in KINDS.values()), "changes", "health", "guide"]
 _ADDRESSES = (
     "() => [...document.querySelectorAll('[href], [src]')].map((each) => [each.tagName, each.href ?? each.src])"
 )
@@ -49,9 +66,11 @@ def hostile(tmp_path_factory):
     return published(traffic_project(tmp_path_factory.mktemp("hostile"), files, routing, metrics, name, title=name))
 
 
-def views(tab, site, address, unfold=True):
+def views(tab, site, address, unfold=True, pattern="**/index.html"):
     """Visits each tab of each page."""
-    for page in sorted(site.rglob("index.html")):
+    pages = sorted(site.glob(pattern))
+    assert pages, pattern
+    for page in pages:
         tab.goto(f"{address}/{page.relative_to(site).as_posix()}")
         for link in tab.locator(".tabs a").all() or [None]:
             if link:
@@ -62,30 +81,29 @@ def views(tab, site, address, unfold=True):
             yield tab.url
 
 
-def test_no_demo_page_has_an_error_a_sideways_scroll_or_a_serious_violation(tab, demo, demo_url):
+@pytest.mark.parametrize("section", _SECTIONS)
+def test_every_page_reads_well_and_is_accessible_wide_and_narrow(tab, demo, demo_url, section):
     """Each view is checked whole on a desktop, and then for what can differ on a phone in the dark."""
-    for view in views(tab, demo, demo_url):
+    faults = []
+    for view in views(tab, demo, demo_url, pattern=f"{section}/**/index.html" if section else "index.html"):
+        found = [*_SLIPS.findall(tab.locator("main").inner_text())]
+        found += [f"no CSV: {name}" for name in tab.locator("main table:visible").evaluate_all(_TABLES_WITH_NO_CSV)]
         for size, scheme, rules in (DESKTOP, "light", None), (PHONE, "dark", _RULES_OF_LOOKS):
             tab.set_viewport_size(size)
             tab.emulate_media(color_scheme=scheme)
             settle(tab)
-            assert not scrolls_sideways(tab), view
+            found += ["scrolls sideways"] * scrolls_sideways(tab)
+            found += [f"misplaced: {text}" for text in tab.locator(".chip:visible").evaluate_all(_MISPLACED_CHIPS)]
             tab.evaluate(_SKIP_REPEATS, True)
-            assert serious_violations(tab, rules) == [], view
+            found += serious_violations(tab, rules)
             tab.evaluate(_SKIP_REPEATS, False)
+        faults += [f"{view}: {fault}" for fault in dict.fromkeys(found)]
+    assert not faults, "\n".join(faults)
 
 
-def test_every_chip_stays_within_its_cell(tab, demo, demo_url):
-    sticking_out = """chips => chips
-        .filter(chip => chip.getBoundingClientRect().right > chip.parentElement.getBoundingClientRect().right + 1)
-        .map(chip => chip.textContent)"""
-    tab.set_viewport_size(DESKTOP)
-    for view in views(tab, demo, demo_url):
-        assert tab.locator(".chip:visible").evaluate_all(sticking_out) == [], view
-
-
-def test_from_a_folder_every_link_leads_somewhere_and_nothing_loads_from_elsewhere(tab, demo):
+def test_from_a_folder_every_link_leads_somewhere_and_a_phone_loads_nothing_more_for_a_first_view(tab, demo):
     loaded, links = [], set()
+    tab.set_viewport_size(PHONE)
     tab.on("request", lambda request: loaded.append(request.url))
     for view in views(tab, demo, demo.as_uri(), unfold=False):
         assert tab.locator(".plot:visible:not(:has(svg))").count() == 0, view
@@ -127,8 +145,10 @@ def test_hostile_names_can_be_chosen_and_cannot_become_formulas(tab, hostile):
         tab.reload()
         settle(tab)
         assert tab.locator("#results .ranges tbody th").first.inner_text() == name
-    cells = [cell for file in hostile.rglob("*.csv") for row in rows_of(file) for cell in row]
-    assert f"'{HOSTILE[2]}" in cells
+    tab.locator("#tab-monitoring").click()
+    cells = [cell for row in downloaded(tab, "Requests over the whole period") for cell in row]
+    assert {HOSTILE[0], HOSTILE[1], f"'{HOSTILE[2]}"} <= set(cells)
+    cells += [cell for file in hostile.rglob("*.csv") for row in rows_of(file) for cell in row]
     assert not [cell for cell in cells if cell.startswith("=")]
 
 

@@ -35,12 +35,25 @@ def test_every_view_is_drawn_and_has_its_csv(other_browser, demo, demo_url):  # 
     assert "http" in links
 
 
+def test_a_chart_is_drawn_to_size_and_its_table_is_saved_as_shown(other_browser, demo_url):  # noqa: F811
+    browser = other_browser
+    browser.driver.get(f"{demo_url}/features/support-chat/index.html?tab=monitoring&variant=current")
+    browser.settle()
+    area, line = (browser.find(f"#monitoring .plot {part}").rect for part in (".backdrop", ".line"))
+    assert line["width"] == pytest.approx(area["width"], rel=0.1)
+    if browser.downloads:
+        browser.click("#monitoring button.csv")
+        saved = browser.downloads / "error-rate-by-variant.csv"
+        assert browser.until(lambda: saved.exists() and saved.read_text()).startswith("Day,current\n")
+
+
 def test_another_period_loads_on_demand(other_browser, demo_url):  # noqa: F811
     browser = other_browser
     browser.driver.get(f"{demo_url}/features/support-chat/index.html")
     browser.settle()
     latest = browser.find("main").text
-    browser.driver.get(f"{demo_url}/features/support-chat/index.html?period=2")
+    earlier = browser.all("#test option")[-2].get_attribute("value")
+    browser.driver.get(f"{demo_url}/features/support-chat/index.html?test={earlier}")
     browser.settle()
     assert browser.driver.execute_script(UNFINISHED) == []
     assert browser.find("main").text != latest
