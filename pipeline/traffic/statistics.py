@@ -10,7 +10,7 @@ import polars as pl
 from pipeline.stats.quantiles import GROUPS, GroupedHistogram
 from pipeline.traffic.aggregates.breakdowns import DECLARED, strata_of
 from pipeline.traffic.arrays import Array
-from pipeline.traffic.daily.settings import ESTIMATED_COST
+from pipeline.traffic.daily.settings import ESTIMATED_COST, WITHOUT_ACCOUNT
 from pipeline.traffic.feature_logs import FeatureLogs, PeriodLogs, as_one_period
 from pipeline.traffic.histograms import Histogram
 from pipeline.traffic.metrics import COST, LATENCIES, REQUESTS, column_total
@@ -139,10 +139,11 @@ def _request_totals(sums: pl.DataFrame | None, plan: ScanPlan) -> dict[str, Requ
         for column in sorted({"cost_usd", "latency_ms", *named})
     }
     lacking["status"] = requests_where(status.is_null())
+    without_account = pl.col(WITHOUT_ACCOUNT.amounts) if plan.feature.unit == "account" else 0
     amounts = {
         "requests": requests,
         "successful": requests * is_answered,
-        "without_unit": requests * ~pl.col("has_unit"),
+        "without_unit": pl.when("has_unit").then(without_account).otherwise(requests),
     }
     amounts |= {"cost_usd": pl.col(COST.amounts), "estimated_usd": pl.col(ESTIMATED_COST.amounts)}
     for (variant,), own in (

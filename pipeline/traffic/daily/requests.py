@@ -119,9 +119,6 @@ def _assignments(rows: pl.DataFrame) -> list[pl.Expr]:
 
 def _prepared(rows: pl.DataFrame, read: list[str], settings: DaySettings, unfinished_runs: Array) -> pl.DataFrame:
     """Only the columns that the aggregates are made from."""
-    has_unit = pl.col("unit" if "unit" in rows.columns else "user") != NO_KEY
-    if "account" in settings.units.values():
-        has_unit &= ~unit_is("account", settings.units) | pl.col("account_key").is_not_null()
     rows = rows.with_columns(
         *(pl.lit(None, pl.Categorical).alias(name) for name in read if name not in rows.columns),
     )
@@ -131,7 +128,7 @@ def _prepared(rows: pl.DataFrame, read: list[str], settings: DaySettings, unfini
         *sorted(name for name in own if not name.startswith(SEGMENT)),
         run=pl.col("run_key").fill_null(NO_KEY),
         is_open_run=has_key("run_key", unfinished_runs) if settings.exact else False,
-        has_unit=has_unit,
+        has_unit=pl.col("unit" if "unit" in rows.columns else "user") != NO_KEY,
     )
 
 

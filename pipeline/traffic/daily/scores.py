@@ -18,6 +18,15 @@ from pipeline.traffic.times import DAY, HOUR, Span, micros
 SCORE_DAYS = 35  # a score is matched to the requests of its own day, and of this many before it
 SCORED = Total("scored").amounts
 
+_REACH = SCORE_DAYS * DAY + 3 * HOUR  # with some hours to spare for a change of the clocks
+_NO_MATCH = [
+    pl.lit(None, pl.Categorical).alias("source"),
+    pl.lit(None, pl.Categorical).alias("variant"),
+    pl.lit(NO_KEY, pl.UInt64).alias("unit"),
+    pl.lit(None, pl.UInt64).alias("link"),
+    pl.lit(0, pl.UInt32).alias(SCORED),
+    pl.col("time").alias("requested"),
+]
 _COLUMNS = ("time", "feature", "variant", "purpose", "user_key", "request_key", "run_key")
 
 
@@ -43,7 +52,7 @@ class UnmatchedDay:
 
 
 def within_reach(requests: Sequence[Day], day: int) -> list[Day]:
-    return [each for each in requests if _earliest(day) <= micros(each.start) <= day]
+    return [each for each in requests if day - _REACH <= micros(each.start) <= day]
 
 
 def match_scores(
@@ -60,36 +69,27 @@ def match_scores(
     unmatched, matched = events, []
     # A request's id says more than its run's, so runs are tried only when no day has the request.
     for key in ("request_key", "run_key"):
+        going_on = events.clear()  # a run may have been in other features on the day before
         for day in reversed(requests):
-            start = micros(day.start)
-            wanted = unmatched.filter(
-                pl.col(key).is_not_null(), pl.col("day") >= start, _earliest(pl.col("day")) <= start
+            start, day_of_event = micros(day.start), pl.col("day")
+            is_in_reach = (day_of_event >= start) & (day_of_event <= start + _REACH)
+            wanted, going_on = (
+                pl.concat([unmatched, going_on]).filter(pl.col(key).is_not_null(), is_in_reach),
+                events.clear(),
             )
             if len(wanted) and day.window.read([key])[key].is_in(wanted[key].implode()).any():
                 matched.append(_matches(wanted, key, user_traffic(day.read(_COLUMNS), day, settings), sources))
-                unmatched = unmatched.join(matched[-1], on="event", how="anti", maintain_order="left")
+                unmatched = unmatched.join(matched[-1], on="event", how="anti")
+                going_on = wanted.join(matched[-1], on="event", how="semi") if key == "run_key" else going_on
     rows = pl.concat([*matched, unmatched.with_columns(_NO_MATCH)], how="diagonal_relaxed")
+    # Of a run's days, the latest counts, unless the event came before that day's requests and was moved up to them.
+    rows = rows.sort("time", maintain_order=True).unique(["event", "source"], keep="first")
     rows = rows.with_columns(link=pl.coalesce("link", "request_key", "run_key")).sort("user", "time", "event", "source")
     # A request that is scored twice on a day is still one scored request.
     is_first = pl.struct("day", "name", "source", "link", "requested").is_first_distinct()
     rows = rows.with_columns(pl.col(SCORED) * is_first).drop("event", "request_key", "run_key")
     for each in days:
         _write(rows.filter(day=each.day).drop("day"), each, cache)
-
-
-_NO_MATCH = [
-    pl.lit(None, pl.Categorical).alias("source"),
-    pl.lit(None, pl.Categorical).alias("variant"),
-    pl.lit(NO_KEY, pl.UInt64).alias("unit"),
-    pl.lit(None, pl.UInt64).alias("link"),
-    pl.lit(0, pl.UInt32).alias(SCORED),
-    pl.col("time").alias("requested"),
-]
-
-
-def _earliest(day: int | pl.Expr) -> int | pl.Expr:
-    """With some hours to spare for a change of the clocks."""
-    return day - (SCORE_DAYS * DAY + 3 * HOUR)
 
 
 def _matches(events: pl.DataFrame, key: str, requests: pl.DataFrame, sources: Mapping[str, list[str]]) -> pl.DataFrame:

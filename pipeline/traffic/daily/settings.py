@@ -12,6 +12,7 @@ from pipeline.traffic.metrics import BUILT_IN_TOTALS, REQUESTS, Total, column_to
 ESTIMATED_COST = column_total("sum", "estimated_usd")
 RETRIED = Total("count", where=Comparison("retries", ">", (0.0,)))
 WITH_RETRIES = column_total("known", "retries")
+WITHOUT_ACCOUNT = Total("count", where=Comparison("account_key", "is null"))
 EVENT_SUM, EVENT_VALUED = Total("sum", column="value"), Total("known", column="value")
 EVENT_NON_POSITIVE = Total("count", where=Comparison("value", "<=", (0.0,)))
 
@@ -42,6 +43,7 @@ class DaySettings:
         windowed = [name for name, own in named.items() if any(total.window for total in own)]
         shared = [source for feature in features.values() for source in feature.calls]
         own = [name for name in exposed if name not in features or not features[name].calls]
+        whole_columns += [WITHOUT_ACCOUNT] if any(each.unit == "account" for each in features.values()) else []
         return cls(
             prices=price_list(project),
             with_runs="runs" in project.sources,

@@ -10,6 +10,7 @@ from pipeline.store.cache import Cache
 from pipeline.traffic.arrays import NO_KEY, NO_ROW, Array
 from pipeline.traffic.daily.blocks import Bucket
 from pipeline.traffic.daily.request_tables import HourlyTables, RequestTables, request_tables
+from pipeline.traffic.daily.settings import WITHOUT_ACCOUNT
 from pipeline.traffic.exposures.observations import ANY_VARIANT, Assignments, Attribution, Exposures
 from pipeline.traffic.exposures.rows import Attributed, Rows, own_events, read_blocks
 from pipeline.traffic.metrics import ERRORS, LATENCIES, Total
@@ -135,7 +136,8 @@ class BucketScan:
             pl.DataFrame([each.source.series(name) for name in columns]).with_columns(
                 *(each.source.block.names(name, each.source[name]) for name in ("node", "status")),
                 variants.gather(self._exposures.variant.take(each.rows)),
-                has_unit=self._exposures.cluster.take(each.rows) != NO_ROW,
+                pl.Series(WITHOUT_ACCOUNT.amounts, self._exposures.cluster.take(each.rows) == NO_ROW),
+                has_unit=True,
                 period=pl.lit(0, pl.UInt8),
             )
             for each in joined

@@ -33,6 +33,7 @@ class Logs:
     routing: list = field(default_factory=list)
     requests: list = field(default_factory=list)
     events: list = field(default_factory=list)
+    exposures: list = field(default_factory=list)
 
 
 def random_logs(seed):

@@ -55,9 +55,12 @@ def periods_of(routing, requests):
         if not periods or shares != periods[-1]["shares"] or any(row["restart"] for row in rows):
             if periods:
                 periods[-1]["end"] = time
-            periods.append({"start": time, "end": None, "routed": sorted(shares), "shares": shares, "origin": origin})
+            goes_on = periods and periods[-1]["routed"] == sorted(shares) and not any(row["restart"] for row in rows)
+            origins = periods[-1]["origins"] if goes_on else []  # the steps of one test share this list
+            periods.append({"start": time, "end": None, "routed": sorted(shares), "shares": shares, "origins": origins})
+        periods[-1]["origins"].append(origin)
     for period in periods:
-        choices = (origin, period["origin"], *period["routed"])
+        choices = (*reversed(period["origins"]), *period["routed"])
         period["baseline"] = next((name for name in choices if name in period["routed"]), None)
     return periods
 
