@@ -1,6 +1,7 @@
 """Whether the log shows that accounts were assigned, although the project file does not say so."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -9,7 +10,7 @@ from pipeline.store.cache import Cache
 from pipeline.traffic.arrays import NO_KEY
 from pipeline.traffic.cache import CacheNamespace, decode, encode
 from pipeline.traffic.daily.blocks import Block, Bucket
-from pipeline.traffic.exposures.rows import read_blocks
+from pipeline.traffic.exposures.rows import UserAccounts, read_blocks
 from pipeline.traffic.feature_logs import FeatureLogs, PeriodLogs
 from pipeline.traffic.plan import UnitKind
 
@@ -18,24 +19,31 @@ _BEYOND_CHANCE = 5  # standard errors
 _LEAST_CORRELATION = 0.5  # between the variants of two users of one account
 
 
-def unit_of_test(logs: FeatureLogs, steps: Sequence[PeriodLogs], entries: CacheNamespace) -> UnitKind:
-    if logs.feature.unit != "user" or not any(day.has_accounts for step in steps for day in step.days.values()):
+def unit_of_test(logs: FeatureLogs, steps: Sequence[PeriodLogs], entries: CacheNamespace | None = None) -> UnitKind:
+    """`entries` keeps the answer for the next run."""
+    calls = logs.calls_with_accounts(steps)
+    if logs.feature.unit != "user" or not (calls or any(step.has_accounts for step in steps)):
         return logs.feature.unit
     blocks = [[day.block for day in step.days.values()] for step in steps]
-    if not entries.holds(entry := entries.entry("accounts", blocks)):
-        entries.put(entry, encode(accounts_were_assigned(blocks, logs.project_logs.aggregates.cache)))
+    were_assigned = partial(accounts_were_assigned, blocks, calls, logs.project_logs.aggregates.cache)
+    if entries is None:
+        return "account" if were_assigned() else "user"
+    if not entries.holds(entry := entries.entry("accounts", blocks, calls)):
+        entries.put(entry, encode(were_assigned()))
     return "account" if decode(entries.cache.get(entry), bool) else "user"
 
 
-def accounts_were_assigned(steps: Sequence[Sequence[Block]], cache: Cache) -> bool:
+def accounts_were_assigned(steps: Sequence[Sequence[Block]], calls: Sequence[Block], cache: Cache) -> bool:
     """From the assignments of each step of a test. A long log is judged on a sample of its users."""
     sample = Bucket(0, 1 + sum(block.rows for blocks in steps for block in blocks) // _SAMPLE_ROWS)
+    accounts = UserAccounts.read(calls, cache, sample)
     frames = [
-        pl.DataFrame({"user": rows["user"], "account": rows.keys("account")}).with_columns(
+        pl.DataFrame({"user": rows["user"], "account": accounts.of(rows)}).with_columns(
             rows.block.names("variant", rows["variant"]), step=step
         )
         for step, blocks in enumerate(steps)
-        for rows in read_blocks(blocks, cache, sample)
+        for block in blocks
+        for rows in read_blocks([block], cache, sample)
     ]
     if not frames:
         return False

@@ -19,9 +19,10 @@ from pipeline.traffic.monitoring.grid import MonitoredPeriod
 from pipeline.traffic.monitoring.monitored import monitored
 from pipeline.traffic.plan import ScanPlan, UnitKind
 from pipeline.traffic.planner import Planner
+from pipeline.traffic.power.plans import next_test
 from pipeline.traffic.scan.runner import Scan
 from pipeline.traffic.statistics import Circumstances, sufficient_statistics
-from pipeline.traffic.times import DAY, Span, moment
+from pipeline.traffic.times import Span, moment
 from reports.models.base import Model
 from reports.models.feature import FeatureReport
 from reports.models.monitoring import Monitored
@@ -70,7 +71,7 @@ class FeatureAnalysis:
             monitor = partial(monitored, [part], charts, hourly=hourly)
             monitoring = self._cached(Monitored, monitor, scanned.scan.entry, bases, hourly)
             periods.append((as_one_period(scanned.steps), self._results(scanned), monitoring))
-        return feature_report(
+        report = feature_report(
             name=logs.name,
             feature=logs.feature,
             as_of=moment(logs.now),
@@ -85,6 +86,8 @@ class FeatureAnalysis:
             all_time=monitored([*before, *during], charts, hourly=self._all_time_is_short),
             unit=self._unit,
         )
+        report.next_test = next_test(logs, self._unit, self._entries)
+        return report
 
     def _scan(self, plan: ScanPlan) -> Scan:
         return Scan(plan, self._logs.project_logs.aggregates.cache, self._entries, self._pool)
@@ -95,19 +98,11 @@ class FeatureAnalysis:
 
     def _scan_test(self, steps: Sequence[PeriodLogs], of_first_step: Scan) -> _Scanned:
         """A test of one step that no planned end has cut short needs no scan of its own."""
-        end = self._planned_end(steps)
-        until = end if end is not None and end <= min(self._logs.now, steps[-1].span.end) else None
-        steps = [step for step in steps if until is None or step.span.start < until]
-        if len(steps) == 1 and until is None:
-            return _Scanned(steps, of_first_step, end)
-        plan = self._planner.plan(steps, of_first_step.plan.unit, hourly=False, until=until)
-        return _Scanned(steps, self._scan(plan), end)
-
-    def _planned_end(self, steps: Sequence[PeriodLogs]) -> int | None:
-        """A split may be saved long before the logs begin, so the days run from the first that has traffic."""
-        days, start = self._logs.feature.planned_days, steps[0].span.start
-        first_day = min((day for step in steps for day in step.days), default=start)
-        return max(start, first_day) + days * DAY if days else None
+        planned_end, is_cut = self._logs.planned_end(steps), self._logs.is_cut_short(steps)
+        if len(steps) == 1 and not is_cut:
+            return _Scanned(steps, of_first_step, planned_end)
+        plan = self._planner.plan_test(steps, of_first_step.plan.unit)
+        return _Scanned(steps[: plan.days[-1].step + 1], self._scan(plan), planned_end)
 
     def _results(self, scanned: _Scanned) -> Results:
         circumstances = Circumstances.of(self._logs, scanned.steps, scanned.planned_end)

@@ -10,6 +10,7 @@ import polars as pl
 from pipeline.config.features import Feature
 from pipeline.errors import UserError
 from pipeline.traffic.aggregate import DailyAggregates, EventLog, call_sources, excluded_users
+from pipeline.traffic.daily.blocks import Block
 from pipeline.traffic.daily.request_tables import HourlyTables, RequestTables
 from pipeline.traffic.daily.requests import AssignmentDay, PeriodDay
 from pipeline.traffic.limits import refuse_too_many
@@ -63,6 +64,10 @@ class PeriodLogs:
         counts = sum((Counter(day.variants) for day in self.days.values()), Counter[str]())
         del counts[""]
         return counts
+
+    @property
+    def has_accounts(self) -> bool:
+        return any(day.has_accounts for day in self.days.values())
 
     @property
     def variants(self) -> list[str]:
@@ -137,6 +142,24 @@ class FeatureLogs:
         return {
             name: now if last is None or now - last <= DAY else last for name, last in lasts.items() if name != "own"
         }
+
+    def calls_with_accounts(self, steps: Sequence[PeriodLogs]) -> list[Block]:
+        """The requests that must tell users' accounts, where the assignments of these steps do not."""
+        if not steps or not steps[0].joins_calls or any(step.has_accounts for step in steps):
+            return []
+        span, days = Span(steps[0].span.start, steps[-1].span.end), (day for own in self.calls.values() for day in own)
+        return [day.block for day in days if day.has_accounts and span.overlaps(Span(day.first, day.last + 1))]
+
+    def planned_end(self, steps: Sequence[PeriodLogs]) -> int | None:
+        """A split may be saved long before the logs begin, so a test's days run from the first that has traffic."""
+        days, start = self.feature.planned_days, steps[0].span.start
+        first_day = min((day for step in steps for day in step.days), default=start)
+        return max(start, first_day) + days * DAY if days else None
+
+    def is_cut_short(self, steps: Sequence[PeriodLogs]) -> bool:
+        """Whether a test and its logs have reached its planned end."""
+        end = self.planned_end(steps)
+        return end is not None and end <= min(self.now, steps[-1].span.end)
 
     def hourly(self, period: PeriodLogs, days: Iterable[int]) -> HourlyTables | None:
         """Of its own requests on some of a period's days."""

@@ -57,6 +57,7 @@ class ScanPlan:
     history: list[DayPlan]  # the earlier days that CUPED draws on
     segments: dict[str, list[str]]  # each column's commonest values
     pairs: Array  # the variants that a ramp compares, as places in `variants`
+    account_sources: list[Block]  # the requests that tell users' accounts, if the assignments do not
     ignores_variants: bool = False  # whether every row counts for the one variant, whatever it names
 
     @cached_property

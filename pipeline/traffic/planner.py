@@ -62,9 +62,16 @@ class Planner:
             is_open=not hourly and span.end + bool(late) * SCORE_DAYS * DAY > logs.now,
             is_ramp=is_ramp,
             history=history,
+            account_sources=logs.calls_with_accounts(steps) if unit == "account" else [],
             segments=self._segments(last, span) if is_compared else {},
             pairs=compared_pairs(variants, last.period) if last.period and is_ramp else np.empty((0, 2), np.int64),
         )
+
+    def plan_test(self, steps: Sequence[PeriodLogs], unit: UnitKind) -> ScanPlan:
+        """Of a test's steps, up to its planned end."""
+        until = self._logs.planned_end(steps) if self._logs.is_cut_short(steps) else None
+        begun = [step for step in steps if until is None or step.span.start < until]
+        return self.plan(begun, unit, hourly=False, until=until)
 
     def plan_as_one_variant(self, span: Span) -> ScanPlan:
         """Of any span of time, as if it were one period in which everyone had the same variant."""

@@ -38,3 +38,12 @@ def test_without_a_positive_value_there_is_no_cap():
     assert found.caps == [None]
     assert found.moments.n.tolist() == [3, 0]
     assert found.moments.mean[0, 0] == -2
+
+
+@pytest.mark.parametrize("buckets", [1, 4])
+def test_capping_both_ends_raises_a_lone_huge_loss(buckets):
+    values = np.r_[-1e9, np.arange(1.0, 400)]
+    found = settle([tally(own[None], [0, len(own)], 1, both_ends=True) for own in np.split(values, buckets)])
+    assert found.floor == -399
+    assert found.moments.mean[0, 0] == pytest.approx(np.clip(values, -399, found.caps[0]).mean())
+    assert found.uncapped_mean[0, 0] == pytest.approx(values.mean(), rel=1e-6)

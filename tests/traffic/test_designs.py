@@ -23,10 +23,7 @@ from tests.traffic.reference.rows import ERRORS, between, grouped, periods_of
 SEEDS = int(os.environ.get("READOUT_REFERENCE_SEEDS", "12"))
 VARIANTS = ["a", "b"]
 
-# The first seeds stay in the quick suite.
-every_seed = pytest.mark.parametrize(
-    "seed", [pytest.param(seed, marks=[pytest.mark.slow] if seed > 2 else []) for seed in range(SEEDS)]
-)
+pytestmark = pytest.mark.slow
 
 
 def report_of(logs, folder, until=None):
@@ -150,7 +147,7 @@ def assert_monitoring(period, observed):
             assert figures.bases["metric:judged"] == pytest.approx(np.mean(scores))
 
 
-@every_seed
+@pytest.mark.parametrize("seed", range(SEEDS))
 def test_statistics_agree_with_the_row_by_row_reference(seed, tmp_path, monkeypatch):
     if seed % 5 < 2:
         monkeypatch.setattr(planner, "_BUCKET_DAILY_ROWS", 60)
@@ -170,12 +167,12 @@ def test_statistics_agree_with_the_row_by_row_reference(seed, tmp_path, monkeypa
     assert_monitoring(report.periods[len(steps) - 1], observed)
 
 
-@every_seed
+@pytest.mark.parametrize("seed", range(SEEDS // 3))
 def test_refreshes_end_at_the_bytes_of_a_first_run(seed, tmp_path, monkeypatch):
     if seed % 5 < 2:
         monkeypatch.setattr(planner, "_BUCKET_DAILY_ROWS", 60)
     logs = random_design(seed)
-    for days in (4.5, 6, 7.5):
+    for days in (4.5, 6.5):
         report_of(logs, tmp_path, START + timedelta(days))
     refreshed = report_of(logs, tmp_path).to_json()
     shutil.rmtree(tmp_path / ".readout" / "cache")

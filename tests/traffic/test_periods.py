@@ -2,17 +2,21 @@ from datetime import UTC, datetime
 
 import polars as pl
 
-from pipeline.traffic.periods import periods_of, splits_of
+from pipeline.traffic.periods import periods_of, splits_of, steps_of_tests
 
 
 def periods(*splits):
+    return periods_of(splits_from(*splits))
+
+
+def splits_from(*splits):
     """Each split is (weights, origin) or (weights, origin, restart), saved on the 1st, the 2nd, and so on."""
     rows = [
         (datetime(2026, 11, day, tzinfo=UTC), variant, weight, variant == origin, bool(restart))
         for day, (weights, origin, *restart) in enumerate(splits, 1)
         for variant, weight in weights.items()
     ]
-    return periods_of(splits_of(pl.DataFrame(rows, ["time", "variant", "weight", "origin", "restart"], orient="row")))
+    return splits_of(pl.DataFrame(rows, ["time", "variant", "weight", "origin", "restart"], orient="row"))
 
 
 def test_a_period_lasts_until_the_shares_change_or_a_split_restarts_it():
@@ -26,9 +30,22 @@ def test_a_period_lasts_until_the_shares_change_or_a_split_restarts_it():
     assert found[-1].shares == {"a": 0.75, "b": 0.25}
 
 
-def test_the_baseline_is_todays_origin_then_the_periods_own_then_the_first_by_name():
-    found = periods(({"b": 1, "a": 1}, None), ({"a": 1, "b": 2}, "b"), ({"a": 1, "c": 1}, "a"), ({"c": 1}, "c"))
-    assert [each.baseline for each in found] == ["a", "b", "c", "c"]
+def test_the_baseline_is_the_latest_origin_of_the_periods_own_test_or_else_the_first_by_name():
+    ramp, shipped = [({"b": 1, "a": 1}, "a"), ({"a": 1, "b": 2}, "b")], ({"c": 1}, "c")
+    found = periods(*ramp, ({"c": 1, "b": 1}, None), shipped)
+    assert [each.baseline for each in found] == ["b", "b", "b", "c"]
+
+
+def test_a_test_lasts_until_its_variants_change_or_a_split_restarts_it():
+    splits = splits_from(
+        ({"a": 1}, "a"),
+        ({"a": 9, "b": 1}, "a"),
+        ({"a": 1, "b": 1, "off": 0}, "a"),
+        ({"a": 1, "b": 1}, "a", True),
+        ({"a": 1, "b": 1, "c": 1}, "a"),
+        ({"c": 1}, "c"),
+    )
+    assert [list(each) for each in steps_of_tests(splits, periods_of(splits))] == [[1, 2], [3], [4]]
 
 
 def test_a_split_that_routes_nothing_has_no_baseline():

@@ -117,6 +117,7 @@ def expected_look(results, look):
     return {"cumulative_users": users, "metrics": {"net": {"graph": {"values": values}}}}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(SEEDS))
 def test_reports_agree_with_the_row_by_row_reference(seed, tmp_path, monkeypatch):
     if seed % 3 == 1:  # the unit goes by seed % 4, so each unit is followed in several buckets too

@@ -4,29 +4,31 @@ import shutil
 
 import polars as pl
 import pytest
-from pipeline.traffic.users.ledger import Ledger
 
 from pipeline.config.load import load_project
-from pipeline.traffic import planner
-from pipeline.traffic.daily import pieces
+from pipeline.traffic import aggregate, feature_analysis, planner
 from pipeline.traffic.report import feature_reports
+from pipeline.traffic.scan.bucket import BucketScan
 from tests.support.projects import synced_store
 from tests.support.workload import write_workload
+
+pytestmark = pytest.mark.slow
 
 
 @pytest.fixture
 def project(tmp_path, monkeypatch):
-    monkeypatch.setattr(planner, "_BUCKET_DAILY_STINTS", 1000)
-    return write_workload(tmp_path, days=14)
+    monkeypatch.setattr(planner, "_BUCKET_DAILY_ROWS", 400)
+    return write_workload(tmp_path, requests=20_000, days=14)
 
 
 @pytest.fixture
 def work(monkeypatch):
-    """The days that were reduced, and the days through which users were followed."""
-    done = {"reduced": set(), "followed": set()}
-    reduce_requests, advance = pieces.reduce_requests, Ledger.advance
-    monkeypatch.setattr(pieces, "reduce_requests", lambda *a: done["reduced"].add(a[1]) or reduce_requests(*a))
-    monkeypatch.setattr(Ledger, "advance", lambda *a: done["followed"].add(a[1].slot) or advance(*a))
+    """The days that were aggregated and scanned, and the starts of the periods that were analysed."""
+    done = {"aggregated": set(), "scanned": set(), "analysed": set()}
+    requests, through, analyse = aggregate.aggregate_requests, BucketScan.through, feature_analysis.analyse
+    monkeypatch.setattr(aggregate, "aggregate_requests", lambda *a: done["aggregated"].add(a[0].date) or requests(*a))
+    monkeypatch.setattr(BucketScan, "through", lambda *a: done["scanned"].add(a[1].day) or through(*a))
+    monkeypatch.setattr(feature_analysis, "analyse", lambda a: done["analysed"].add(a.period.start) or analyse(a))
     return done
 
 
@@ -41,10 +43,14 @@ def fresh(project):
     return run(project)
 
 
+def entries(project):
+    return [len(synced_store(project).cache(name).names()) for name in ("days", "traffic")]
+
+
 def test_nothing_new_is_no_work(project, work):
     first = run(project)
     assert run(project, work) == first
-    assert work == {"reduced": set(), "followed": set()}
+    assert work == {"aggregated": set(), "scanned": set(), "analysed": set()}
 
 
 def test_each_new_day_redoes_only_the_last_days_and_leaves_no_litter(project, work):
@@ -56,11 +62,12 @@ def test_each_new_day_redoes_only_the_last_days_and_leaves_no_litter(project, wo
         for path in day:
             path.with_suffix(".later").rename(path)
         refreshed = run(project, work)
-        assert 1 <= len(work["reduced"]) <= 3
-        assert 1 <= len(work["followed"]) <= 4
-    cached = len(synced_store(project).cache("traffic").names())
+        assert 1 <= len(work["aggregated"]) <= 3
+        assert 1 <= len(work["scanned"]) <= 4
+        assert [start.day for start in work["analysed"]] == [6]
+    cached = entries(project)
     assert refreshed == fresh(project)
-    assert cached == len(synced_store(project).cache("traffic").names())
+    assert cached == entries(project)
 
 
 def test_a_late_request_moves_an_exposure_on_an_old_day(project, work):
@@ -69,7 +76,7 @@ def test_a_late_request_moves_an_exposure_on_an_old_day(project, work):
     late = late.with_columns(pl.col("time").dt.offset_by("-7d"), pl.col("request_id", "run_id") + "-late")
     late.write_parquet(project.folder / "requests/late.parquet")
     refreshed = run(project, work)
-    assert len(work["reduced"]) == 1
+    assert len(work["aggregated"]) == 1
     assert first != refreshed == fresh(project)
 
 
@@ -78,15 +85,15 @@ def test_a_new_split_cuts_its_day_in_two_and_leaves_earlier_days_alone(project, 
     with (project.folder / "routing.csv").open("a") as routing:
         routing.write("2026-11-13T12:00:00Z,chat,a,1,true\n2026-11-13T12:00:00Z,chat,b,1,false\n")
     refreshed = run(project, work)
-    assert len(work["reduced"]) <= 3
+    assert len(work["aggregated"]) <= 3
     assert first != refreshed == fresh(project)
 
 
-def test_a_changed_metric_reduces_no_day_again(project, work):
+def test_a_changed_metric_aggregates_no_day_again(project, work):
     first = run(project)
     project.features["chat"].metrics.pop("bought")
     refreshed = run(project, work)
-    assert not work["reduced"]
+    assert not work["aggregated"]
     assert first != refreshed == fresh(project)
 
 
@@ -96,3 +103,37 @@ def test_a_changed_time_zone_gives_the_reports_of_a_fresh_run(project):
     config.write_text(config.read_text() + "timezone: Asia/Kolkata\n")
     moved = load_project(config)
     assert first != run(moved) == fresh(moved)
+
+
+def test_late_scores_of_a_ramp_are_added_without_scanning_its_earlier_days(project, work):
+    with (project.folder / "routing.csv").open("a") as routing:
+        routing.writelines(f"2026-11-08T00:00:00Z,chat,{name},1,{name == 'a'}\n" for name in "abc")
+    first = run(project)
+    scored = pl.read_parquet(project.folder / "requests/2026-11-09.parquet").head(200)
+    scores = scored.select(pl.col("time").dt.offset_by("5d"), "request_id", name=pl.lit("like"))
+    scores.write_parquet(project.folder / "events/scores.parquet")
+    refreshed = run(project, work)
+    assert not work["aggregated"]
+    assert 1 <= len(work["scanned"]) <= 3
+    assert first != refreshed == fresh(project)
+
+
+def test_the_step_says_which_days_it_aggregated(project):
+    assert len(aggregate.aggregate_days(project, synced_store(project)).redone) >= 14
+    pl.read_parquet(project.folder / "events/2026-11-09.parquet").head(1).with_columns(
+        event_id=pl.lit("new")
+    ).write_parquet(project.folder / "events/late.parquet")
+    assert [day.day for day in aggregate.aggregate_days(project, synced_store(project)).redone] == [9]
+
+
+@pytest.mark.parametrize("entries", ["days/requests-*.rows", "traffic/checkpoint-*.0"])
+def test_a_damaged_entry_is_worked_out_again(project, entries):
+    last = project.folder / "events/2026-11-14.parquet"
+    last.rename(last.with_suffix(".later"))
+    run(project)
+    damaged = list((project.folder / ".readout/cache").glob(entries))
+    for path in damaged:
+        path.write_bytes(bytes(byte ^ 1 for byte in path.read_bytes()))
+    last.with_suffix(".later").rename(last)
+    assert damaged
+    assert run(project) == fresh(project)

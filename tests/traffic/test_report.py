@@ -16,6 +16,7 @@ from tests.support.workload import write_workload
 from tests.traffic.written import START, event, project_of, report_of, request, split
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("daily_rows_per_bucket", [100_000, 200])
 def test_the_figures_agree_with_plain_sql_however_many_buckets(tmp_path, monkeypatch, daily_rows_per_bucket):
     monkeypatch.setattr(planner, "_BUCKET_DAILY_ROWS", daily_rows_per_bucket)
@@ -44,14 +45,14 @@ def test_an_id_that_stays_away_for_a_whole_day_is_a_new_one(tmp_path):
     assert (card.requests, card.runs.count) == (2, 2)
 
 
-def test_an_id_is_remembered_for_24_hours_across_a_day_of_23(tmp_path):
+def test_a_run_is_remembered_for_24_hours_across_a_day_of_23(tmp_path):
     times = ["2026-03-28T23:50:00+01:00", "2026-03-30T00:10:00+02:00"]
-    rows = [request(0, request_id="r") | {"time": time} for time in times]
-    assert report_of(tmp_path, rows, timezone="Europe/Berlin").periods[0].monitoring["a"].requests == 1
+    rows = [request(0, run_id="r") | {"time": time} for time in times]
+    assert report_of(tmp_path, rows, timezone="Europe/Berlin").periods[0].monitoring["a"].runs.count == 1
 
 
 def test_a_short_period_is_charted_by_hour_and_a_long_one_by_the_projects_days(tmp_path):
-    rows = [request(hours) for hours in (1, 3, 12, 100)]
+    rows = [request(hours, status="ok") for hours in (1, 3, 12, 100)]
     report = report_of(tmp_path, rows, routing=split(0, a=1) + split(10, a=1, b=1), timezone="Asia/Kolkata")
     short, long = (period.trend for period in report.periods)
     assert (short.step, [f"{time:%H:%M}" for time in short.times]) == ("hour", ["00:30", "01:30", "02:30"])

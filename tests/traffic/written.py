@@ -24,17 +24,19 @@ def split(hours, **weights):
     return [{"time": at(hours), "feature": "chat", "variant": name, "weight": w} for name, w in weights.items()]
 
 
-def project_of(folder, requests, events=(), routing=(), timezone="UTC", **feature):
-    tables = {name: rows for name, rows in {"requests": requests, "events": events, "routing": routing}.items() if rows}
+def project_of(folder, requests, events=(), routing=(), timezone="UTC", exposures=(), others=None, **feature):
+    """`feature` has the settings of `chat`, and `others` those of further features."""
+    tables = {"requests": requests, "events": events, "routing": routing, "exposures": exposures}
+    tables = {name: rows for name, rows in tables.items() if rows}
     settings = {
         "timezone": timezone,
         "sources": {name: f"{name}.jsonl" for name in tables},
-        "features": {"chat": feature},
+        "features": {"chat": feature} | (others or {}),
     }
     return write_project(folder, settings, {f"{name}.jsonl": rows for name, rows in tables.items()})
 
 
 def report_of(*tables, **settings):
     project = project_of(*tables, **settings)
-    (report,) = feature_reports(project, synced_store(project))
+    (report,) = (each for each in feature_reports(project, synced_store(project)) if each.name == "chat")
     return report

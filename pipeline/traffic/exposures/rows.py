@@ -7,8 +7,9 @@ import numpy as np
 import polars as pl
 
 from pipeline.store.cache import Cache
-from pipeline.traffic.arrays import NO_KEY, NO_ROW, Array
+from pipeline.traffic.arrays import NO_KEY, NO_ROW, Array, grown
 from pipeline.traffic.daily.blocks import Block, Bucket
+from pipeline.traffic.exposures.key_index import KeyIndex
 from pipeline.traffic.exposures.observations import Exposures
 from pipeline.traffic.metrics import REQUESTS, Total
 from pipeline.traffic.plan import EventScope
@@ -68,6 +69,29 @@ class Rows:
 def read_blocks(blocks: Sequence[Block | None], cache: Cache, bucket: Bucket) -> list[Rows]:
     frames = ((block, block.read(cache, bucket)) for block in blocks if block)
     return [Rows(block, frame) for block, frame in frames if frame is not None]
+
+
+@dataclass(frozen=True)
+class UserAccounts:
+    """The account of each user's first request that has one, for a flag tool that logs only the user."""
+
+    users: KeyIndex
+    accounts: Array  # one longer than `users`: the last is NO_KEY, and is where NO_ROW points
+
+    @classmethod
+    def read(cls, calls: Sequence[Block], cache: Cache, bucket: Bucket) -> "UserAccounts":
+        users, accounts = KeyIndex(), np.empty(0, np.uint64)
+        for rows in (each for block in reversed(calls) for each in read_blocks([block], cache, bucket)):
+            known = rows.where((rows.keys("account") != NO_KEY) & (rows["user"] != NO_KEY))
+            numbers = users.add(known["user"])
+            accounts = grown(accounts, len(users))
+            accounts[numbers[::-1]] = known.keys("account")[::-1]  # the last assignment to a place stays
+        return cls(users, np.pad(accounts[: len(users)], (0, 1)))
+
+    def of(self, assignments: Rows) -> Array:
+        if len(self.users):
+            return self.accounts.take(self.users.find(assignments["user"]))
+        return assignments.keys("account")
 
 
 def own_events(events: Rows, scope: EventScope) -> Rows:

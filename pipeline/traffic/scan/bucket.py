@@ -12,7 +12,7 @@ from pipeline.traffic.daily.blocks import Bucket
 from pipeline.traffic.daily.request_tables import HourlyTables, RequestTables, request_tables
 from pipeline.traffic.daily.settings import WITHOUT_ACCOUNT
 from pipeline.traffic.exposures.observations import ANY_VARIANT, Assignments, Attribution, Exposures
-from pipeline.traffic.exposures.rows import Attributed, Rows, own_events, read_blocks
+from pipeline.traffic.exposures.rows import Attributed, Rows, UserAccounts, own_events, read_blocks
 from pipeline.traffic.metrics import ERRORS, LATENCIES, Total
 from pipeline.traffic.plan import DayPlan, ScanPlan
 from pipeline.traffic.scan.activity import ACTIVE, ActivityCounter, EventCounts, Slot
@@ -38,7 +38,7 @@ class BucketState:
 class BucketScan:
     def __init__(self, plan: ScanPlan, cache: Cache, bucket: Bucket, state: BucketState) -> None:
         self._plan, self._cache, self._bucket, self.state = plan, cache, bucket, state
-        self._exposures = state.exposures
+        self._exposures, self._accounts = state.exposures, UserAccounts.read(plan.account_sources, cache, bucket)
 
     def through(self, day: DayPlan, first_slot: int) -> Iterator[tuple[int, int]]:
         """Takes in one day. After each of its slots it pauses, with the slot's number and the time reached."""
@@ -67,8 +67,9 @@ class BucketScan:
             return Attribution(self._exposures, none.astype(np.uint64), none, none, none), [none]
         rows = blocks[0].during(span)
         rows = rows.where((rows["user"] != NO_KEY) & (self._variants(rows) != _NO_VARIANT))
-        account = rows.keys("account") if plan.unit == "account" else None
-        if account is not None and plan.feature.unit != "account":  # nobody said that every user has an account
+        account = self._accounts.of(rows) if plan.unit == "account" else None
+        # Unless the assignments are said to carry accounts, a user with none stands alone rather than drop out.
+        if account is not None and (plan.feature.unit != "account" or plan.account_sources):
             account = np.where(account == NO_KEY, rows["user"], account)
         assignments = Assignments(
             step=step,

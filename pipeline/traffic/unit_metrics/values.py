@@ -11,6 +11,7 @@ from pipeline.traffic.arrays import NO_ROW, Array, distinct, grown, starts_of
 from pipeline.traffic.exposures.observations import Exposures
 from pipeline.traffic.metrics import CAME_BACK, REQUESTS, MetricSet, UnitMetric
 from pipeline.traffic.plan import ScanPlan
+from pipeline.traffic.times import Span
 from pipeline.traffic.unit_metrics.history import HAS_HISTORY, History
 from pipeline.traffic.unit_metrics.totals import UnitTotals
 
@@ -74,7 +75,10 @@ class UnitMetrics:
 
     def matured(self, metric: UnitMetric, until: int) -> "UnitMetrics":
         """Those that count for a metric: with a window, the units that have had all of it."""
-        return self.where(self.is_first & (self.time + metric.window.end <= until)) if metric.window else self
+        return self.where(self.has_matured(metric.window, until)) if metric.window else self
+
+    def has_matured(self, window: Span, until: int) -> Array:
+        return np.asarray(self.is_first & (self.time + window.end <= until))
 
     def columns(self, metric: UnitMetric, *, with_history: bool) -> Array:
         """A row for the value, or for the numerator and the denominator, and then any covariates."""

@@ -127,7 +127,7 @@ class Observed:
         return floor, *(cap_of([each[place] for each in values]) for place in (0, 1))
 
     def rows(self, key, among=None):
-        """For each observation of what was randomised: one of its users' observations, and the sums of their columns."""
+        """For each observation of what was randomised: one of its users', and the sums of their columns."""
         (floor, *caps), sums = self.caps(key), {}
         for each, *rows in self.counted(key, self.kept if among is None else among):
             columns = np.array(COLUMNS[key](*rows) if key in COLUMNS else (self.came_back(each), 1), float)

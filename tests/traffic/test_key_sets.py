@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from pipeline.traffic.arrays import common, may_repeat
+from pipeline.store.key_sets import common, may_repeat
 
 
 def lookalikes(random, count):
