@@ -84,6 +84,7 @@ class MetricResult(Model):
     denominator_cap: float | None = None
     floor: float | None = None
     capped_users: int = 0
+    per_step: bool = False  # whether a ramp's user counts once for each step in which they were seen
     measured: bool = True  # false if the logs hold nothing that it needs
     waiting: dict[str, int] = {}  # by variant: those whose window is not over
     scored_share: dict[str, float | None] = {}  # by variant: of its requests, those that a score names

@@ -107,7 +107,7 @@ class Findings:
 
     @cached_property
     def segment_declines(self) -> list[Finding]:
-        """Of the primary metric, and of guardrails past their margin."""
+        """Any of the primary metric's, a guardrail's past its margin, and another's past the smallest change."""
         within = [
             each
             for segment in self.results.segments
@@ -115,14 +115,16 @@ class Findings:
             if not spec.built_in and spec.key in segment.metrics
             for each in self._in(spec, segment.metrics[spec.key], segment)
         ]
-        return [
-            each
-            for each in within
-            if each.result.guardrail == "harmful" or (each.spec.primary and each.result.verdict == "decline")
-        ]
+        return [each for each in within if _counts_in_a_segment(each)]
 
     def _in(
         self, spec: MetricSpec, table: dict[str, Comparison | Figure], segment: Segment | None = None
     ) -> list[Finding]:
         own = table[self.pair.variant]
         return [Finding(spec, own, table[self.pair.baseline], segment)] if isinstance(own, Comparison) else []
+
+
+def _counts_in_a_segment(finding: Finding) -> bool:
+    if finding.spec.primary and finding.result.verdict == "decline":
+        return True
+    return finding.result.guardrail == "harmful" if finding.spec.margin else finding.is_intolerable

@@ -72,6 +72,7 @@ def metric_result(
         better=spec.better,
         primary=spec.primary,
         margin=spec.margin,
+        per_step=bool(stats.ramp and spec.per_step and stats.unit not in ("run", "request")),
         measured=not why_not_measured(stats, spec),
         variants=compared.table(stats.period.baseline),
         other_baselines={

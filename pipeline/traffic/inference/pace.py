@@ -21,7 +21,9 @@ def days_left(comparisons: Comparisons, spec: MetricSpec, now: Contrast, differe
     """Per pair, until `difference` is detectable, or else until the planned end. NaN if that cannot be told."""
     stats, boundary = comparisons.stats, comparisons.boundary
     unknown = np.full(len(comparisons.pairs), np.nan)
-    if stats.period.end is not None or boundary.is_final or comparisons.segments:
+    # The return rate learns nothing more until there is another step.
+    is_closed = stats.period.end is not None or boundary.is_final or (spec.built_in and spec.key == "came_back")
+    if is_closed or comparisons.segments:
         return unknown
     if stats.planned_end:
         return np.full_like(unknown, (stats.planned_end - stats.now) / timedelta(days=1))

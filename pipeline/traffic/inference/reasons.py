@@ -92,7 +92,7 @@ def _on_declines(findings: Findings) -> Iterator[str]:
 def _on_segments(findings: Findings) -> Iterator[str]:
     primary, declines = findings.primary, findings.segment_declines
     # Where the whole is worse, that its parts are too is no news.
-    worse = {each.spec.key for each in findings.guardrails("harmful")}
+    worse = {each.spec.key for each in (*findings.guardrails("harmful"), *findings.declines)}
     worse |= {primary.spec.key} if primary and primary.result.verdict == "decline" else set()
     declines = [each for each in declines if each.spec.key not in worse]
     for each in declines[:_MOST_SEGMENTS]:

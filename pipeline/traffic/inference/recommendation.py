@@ -91,7 +91,9 @@ def _no_gain(findings: Findings) -> str:
     assert primary
     is_over = comparisons.boundary.is_final or comparisons.stats.period.end or is_of_file(comparisons.stats)
     if findings.is_matured:
-        found = f"the gap in {primary.name} may close as users have more time"
+        found = f"the result for {primary.name} may not last, since the outcome comes sooner with one variant"
+        if primary.result.verdict == "collecting":
+            found = f"it is too early to tell whether the result for {primary.name} will last"
     elif primary.result.verdict == "collecting":
         found = f"too little data on {primary.name}" + ("" if is_over else " so far")
     elif primary.result.verdict == "undecided":

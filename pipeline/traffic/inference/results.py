@@ -42,7 +42,7 @@ def analyse(stats: SufficientStatistics) -> Results:
         comparisons = replace(
             comparisons, failing=frozenset(p for p, f in failures.items() if f.guardrail == "harmful")
         )
-    if scored := scored_shares(comparisons):
+    if scored := scored_shares(comparisons, own):
         checks["scored_share"] = scored_check(comparisons, scored)
 
     metrics = {
@@ -51,7 +51,7 @@ def analyse(stats: SufficientStatistics) -> Results:
             spec,
             stats.metrics.get(spec.key) or stats.percentiles[spec.key],
             list(stats.feature.metrics).index(spec.key),
-            next((scored[event] for event in stats.feature.metrics[spec.key].events if event in scored), None),
+            scored.get(spec.score or ""),
         )
         for spec in own
     }

@@ -37,11 +37,10 @@ class ScoredShares:
         }
 
 
-def scored_shares(comparisons: Comparisons) -> dict[str, ScoredShares]:
-    """By event. A team may well label more of one variant, so labels are left out."""
-    terms = (term for metric in comparisons.stats.feature.metrics.values() for term in metric.all_terms)
-    events = dict.fromkeys(term.event for term in terms if term.event and term.aggregate not in ("count", "sum"))
-    return {event: ScoredShares(comparisons, event) for event in events if event in comparisons.stats.scored}
+def scored_shares(comparisons: Comparisons, specs: list[MetricSpec]) -> dict[str, ScoredShares]:
+    """By event."""
+    events = dict.fromkeys(spec.score for spec in specs)
+    return {event: ScoredShares(comparisons, event) for event in events if event and event in comparisons.stats.scored}
 
 
 def scored_check(comparisons: Comparisons, scored: dict[str, ScoredShares]) -> Check:

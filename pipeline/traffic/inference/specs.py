@@ -26,6 +26,7 @@ class MetricSpec:
     tolerance: float | None = None  # for one that is no guardrail, the decline beyond which a win is a trade-off
     quantile: float | None = None
     is_ratio: bool = False
+    per_step: bool = False  # whether, in a ramp, it is a total over each step in which a user was seen
     reads_calls: bool = True
     columns: tuple[str, ...] = ()  # the columns of requests that it reads
     summed: tuple[str, ...] = ()  # those of them in which an unknown value would count as zero
@@ -42,6 +43,12 @@ class MetricSpec:
     @property
     def is_calibrated(self) -> bool:
         return bool(self.settings and self.settings.calibrate_with)
+
+    @property
+    def score(self) -> str | None:
+        """The event over whose rows it is an average, a percentile or a share, so that it matters who gets one."""
+        last = self.settings.terms[-1] if self.settings and self.settings.terms else None
+        return last.event if last and (self.is_ratio or self.quantile) else None
 
     @property
     def sign(self) -> int:
@@ -66,7 +73,7 @@ def built_in_specs(stats: SufficientStatistics) -> list[MetricSpec]:
     return [
         MetricSpec("error_rate", "Error rate", errors, "share", "lower", margin=BUILT_IN_MARGIN),
         MetricSpec("failure_rate", "Failure rate", failures, "share", "lower", margin=BUILT_IN_MARGIN),
-        MetricSpec("cost_per_user", f"Cost per {per}", spent, "usd", "lower", columns=cost, summed=cost),
+        MetricSpec("cost_per_user", f"Cost per {per}", spent, "usd", "lower", per_step=True, columns=cost, summed=cost),
         replace(latency, tolerance=LATENCY_MARGIN, quantile=0.95),
     ]
 
@@ -75,10 +82,12 @@ def _spec(stats: SufficientStatistics, key: str, metric: Metric) -> MetricSpec:
     feature, terms, per = stats.feature, metric.terms, per_noun(stats.unit)
     is_undirected = isinstance(feature, FileFeature) and key in feature.undirected
     divides = metric.formula is not None and metric.formula.operator == "/"
+    is_ratio = divides or any(term.aggregate == "avg" for term in terms)
+    definition = definition_of_column(metric, per) if is_of_file(stats) else definition_of(metric, per)
     return MetricSpec(
         key,
         label_of(key),
-        definition_of_column(metric, per) if is_of_file(stats) else definition_of(metric, per),
+        definition,
         unit_of(metric),
         None if is_undirected else metric.better,
         metric,
@@ -86,7 +95,8 @@ def _spec(stats: SufficientStatistics, key: str, metric: Metric) -> MetricSpec:
         margin=metric.guardrail,
         tolerance=None if metric.guardrail or is_undirected else feature.smallest_change,
         quantile=metric.quantile,
-        is_ratio=divides or any(term.aggregate == "avg" for term in terms),
+        is_ratio=is_ratio,
+        per_step=not (is_ratio or metric.quantile or metric.within),
         reads_calls=any(term.event is None for term in metric.all_terms),
         columns=tuple(metric.call_columns),
         summed=tuple(term.column for term in terms if term.column and not term.event and term.aggregate == "sum"),

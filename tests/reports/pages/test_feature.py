@@ -129,3 +129,36 @@ def test_a_guardrails_limit_is_on_the_side_that_is_worse(tmp_path):
     text = words(even_test(tmp_path, metrics=metrics, old={}, new={}))
     assert "Kept Guardrail at −5%" in text
     assert "Error rate Guardrail at +1 pp" in text
+
+
+def test_tests_and_steps_keep_their_addresses_when_a_split_is_saved(tmp_path):
+    def options(routing):
+        report = feature_report(tmp_path, traffic({"old": {}, "new": {}}, users=150), routing)
+        page = render_report(report, SiteInfo())[summarise(report).path].decode()
+        return dict(
+            re.findall(r'<option value="(.*?)".*?>(.*?)<', page.partition('id="test"')[2].partition("</select")[0])
+        )
+
+    routing = split(0, {"old": 1, "new": 1}) + split(5, {"old": 9, "new": 1})
+    before, after = options(routing), options(routing + split(11, {"old": 1, "other": 1}))
+    assert list(before) == ["2024-03-01T000000Z", "step-2024-03-06T000000Z", "step-2024-03-01T000000Z"]
+    assert before["step-2024-03-06T000000Z"].endswith("Step 2. Since 6 Mar 2024: old 90%, new 10%")
+    assert list(after) == ["2024-03-12T000000Z", *before]
+
+
+def test_only_a_running_test_with_an_answer_awaits_a_decision_or_attention(tmp_path):
+    files, routing = traffic({"old": {}, "new": {"copy": 0.1}}), split(0, {"old": 1, "new": 1})
+    running = summarise(feature_report(tmp_path, files, routing))
+    rolled_back = summarise(feature_report(tmp_path, files, routing + split(11, {"old": 1})))
+    assert (running.status, running.tone, running.ready_to_decide) == ("Roll back", "bad", True)
+    assert (rolled_back.status, rolled_back.tone, rolled_back.ready_to_decide) == ("Roll back", "plain", False)
+
+
+def test_a_flags_variants_do_not_read_as_words_of_the_sentence(tmp_path):
+    answer = summarise(even_test(tmp_path, off={}, on={"copy": 0.6})).answer
+    assert answer == "“on” is ready to ship: “Copied” is 100.0% better than with “off”."
+
+
+def test_the_saving_is_stated(feature):
+    saving = formats.rough(feature.latest.recommendations["short-prompt"].monthly_saving_usd, "usd")
+    assert f"Saving per month {saving} with all traffic on it" in words(feature)
