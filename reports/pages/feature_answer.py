@@ -69,9 +69,8 @@ def _answer(report: FeatureReport, results: DatedResults | None) -> Answer:
         headline = f"{_advice(first, decided[first])}: {results.recommendations[decided[first][0]].because}."
     elif list(decided) == ["roll_back"]:
         worse = dict.fromkeys(f"“{_harmed(results, name, primary).label}”" for name in decided[first])
-        headline = (
-            f"{_advice(first, decided[first])}: {formats.listed(worse)} got worse against {named(results.baseline)}."
-        )
+        baseline = named(str(results.baseline))
+        headline = f"{_advice(first, decided[first])}: {formats.listed(worse)} got worse against {baseline}."
     else:
         headline = "; ".join(_advice(action, names) for action, names in decided.items()) + "."
     return Answer(TONES[first], ACTION_LABELS[first], headline, is_decided=True)
@@ -149,4 +148,4 @@ def _findings(results: DatedResults) -> str:
         size = formats.difference(abs(found.difference or 0), metric.unit).removeprefix("+")
     way = {"improvement": "better", "decline": "worse"}.get(found.verdict, found.verdict)
     more = f", one of {len(confirmed)} confirmed differences" if confirmed[1:] else ""
-    return f"“{metric.label}” is {size} {way} with {named(name)} than with {named(results.baseline)}{more}"
+    return f"“{metric.label}” is {size} {way} with {named(name)} than with {named(str(results.baseline))}{more}"
