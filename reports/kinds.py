@@ -97,7 +97,7 @@ KINDS = {
             how_to_start="Record one with `readout decide`.",
             tables=(),
             main_tables=(),
-            reads_reports=("feature", "experiment", "evaluation"),
+            reads_reports=("feature", "experiment", "evaluation", "spend"),
             from_files=True,
             single=True,
         ),

@@ -17,7 +17,7 @@ from reports.site import SiteInfo, parse_report, render_report
 
 # Starting another process and its chart engine costs as much as rendering five reports.
 REPORTS_PER_PROCESS = 6
-_WORK_WITHOUT_ENGINE = 0.25
+_WORK_WITHOUT_ENGINE = 0.1
 _MOST_PROCESSES = 8
 
 RenderResult = dict[str, bytes] | Problem

@@ -50,7 +50,7 @@ def _home_sections(summaries: Sequence[Summary]) -> dict[str, list[Summary]]:
     decided = {path for summary in summaries for path in summary.decided}
     for summary in sorted(summaries, key=lambda summary: _URGENCY.index(summary.tone)):
         if summary.path in decided and summary.tone != "bad":
-            sections[KINDS[summary.kind].title].append(summary.model_copy(update={"status": "Decided", "tone": "firm"}))
+            sections[KINDS[summary.kind].title].append(summary.model_copy(update={"status": "Decided", "tone": "good"}))
         elif summary.ready_to_decide and summary.path not in decided:
             sections["Ready to decide"].append(summary)
         elif summary.highlights:
