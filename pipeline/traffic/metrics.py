@@ -113,9 +113,9 @@ class UnitMetric:
         for place, (total, weight) in enumerate(self.numerator):
             term = of(total) > 0 if self.is_conversion else of(total)
             if place == 0:
-                np.multiply(term, weight, out=columns[0])
+                np.multiply(term, float(weight), out=columns[0])
             else:
-                columns[0] += term * weight
+                columns[0] += term * float(weight)
         if self.denominator:
             columns[1] = of(self.denominator)
 

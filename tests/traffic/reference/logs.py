@@ -10,6 +10,7 @@ METRICS = {
     "engaged": {"conversion": {"copy": 1, "buy": 3}},
     "net": {"value": "sum(buy) - sum(refund)"},
     "actions": {"value": "count(copy) + count(buy)"},
+    "kept_buys": {"value": "count(buy) - count(refund)"},
     "basket": {"value": "avg(buy)"},
     "copies_per_call": {"value": "count(copy) / count(call)"},
     "spend": {"value": "sum(call.cost_usd)", "better": "lower"},
