@@ -178,6 +178,13 @@ class Feature(Described):
             raise ValueError(f"only one metric can be primary, but {' and '.join(marked)} are")
         return self
 
+    @model_validator(mode="after")
+    def _has_time_for_windows(self) -> Self:
+        for key, metric in self.metrics.items():
+            if self.planned_days and metric.within and metric.within >= timedelta(self.planned_days):
+                raise ValueError(f"`planned_days` must be longer than the window of {key}, or no user completes it")
+        return self
+
     @property
     def judged(self) -> dict[str, Metric]:
         """The means and ratios that get verdicts."""

@@ -84,3 +84,8 @@ def test_a_feature_takes_a_shared_metric_by_name_and_only_named_columns_are_kept
     assert chat.primary == "paid" and chat.metrics["paid"].within.days == 7
     assert search.metrics["paid"] == project.metrics["paid"] and own.metrics["paid"].within is None
     assert (project.named_columns("requests"), project.named_columns("events")) == (["number.ttft_ms"], ["text.plan"])
+
+
+def test_a_window_must_fit_into_the_planned_days():
+    with pytest.raises(ValueError, match="longer than the window of paid"):
+        Feature(planned_days=7, metrics={"paid": {"conversion": "paid", "within": "7d"}})

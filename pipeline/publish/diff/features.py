@@ -103,10 +103,15 @@ def _compare_metric(metric: Spot, old_baseline: str, new_baseline: str, *, annou
                 continue
             pair = pair.named(f"{variant} against {baseline}")
             is_default = baseline == new_baseline
-            pair["verdict"].state("verdict", VERDICT_LABELS, announce=announce and is_default)
+            pair.through(_verdict).state("verdict", VERDICT_LABELS, announce=announce and is_default)
             if is_default:
                 pair["guardrail"].state("guardrail", SAFETY_LABELS, announce=announce)
                 pair["change"].named("change").figure("share", signed=True)
+
+
+def _verdict(comparison: Any) -> Any:
+    """The one that the recommendation goes by, so that an outcome that only came sooner is not announced as a win."""
+    return dig(as_dict(dig(comparison, "matured")) or comparison, "verdict")
 
 
 def _against(metric: Any, default: str, baseline: str) -> dict[str, Any]:

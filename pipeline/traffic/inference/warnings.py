@@ -163,6 +163,6 @@ def _accounts(stats: SufficientStatistics) -> dict[str, Check]:
         return {}
     finding = (
         "Users of one account share a variant far more often than chance allows, so ranges and checks count "
-        "accounts. Figures are still per user. Set `unit` to choose for yourself."
+        "accounts. Figures are still per user."
     )
     return {"accounts": _check("Assigned by account", finding)}

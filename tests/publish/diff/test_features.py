@@ -117,3 +117,9 @@ def test_a_ramp_is_told_once_by_its_test_and_not_by_its_steps():
 
 def test_the_first_report_with_tests_flips_nothing():
     assert told(feature(period()), feature(period(), tests=[period("improvement")])) == []
+
+
+def test_an_outcome_that_may_only_have_come_sooner_is_not_announced_as_better():
+    early = period("improvement")
+    early["metrics"]["copied"]["variants"]["b"]["matured"] = {"verdict": "undecided"}
+    assert [kind for kind, *_ in told(feature(period()), feature(early))] == ["detail"]
