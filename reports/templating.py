@@ -30,10 +30,13 @@ _FILTERS = (
 
 
 class _Unindent(Extension):
-    """Templates are indented for their readers. Repeated over thousands of rows, that is most of a page."""
+    """Templates are indented for their readers. Repeated over thousands of rows, that is most of a page.
+
+    Jinja also drops the line break after a tag. One that follows a sentence is kept, or the next would run into it.
+    """
 
     def preprocess(self, source: str, name: str | None, filename: str | None = None) -> str:
-        return re.sub(r"(?m)^ +", "", source)
+        return re.sub(r"(?m)^ +", "", source).replace(".{% endif %}\n", ".{% endif +%}\n")
 
 
 class _CachedTemplates(BytecodeCache):
