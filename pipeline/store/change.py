@@ -130,7 +130,9 @@ class Change(Staging):
         self.parts()
         after = Contents(before.head, self.files, self._parts)
         repeats = self._store.count_repeats(self.table.name, after).to_json()
-        after = replace(after, head=TableHead(self._revision, self.new_file_id(), _fingerprint(after), None, repeats))
+        failure = before.head.failure if erase else None  # taking rows out mends no source
+        head = TableHead(self._revision, self.new_file_id(), _fingerprint(after), failure, repeats)
+        after = replace(after, head=head)
         self.writer.wait_until_durable()
         self._offered = True
         self._store.catalog.commit(self.table.name, before, after)

@@ -28,7 +28,7 @@ from pipeline.version import STAGE_VERSIONS
 from pipeline.workers import MOST_THREADS, cores
 
 _INDEX = "index"
-_ROWS_AT_ONCE = 1_000_000  # days are looked into together, since a few rows cost about as much as thousands
+_ROWS_AT_ONCE = 500_000  # days are looked into together, since a few rows cost about as much as thousands
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,7 @@ class Day:
         Columns are named as for `Window.read`. `each_attempt` is applied before attempts are merged, as prices must be,
         and the columns that it adds are kept. `where` may look at ids. `failed_usd` is null unless there was a retry.
         """
-        failed = {attempts.FAILED_USD: pl.Float64} if attempts.FAILED_USD in columns else {}
+        failed = pl.Schema({attempts.FAILED_USD: pl.Float64} if attempts.FAILED_USD in columns else {})
         left_out, added = self._resolution()
         rows = each_attempt(self.window.read(columns, where, without=left_out).cast(failed))
         if added.is_empty():
@@ -119,8 +119,8 @@ def days_of(timeline: Timeline, table: str, copy_groups: dict[int, int], cache: 
         cache.put(_INDEX, json.dumps({name: index[name] for name in days}).encode())
         cache.keep_only({_INDEX, *days})
     return [
-        replace(day, **index[name] | {"repeats": RepeatCounts.from_json(index[name]["repeats"])})
-        for name, day in days.items()
+        replace(day, key=found["key"], entry=found["entry"], repeats=RepeatCounts.from_json(found["repeats"]))
+        for day, found in zip(days.values(), map(index.__getitem__, days), strict=True)
     ]
 
 

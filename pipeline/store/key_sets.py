@@ -36,6 +36,15 @@ def common(ours: Keys, theirs: Keys) -> Keys:
     return np.intersect1d(ours, theirs)
 
 
+def numbered(keys: Keys) -> Keys:
+    """Hashes made to differ where they repeat: the second of some equal ones gains 1, the third 2, and so on."""
+    places = np.flatnonzero(may_repeat(keys))
+    places = places[np.argsort(keys[places], kind="stable")]
+    ordered, result = keys[places], keys.copy()
+    result[places] += (np.arange(len(places)) - np.searchsorted(ordered, ordered)).astype(np.uint64)
+    return result
+
+
 def _among(halves: NDArray[Any], few: NDArray[Any]) -> NDArray[np.bool_]:
     """Whether each is one of a few. They are random, so a table of their last bits rules most out at once."""
     mask = np.uint32(min(1 << (len(few).bit_length() + 6), 1 << 24) - 1)

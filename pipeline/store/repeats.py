@@ -11,6 +11,7 @@ from typing import Any, Self
 import polars as pl
 import xxhash
 
+from pipeline.store.key_sets import numbered
 from pipeline.store.keys import key_columns
 from pipeline.store.parts import BOOKKEEPING
 from pipeline.tables import LINK, Table
@@ -50,7 +51,9 @@ class RepeatCounts:
 
     @classmethod
     def from_json(cls, fields: dict[str, Any] | None) -> Self:
-        return cls(**fields | {"by_file": Counter(dict(fields["by_file"]))}) if fields else cls()
+        if not fields:
+            return cls()
+        return cls(Counter(dict(fields["by_file"])), fields["differing"], fields["example"], fields["context"])
 
     def to_json(self) -> dict[str, Any]:
         return vars(self) | {"by_file": [list(pair) for pair in sorted(self.by_file.items())]}
@@ -157,17 +160,21 @@ def _grouped_by_id(rows: pl.DataFrame, table: Table) -> pl.DataFrame:
 def _grouped_by_content(rows: pl.DataFrame, table: Table, copy_groups: Mapping[int, int]) -> pl.DataFrame:
     """Equal rows within a file all count, so the second of them repeats only the second in a copy."""
     copies = pl.col("file").replace({file: -number for file, number in copy_groups.items()})
-    nth = pl.int_range(pl.len()).over("file", "#content").alias("nth")
+    in_file = rows.select(pl.struct("file", "#content").hash()).to_series().to_numpy()
+    nth = pl.lit(pl.Series("nth", numbered(in_file) - in_file))
     rows = rows.with_columns(pl.struct(copies, "#content", nth).hash().alias("#group"))
     if "user_key" not in rows.columns or rows.is_empty():
         return rows
     # One copy may correct a row of another. A user has no more rows at one moment than any one copy gives them.
-    slot = pl.struct(copies, "time", "user_key", *scope_columns(table)).hash()
-    rows = rows.with_columns(pl.when(pl.col("user_key").is_null()).then("#group").otherwise(slot).alias("#slot"))
-    rows = rows.with_columns(
-        pl.len().over("#slot", "file").alias("#most"), pl.col("order").max().over("#group").alias("#last")
+    slot = pl.struct(copies, "time", "user_key", *scope_columns(table)).hash().alias("#slot")
+    slots = rows.lazy().filter(pl.col("user_key").is_not_null()).select(slot, "#group", "file", "order")
+    crowded = slots.unique("#group").filter(pl.col("#slot").is_duplicated())
+    corrected = (
+        slots.join(crowded, on="#slot", how="semi")
+        .with_columns(most=pl.len().over("#slot", "file"), last=pl.col("order").max().over("#group"))
+        .with_columns(latest=pl.col("#group").get(pl.col("order").arg_max()).over("#slot"))
+        .filter(pl.col("last").rank("dense", descending=True).over("#slot") > pl.col("most").max().over("#slot"))
+        .unique("#group")
+        .collect()
     )
-    is_surplus = pl.col("#last").rank("dense", descending=True).over("#slot") > pl.col("#most").max().over("#slot")
-    latest = pl.col("#group").get(pl.col("order").arg_max()).over("#slot")
-    group = pl.when(is_surplus).then(latest).otherwise("#group")
-    return rows.with_columns(group.alias("#group")).drop("#slot", "#most", "#last")
+    return rows.with_columns(pl.col("#group").replace(corrected["#group"], corrected["latest"]))

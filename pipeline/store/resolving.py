@@ -53,10 +53,9 @@ def resolve(days: list[Window], around: Window, copy_groups: dict[int, int]) -> 
         rows = rows.drop(REQUEST, strict=False).with_columns(pl.lit(None, pl.Int64).alias("#retried"))
     is_linked = repeats.has_links(stored.columns)
     is_added = pl.col("#counts") & (pl.col("#retried").is_not_null() | is_linked)
-    added = rows.filter(is_added).with_columns(pl.coalesce("#retried", "#day").alias("#day"))
-    added = added.drop("#group", "#counts", "#retried", "order", "position").partition_by(
-        "#day", as_dict=True, include_key=False
-    )
+    moved = rows.filter(is_added).with_columns(pl.coalesce("#retried", "#day").alias("#day"))
+    moved = moved.drop("#group", "#counts", "#retried", "order", "position")
+    added = moved.partition_by("#day", as_dict=True, include_key=False)
     left_out = stored if is_linked else rows.filter(is_added | ~pl.col("#counts"))
     positions = left_out.select("#day", "position").sort("position").partition_by("#day", as_dict=True)
     counts = repeats.counted_by(rows, "#day", before_linking=stored)

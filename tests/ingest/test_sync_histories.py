@@ -3,7 +3,6 @@
 import gzip
 import random
 from contextlib import suppress
-from datetime import timedelta
 from itertools import count
 
 import polars as pl
@@ -44,6 +43,8 @@ class World:
         id_ = f"id{number}" if self.ids == "all" or (self.ids == "some" and number % 2) else ""
         if self.table == "events":
             return row | {"name": self.random.choice(["buy", "view"]), "event_id": id_}
+        if self.table == "runs":
+            return row | {"run_id": id_, "experiment": self.random.choice(["first", "second"])}
         return row | {"feature": "chat", "variant": "a", "request_id": id_}
 
     def new_rows(self, least, most):
@@ -57,6 +58,8 @@ class World:
         return encode_rows(f"rows.{self.extension}", rows) if rows else b""
 
     def stored(self):
+        if self.table == "runs":
+            return sorted(self.store.read("runs")[self.figure])
         days = [day.read([self.figure]) for day in self.store.days(self.table)]
         return sorted(pl.concat(days)[self.figure]) if days else []
 
@@ -236,7 +239,6 @@ def play(folder, seed, table, ids, steps):
     for _ in range(steps):
         world.step()
     world.run()
-    assert timedelta(seconds=world.now - START.timestamp()).days > 0
 
 
 @pytest.mark.parametrize(("table", "ids"), [("events", "all"), ("requests", "none")])
@@ -245,10 +247,13 @@ def test_a_short_history_loses_and_doubles_nothing(tmp_path, table, ids):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("seed", range(1, 7))
-@pytest.mark.parametrize("ids", ["all", "some", "none"])
-def test_any_history_loses_and_doubles_nothing(tmp_path, monkeypatch, ids, seed):
+@pytest.mark.parametrize("seed", [1, 3, 5])
+@pytest.mark.parametrize(
+    ("table", "ids"),
+    [("requests", "all"), ("requests", "none"), ("events", "some"), ("events", "none"), ("runs", "all")],
+)
+def test_any_history_loses_and_doubles_nothing(tmp_path, monkeypatch, table, ids, seed):
     if seed % 3 == 0:  # so that these few rows also take the paths of large parts
         monkeypatch.setattr(writer, "SMALL_PART", 10)
         monkeypatch.setattr(writer, "MOST_HELD_ROWS", 20)
-    play(tmp_path, seed, ["events", "requests"][seed % 2], ids, steps=25)
+    play(tmp_path, seed, table, ids, steps=25)

@@ -16,7 +16,13 @@ from pipeline.store.staging import Destination, Staging
 from pipeline.workers import workers
 
 # Workers need none of the settings that may hold a secret.
-_WITHHELD = {"database": None, "notify": None, "analyst": None, "sources": {}, "server": Project().server}
+_WITHHELD: dict[str, object] = {
+    "database": None,
+    "notify": None,
+    "analyst": None,
+    "sources": {},
+    "server": Project().server,
+}
 
 
 def read_on_cluster(

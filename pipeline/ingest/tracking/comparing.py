@@ -3,6 +3,7 @@
 import numpy as np
 import polars as pl
 
+from pipeline.store.key_sets import numbered
 from pipeline.store.repeats import content_columns, has_id, id_columns, row_hash, scope_columns
 from pipeline.tables import LINK, Table
 
@@ -50,7 +51,7 @@ def replaced_lines(old: pl.DataFrame, new: pl.DataFrame, *, same_path: bool, is_
     Only a file that `is_later` can leave a row out. One at the `same_path` needs less in common to count as an edit.
     """
     # Rows with other ids may well be alike at the moment of a rotation, but not over a longer time.
-    is_renumbered = same_path and old.join(new, on="cells", how="semi")["time"].n_unique() > _MOMENTS_OF_A_ROTATION
+    is_renumbered = same_path and _moments_with_other_ids(old, new) > _MOMENTS_OF_A_ROTATION
     old, new = _paired(old, new, ["content", "slot", *(["cells"] if is_renumbered else [])])
     matched = old.filter(_MATCHED)
     if not shares_enough(matched["slot"].n_unique(), len(old), len(new)):
@@ -101,27 +102,25 @@ def shares_enough(shared: int, *sizes: int) -> bool:
     return shared >= MANY or 2 * shared >= max(min(sizes), 1)
 
 
+def _moments_with_other_ids(old: pl.DataFrame, new: pl.DataFrame) -> int:
+    alike = old.filter("has_id").filter(pl.col("cells").is_in(new["cells"].implode()))
+    return alike.filter(~pl.col("content").is_in(new["content"].implode()))["time"].n_unique()
+
+
 def _paired(one: pl.DataFrame, other: pl.DataFrame, hashes: list[str]) -> tuple[pl.DataFrame, pl.DataFrame]:
     """Both with `matched`, and `by` which hash. Each row matches at most one, by the first hash that finds one."""
-    sides = [rows.sort("file", "line").with_columns(by=pl.lit(None, pl.Enum(hashes))) for rows in (one, other)]
-    for name in hashes:
-        is_free = pl.col("by").is_null()
-        keyed = [rows.with_columns(key=pl.when(is_free).then(_numbered(name, is_free.alias("free")))) for rows in sides]
-        sides = [
-            ours.with_columns(
-                by=pl.when(pl.col("key").is_in(theirs["key"].implode()))
-                .then(pl.lit(name, pl.Enum(hashes)))
-                .otherwise("by")
-            )
-            for ours, theirs in (keyed, keyed[::-1])
-        ]
-    one, other = (rows.drop("key").with_columns(matched=pl.col("by").is_not_null()) for rows in sides)
+    sides = (one, other)
+    found_by = [np.zeros(len(rows), np.uint8) for rows in sides]
+    for number, name in enumerate(hashes, 1):
+        free = [np.flatnonzero(each == 0) for each in found_by]
+        keys = [pl.Series(numbered(rows[name].to_numpy()[places])) for rows, places in zip(sides, free, strict=True)]
+        for side in (0, 1):
+            found_by[side][free[side][keys[side].is_in(keys[1 - side].implode()).to_numpy()]] = number
+    names = pl.Series(["", *hashes], dtype=pl.Enum(["", "content", "slot", "cells"]))
+    one, other = (
+        rows.with_columns(by=names.gather(by), matched=by > 0) for rows, by in zip(sides, found_by, strict=True)
+    )
     return one, other
-
-
-def _numbered(name: str, within: pl.Expr) -> pl.Expr:
-    """A hash made to differ between the rows that share it, so that the second of them matches only a second."""
-    return pl.col(name) + pl.int_range(pl.len(), dtype=pl.UInt64).over(name, within)
 
 
 def _stretch(old: pl.DataFrame, new: pl.DataFrame) -> tuple[int, int]:

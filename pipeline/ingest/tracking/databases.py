@@ -86,7 +86,9 @@ def _sync(
     is_as_before = all((old.database, old.selection, old.reader) == (*identity, origin.reader) for old in stored)
     days = DayReader(change, origin.label, project.zone)
     with open_database(project, Mapping(change.table, origin.source)) as database:
-        spans = _spans(project, change, origin, stored, backfill) if is_as_before and database.can_seek else [None]
+        spans: list[Span | None] = [None]
+        if is_as_before and database.can_seek:
+            spans = _spans(project, change, origin, stored, backfill)
         for span in spans:
             with closing(prefetch(database.read(span), wait=True)) as batches:
                 for fetched in batches:

@@ -87,7 +87,7 @@ def _keep_gone(
     speaking = [file for file in present if file.rows_stored or (not change.table.timed and file.length)]
     at_path = {unpacked_name(file.name): file for file in speaking} | {file.name: file for file in speaking}
     by_source = {(file.name, file.source_index): file for file in speaking}
-    successors = {}
+    successors: dict[int, int] = {}
     for old in missing:
         heir = (
             by_source.get((old.name, old.source_index)) or at_path.get(old.name) or at_path.get(unpacked_name(old.name))

@@ -56,12 +56,6 @@ class Blobs(ABC):
     def sweep(self, prefix: str = "") -> None:
         """Remove what killed writers left behind. Nobody may be writing under the prefix."""
 
-    def stamps(self, prefix: str = "") -> dict[str, str]:
-        return self.etags(prefix)
-
-    def get_stamped(self, key: str) -> tuple[bytes, str]:
-        return self.get_with_etag(key)
-
     def list(self, prefix: str = "") -> list[str]:
         return sorted(self.etags(prefix))
 
