@@ -21,6 +21,7 @@ Layout = pl.DataType | DataTypeClass
 RECORDS_SAMPLED = 20
 _DECODED_BYTES = 2**20  # what is made of this much text stays in the processor's cache
 _DEPTH_OFFERED = 4
+_KEYS_OFFERED = 40  # an inner object with more is a table of the tool's own, such as of a model's prices
 
 
 class Fields:
@@ -109,10 +110,15 @@ def decoded(texts: pl.Series, layout: Layout) -> pl.Series | None:
     return None
 
 
+def as_structs(objects: pl.Series, layout: pl.Struct | None) -> pl.Series:
+    """JSON text as structs, so that it is parsed only once. Text that does not fit the layout stays as it is."""
+    structs = decoded(objects, layout) if layout and objects.dtype == pl.String and objects.count() else None
+    return objects if structs is None else structs
+
+
 def leaves(objects: pl.Series, layout: pl.Struct) -> dict[str, pl.Series]:
     """The values of a layout as text, by their dotted paths. Where some object does not fit, a key at a time."""
-    if objects.dtype == pl.String and objects.count() and (structs := decoded(objects, layout)) is not None:
-        objects = structs
+    objects = as_structs(objects, layout)
     found: dict[str, pl.Series] = {}
     for key, dtype in layout:
         values = inside(objects, key)
@@ -205,7 +211,8 @@ def _paths(value: object, path: str) -> Iterator[str]:
                 value = from_json(value)
     if isinstance(value, dict):
         for key, item in value.items() if path.count(".") < _DEPTH_OFFERED else ():
-            yield from _paths(item, f"{path}.{key}")
+            if item is not None and not (isinstance(item, dict) and len(item) > _KEYS_OFFERED):
+                yield from _paths(item, f"{path}.{key}")
         return
     yield path
     for tag in value if isinstance(value, list) else ():

@@ -14,6 +14,7 @@ from pipeline.ingest.tools.choices import Extract
 from pipeline.ingest.tools.fields import (
     RECORDS_SAMPLED,
     Fields,
+    as_structs,
     first_of,
     inside,
     is_true,
@@ -83,10 +84,8 @@ def requests_of(chunks: Iterable[Chunk], mapping: Mapping, *, is_whole: bool) ->
 def _parse(data: bytes, numbers: pl.Series, mapping: Mapping) -> Chunk:
     if any("response_cost" in record for record in parsing.first_records(data, 1)):
         return chunk_of(data, numbers, reading_only((*COLUMNS, "messages"), mapping))
-    if (keys := parsing.metadata_keys(mapping)) is None:
+    if (metadata := _metadata_layout(mapping)) is None:
         return chunk_of(data, numbers, mapping)
-    callers = dict.fromkeys(_CALLERS, texts_at(*keys)) if keys else {}
-    metadata = pl.Struct(dict(texts_at(*keys)) | dict(_METADATA) | callers)
     return parsing.records(
         data,
         numbers,
@@ -94,6 +93,13 @@ def _parse(data: bytes, numbers: pl.Series, mapping: Mapping) -> Chunk:
         [[name] for name in _OF_SPEND_LOG],
         {"metadata": metadata, "request_tags": pl.List(pl.String)},
     )
+
+
+def _metadata_layout(mapping: Mapping) -> pl.Struct | None:
+    if (keys := parsing.metadata_keys(mapping)) is None:
+        return None
+    callers = dict.fromkeys(_CALLERS, texts_at(*keys)) if keys else {}
+    return pl.Struct(dict(texts_at(*keys)) | dict(_METADATA) | callers)
 
 
 def _extract(chunk: Chunk, mapping: Mapping) -> Extract:
@@ -109,13 +115,14 @@ def _extract(chunk: Chunk, mapping: Mapping) -> Extract:
     if notes:
         logged, kind, lines = Fields(chunk.cells.filter(is_call)), kind.filter(is_call), lines.filter(is_call)
     own = {"tags": logged.nested("request_tags"), "metadata": logged.nested("metadata")}
+    paths = [path.replace("request_tags.", "tags.", 1) for path in chunk.header if "." in path]
+    paths = paths or offered(pl.DataFrame(own).head(RECORDS_SAMPLED).to_dicts())
+    own["metadata"] = as_structs(own["metadata"], _metadata_layout(mapping))
     said = leaves(own["metadata"], _METADATA)
     failed = (logged.word("status") == "failure").fill_null(False)
     notation = Notation(decimal=mapping.source.decimal, points_may_group=chunk.points_may_group)
     spent, of_usage = _spending(logged, said, failed, notation, lines)
     rows = pl.DataFrame(_requests(logged, said, kind, mapping) | _outcomes(logged, said, failed) | spent)
-    paths = [path.replace("request_tags.", "tags.", 1) for path in chunk.header if "." in path]
-    paths = paths or offered(pl.DataFrame(own).head(RECORDS_SAMPLED).to_dicts())
     # The rows of a database have no lines, and are numbered on across its chunks.
     return Extract(rows, None if chunk.lines is None else lines, partial(_reach, logged, own), paths, notes + of_usage)
 

@@ -67,7 +67,7 @@ def metadata_keys(mapping: Mapping) -> list[str] | None:
     """The keys of `metadata` that the source names. None if it needs more of it than a layout can say."""
     paths = [path.partition(".")[2] for path in mapping.paths if spelling(path.partition(".")[0]) == "metadata"]
     # A metric's column may be spelled in any letter case.
-    return paths if all(re.fullmatch(r"[\w -]+", path) for path in paths) and not mapping.named else None
+    return paths if all(re.fullmatch(r"[^\W\d][\w -]*", path) for path in paths) and not mapping.named else None
 
 
 def parsed_lines(data: bytes, numbers: pl.Series, parse: Callable[[pl.Series], pl.DataFrame | None]) -> Chunk | None:
