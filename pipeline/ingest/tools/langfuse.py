@@ -75,7 +75,7 @@ _NO_OBSERVATIONS = (
 
 
 def _parse(data: bytes, numbers: pl.Series, mapping: Mapping) -> Chunk:
-    keys = parsing.metadata_keys(mapping)
+    keys = parsing.metadata_keys(mapping, dict(_METADATA))
     if keys is None or any(path.partition(".")[0] in (*_PARAMETERS, *_COSTS, *_USAGES) for path in mapping.paths):
         return chunk_of(data, numbers, mapping)
     nested: dict[str, pl.DataType] = {"metadata": pl.Struct(dict(texts_at(*keys)) | dict(_METADATA))}

@@ -96,7 +96,7 @@ def _parse(data: bytes, numbers: pl.Series, mapping: Mapping) -> Chunk:
 
 
 def _metadata_layout(mapping: Mapping) -> pl.Struct | None:
-    if (keys := parsing.metadata_keys(mapping)) is None:
+    if (keys := parsing.metadata_keys(mapping, [*_CALLERS, *dict(_METADATA)])) is None:
         return None
     callers = dict.fromkeys(_CALLERS, texts_at(*keys)) if keys else {}
     return pl.Struct(dict(texts_at(*keys)) | dict(_METADATA) | callers)

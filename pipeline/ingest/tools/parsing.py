@@ -1,7 +1,7 @@
 """JSON objects, one a line, parsed once and only for the keys that a tool's reader uses."""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -63,11 +63,14 @@ def _as_written(layout: Layout, values: list[Any]) -> Layout:
     return pl.Struct({key: _as_written(dtype, [each[key] for each in objects if key in each]) for key, dtype in layout})
 
 
-def metadata_keys(mapping: Mapping) -> list[str] | None:
-    """The keys of `metadata` that the source names. None if it needs more of it than a layout can say."""
+def metadata_keys(mapping: Mapping, objects: Collection[str]) -> list[str] | None:
+    """The keys of `metadata` that the source names. None if it needs more than a layout can say.
+
+    That is a deeper path, the whole of one of the tool's own `objects`, or a metric's column in any letter case.
+    """
     paths = [path.partition(".")[2] for path in mapping.paths if spelling(path.partition(".")[0]) == "metadata"]
-    # A metric's column may be spelled in any letter case.
-    return paths if all(re.fullmatch(r"[^\W\d][\w -]*", path) for path in paths) and not mapping.named else None
+    are_keys = all(re.fullmatch(r"[^\W\d][\w -]*", path) and path not in objects for path in paths)
+    return paths if are_keys and not mapping.named else None
 
 
 def parsed_lines(data: bytes, numbers: pl.Series, parse: Callable[[pl.Series], pl.DataFrame | None]) -> Chunk | None:

@@ -337,3 +337,8 @@ def test_a_log_reads_the_same_as_objects_as_text_and_as_many_files(tmp_path, see
             first.rows.drop("line").rows(),
             first.not_understood,
         )
+
+
+def test_all_of_the_callers_metadata_may_be_the_segments(rows):
+    log = spend_log() | {"metadata": {"spend_logs_metadata": {"plan": "pro"}}}
+    assert rows(log, columns={"segment": "metadata.spend_logs_metadata"})["segment.plan"].to_list() == ["pro"]
