@@ -29,8 +29,8 @@ _OPENLLMETRY = ("opentelemetry-instrumentation-anthropic", "opentelemetry-instru
 _NODE = ("@opentelemetry/api", "@opentelemetry/sdk-trace-node", "@opentelemetry/exporter-trace-otlp-http", "zod")
 # LiteLLM's proxy pins its dependencies, so it has an environment of its own.
 ENVIRONMENTS = {
-    "litellm": ("litellm[proxy]", *_TRACING),
-    "python": ("inspect-ai", "anthropic", "openai", *_TRACING, *_OPENLLMETRY),
+    "litellm-proxy": ("litellm[proxy]", *_TRACING),
+    "python": ("litellm", "inspect-ai", "anthropic", "openai", *_TRACING, *_OPENLLMETRY),
     "node-6": ("ai@6", "@ai-sdk/openai@3", *_NODE),
     "node": ("ai", "@ai-sdk/otel", "@ai-sdk/openai", *_NODE),
 }
@@ -38,10 +38,10 @@ ALL = ("requests", "failed", "retried", *TOKENS)
 UNRETRIED = ("requests", "failed", *TOKENS)
 # Each case's environment, and what is read of it: files, format, table, and the figures that those logs can give.
 CASES = {
-    "litellm_router": ("litellm", [("payload-*", "litellm", "requests", ALL), ("spans-*", "otlp", "requests", TOKENS)]),
+    "litellm_router": ("python", [("payload-*", "litellm", "requests", ALL), ("spans-*", "otlp", "requests", TOKENS)]),
     # The proxy logs only the first failure of a request, so its payloads do not show every retry.
     "litellm_proxy": (
-        "litellm",
+        "litellm-proxy",
         [("spend-*", "litellm", "requests", ALL), ("payload-*", "litellm", "requests", UNRETRIED)],
     ),
     "openllmetry": ("python", [("spans-*", "otlp", "requests", ALL)]),

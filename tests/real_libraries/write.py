@@ -54,6 +54,8 @@ def gateway(url):
         deployment("old", "openai/gpt-4o"),
         deployment("new", "openai/broken"),
         deployment("claude", "anthropic/claude-sonnet-4-5"),
+        deployment("shadow", "openai/shadow"),
+        deployment("both", "openai/gpt-4o", silent_model="shadow"),
         deployment("vectors", "openai/text-embedding-3-small"),
     ]
     return {"model_list": models, "num_retries": 1, "fallbacks": [{"new": ["old"]}], "disable_cooldowns": True}
@@ -71,6 +73,12 @@ CHATS = [
     {"model": "old", "messages": said("case-turn-2 fails=9"), "litellm_session_id": "talk"},
     {"model": "old", "messages": said("case-turn-3"), "litellm_session_id": "talk"},
 ]
+
+
+def chats():
+    """The logs of older versions do not tell a shadow call from a user's, so none is made there."""
+    logged = import_module("litellm.types.utils").StandardLoggingMetadata.__annotations__
+    return [*CHATS, {"model": "both" if "is_silent_experiment" in logged else "old", "messages": said("case-mirrored")}]
 
 
 def log_payloads():
@@ -91,7 +99,7 @@ def litellm_router(url):
     router = litellm.Router(**gateway(url))
 
     async def call():
-        for chat in CHATS:
+        for chat in chats():
             with suppress(litellm.InternalServerError):
                 answer = await router.acompletion(**chat, user="u1")
                 _ = [chunk async for chunk in answer] if chat.get("stream") else None
@@ -112,9 +120,6 @@ def litellm_proxy(url):
 
     writer._insert_spend_log_to_db = insert
     models = settings.pop("model_list")
-    shadow = {"model": "openai/shadow", "api_base": f"{url}/v1", "api_key": "none"}
-    mirrored = models[0]["litellm_params"] | {"silent_model": "shadow"}
-    models += [{"model_name": "shadow", "litellm_params": shadow}, {"model_name": "both", "litellm_params": mirrored}]
     config = {
         "model_list": models,
         "router_settings": settings,
@@ -128,11 +133,7 @@ def litellm_proxy(url):
     ) as client:
         log_payloads()
         import_module("litellm").callbacks.append(proxy._ProxyDBLogger())
-        # The logs of older versions do not tell a shadow call from a user's.
-        marks_shadows = (
-            "is_silent_experiment" in import_module("litellm.types.utils").StandardLoggingMetadata.__annotations__
-        )
-        for chat in [*CHATS, {"model": "both" if marks_shadows else "old", "messages": said("case-mirrored")}]:
+        for chat in chats():
             client.post("/v1/chat/completions", json=chat | {"user": "u1"})
         client.post("/v1/responses", json={"model": "old", "input": "case-responses"})
         client.post("/v1/embeddings", json={"model": "vectors", "input": "case-embedding"})

@@ -123,6 +123,8 @@ def _extract(chunk: Chunk, mapping: Mapping) -> Extract:
     notation = Notation(decimal=mapping.source.decimal, points_may_group=chunk.points_may_group)
     spent, of_usage = _spending(logged, said, failed, notation, lines)
     rows = pl.DataFrame(_requests(logged, said, kind, mapping) | _outcomes(logged, said, failed) | spent)
+    if CHAIN in rows.columns:  # a shadow call has the trace and the prompt of the call that it mirrors
+        rows = rows.with_columns(pl.when(pl.col("purpose").is_null()).then(CHAIN))
     # The rows of a database have no lines, and are numbered on across its chunks.
     return Extract(rows, None if chunk.lines is None else lines, partial(_reach, logged, own), paths, notes + of_usage)
 

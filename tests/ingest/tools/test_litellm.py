@@ -342,3 +342,9 @@ def test_a_log_reads_the_same_as_objects_as_text_and_as_many_files(tmp_path, see
 def test_all_of_the_callers_metadata_may_be_the_segments(rows):
     log = spend_log() | {"metadata": {"spend_logs_metadata": {"plan": "pro"}}}
     assert rows(log, columns={"segment": "metadata.spend_logs_metadata"})["segment.plan"].to_list() == ["pro"]
+
+
+def test_a_shadow_call_neither_rescues_a_request_nor_parts_it_from_its_retry(tmp_path):
+    shadow = payload("s", 0.6, "shadow", metadata={"is_silent_experiment": True})
+    found = attempts(tmp_path, payload("a", 0, status="failure"), shadow, payload("b", 2))
+    assert found == [("b", 1, "large"), ("s", 1, "shadow"), ("b", 2, "large")]
