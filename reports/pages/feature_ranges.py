@@ -22,6 +22,16 @@ class Row:
     likely: str = ""
     drawn: Drawn = (None, None, None)
     is_difference: bool = False  # rather than a relative change
+    exact_value: float | None = None
+
+    @property
+    def exact_change(self) -> Drawn:
+        """What `change` and `likely` print, unrounded."""
+        if not (found := self.found) or found.difference is None:
+            return None, None, None
+        if self.is_difference:
+            return found.difference_low, found.difference, found.difference_high
+        return found.change_low, found.change, found.change_high
 
 
 @dataclass(frozen=True)
@@ -69,7 +79,7 @@ def rows_of(cells: Cells, users: dict[str, int], metric: MetricResult, in_points
     gaps = formats.alike((reach(cell.difference_low, cell.difference_high) for cell in compared), metric.unit)
 
     def row_of(name: str, cell: Comparison | Figure) -> Row:
-        row = partial(Row, name, users[name], formats.number(cell.value, values))
+        row = partial(Row, name, users[name], formats.number(cell.value, values), exact_value=cell.value)
         if not isinstance(cell, Comparison):
             return row()
         if cell.difference is None:

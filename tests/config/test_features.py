@@ -5,14 +5,14 @@ from pipeline.config.features import Feature, Metric
 from pipeline.config.project import Project
 
 
-@pytest.mark.parametrize("value", ["avg(a)", "count(a) / count(call)", "sum(a) - count(b)"])
-def test_averages_over_users_are_judged(value):
+@pytest.mark.parametrize("value", ["avg(a)", "median(a)", "count(a) / count(call)", "sum(a) - count(b)"])
+def test_averages_and_percentiles_are_judged(value):
     assert Metric(value=value).not_judged_because is None
 
 
-@pytest.mark.parametrize("value", ["median(a)", "sum(a) * sum(b)", "avg(a) + sum(b)", "p95(a) / count(b)"])
+@pytest.mark.parametrize("value", ["sum(a) * sum(b)", "avg(a) + sum(b)", "p95(a) / count(b)"])
 def test_other_values_say_why_they_are_not(value):
-    assert "no likely range" in Metric(value=value).not_judged_because
+    assert "likely range" in Metric(value=value).not_judged_because
 
 
 @pytest.mark.parametrize("margin", ["5%", " 5 % ", 0.05])
@@ -24,7 +24,7 @@ def test_a_margin_is_a_percentage_or_a_fraction(margin):
     ("settings", "message"),
     [
         ({"value": "sum(a)", "guardrail": 5}, "with a % sign"),
-        ({"value": "p95(a)", "guardrail": "5%"}, "cannot be a guardrail"),
+        ({"value": "p95(a) - p50(a)", "guardrail": "5%"}, "cannot be a guardrail"),
         ({"value": "sum(a)", "conversion": "a"}, "either"),
         ({}, "either"),
         ({"conversion": "a", "within": 7}, "with its unit"),
