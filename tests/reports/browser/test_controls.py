@@ -185,4 +185,4 @@ def test_a_banner_appears_once_the_next_run_is_overdue(tab, tmp_path, experiment
     site = write_site(tmp_path, render_site([experiment], SiteInfo(), health))
     tab.goto((site / EXPERIMENT).as_uri())
     expect(tab.get_by_text("Updates have stopped")).to_be_visible(visible=stopped)
-    expect(tab.locator("#notices")).to_contain_text(formats.minute(health.checked_at, UTC))
+    expect(tab.get_by_text(formats.minute(health.checked_at, UTC))).to_be_visible(visible=stopped)
