@@ -46,10 +46,9 @@ def feature_reports(
                 with on_its_own(name):
                     reports.append(pending.pop(name).report())
         entries.clear_unused()
-        for name in _unassigned(logs):
-            if name in project.features or name in aggregates.splits:
-                with on_its_own(name):
-                    raise UserError(f"Nothing assigns the requests of {name!r} to a variant. {_HOW_TO_ASSIGN}")
+        for name in _unassigned(logs, meant_as_tests=True):
+            with on_its_own(name):
+                raise UserError(f"Nothing assigns the requests of {name!r} to a variant. {_HOW_TO_ASSIGN}")
         for note in _notes(logs):
             on_note(note)
         return reports
@@ -63,10 +62,12 @@ _HOW_TO_ASSIGN = (
 )
 
 
-def _unassigned(logs: ProjectLogs) -> list[str]:
-    """The features whose requests have no variant, and serve no other feature's test."""
-    taken = {source for feature in logs.project.features.values() for source in feature.calls}
-    return [name for name in logs.unassigned if name not in taken]
+def _unassigned(logs: ProjectLogs, *, meant_as_tests: bool) -> list[str]:
+    """Features whose requests have no variant and serve no other's test: those with metrics or a split, or the rest."""
+    features = logs.project.features
+    taken = {source for name, feature in features.items() for source in feature.calls if source != name}
+    tests = {name for name, feature in features.items() if feature.metrics}.union(logs.aggregates.splits)
+    return [name for name in logs.unassigned if name not in taken and (name in tests) == meant_as_tests]
 
 
 def _notes(logs: ProjectLogs) -> Iterator[str]:
@@ -78,6 +79,6 @@ def _notes(logs: ProjectLogs) -> Iterator[str]:
         for source in (each for each in feature.calls if each not in requested):
             near = did_you_mean(source, requested)
             yield f"Feature {name!r} takes the calls of {source!r}, and no request names that feature.{near}"
-    if names := [name for name in _unassigned(logs) if name not in features and name not in logs.aggregates.splits]:
+    if names := _unassigned(logs, meant_as_tests=False):
         which = ", ".join(map(repr, names[:5])) + (f" and {len(names) - 5:,} more" if len(names) > 5 else "")
         yield f"The requests of {which} have no variant, so they count in Spend and in no test. {_HOW_TO_ASSIGN}"

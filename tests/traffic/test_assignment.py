@@ -58,7 +58,7 @@ def test_requests_that_nothing_assigns_get_a_message(tmp_path):
     assert names == ["chat"]
     assert "'model' have no variant" in note
     with pytest.raises(UserError, match="Nothing assigns the requests of 'chat'"):
-        report_of(tmp_path / "named", [request(1, variant=None)])
+        report_of(tmp_path / "named", [request(1, variant=None)], metrics=COPIED)
 
 
 def test_a_misspelt_feature_in_calls_gets_a_message(tmp_path):

@@ -24,6 +24,7 @@ class Rows:
     frame: pl.DataFrame
     places: Array | None = None  # None for all
     _arrays: dict[str, Array] = field(default_factory=dict)  # whole columns, shared by all selections
+    _lists: dict[str, tuple[Array, Array]] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.frame if self.places is None else self.places)
@@ -39,6 +40,21 @@ class Rows:
     def keys(self, name: str) -> Array:
         """Of a column that a day without any such id lacks."""
         return self[name] if name in self else np.full(len(self), NO_KEY, np.uint64)
+
+    def lists(self, name: str) -> tuple[Array, Array]:
+        """Of a column of numbers or of lists of them: how many each row has that are known, and all those in order."""
+        if name not in self._lists:
+            column = self.frame.get_column(name)
+            sizes = column.list.len().to_numpy() if column.dtype == pl.List else np.ones(len(column), np.uint32)
+            numbers = column.explode() if column.dtype == pl.List else column
+            known = np.r_[0, numbers.is_not_null().to_numpy().cumsum()]
+            self._lists[name] = known.take(np.r_[0, sizes.cumsum(dtype=np.intp)]), numbers.drop_nulls().to_numpy()
+        bounds, values = self._lists[name]
+        if self.places is None:
+            return np.diff(bounds), values
+        starts = bounds.take(self.places)
+        counts = bounds.take(self.places + 1) - starts
+        return counts, values.take(np.arange(counts.sum()) + (starts - counts.cumsum() + counts).repeat(counts))
 
     def series(self, name: str) -> pl.Series:
         column = self.frame.get_column(name)
@@ -141,7 +157,5 @@ class Attributed:
 
     def binned(self, total: Total, cells: Array) -> tuple[Array, Array]:
         """The cell and the bin of each known value, given each row's cell."""
-        bins = self.source.series(total.amounts)
-        if bins.dtype == pl.List:
-            cells, bins = cells.repeat(bins.list.len().to_numpy()), bins.explode()
-        return cells.compress(bins.is_not_null().to_numpy()), bins.drop_nulls().to_numpy()
+        counts, bins = self.source.lists(total.amounts)
+        return cells.repeat(counts), bins
