@@ -11,7 +11,7 @@ from typing import Literal, TypeVar
 
 import pandas as pd
 
-from pipeline.api import evaluation_frames, frames, spend_frames
+from pipeline.api import decision_frames, evaluation_frames, frames, spend_frames
 from pipeline.config.load import load_project
 from pipeline.config.project import Project
 from pipeline.dashboards.cohort import select
@@ -24,13 +24,17 @@ from pipeline.store.blobs import Blobs, open_blobs
 from pipeline.store.cache import Cache
 from pipeline.store.layout import MARKER
 from pipeline.store.store import Store
+from pipeline.traffic.power.plans import plan_test
+from pipeline.traffic.power.request import plan_request
 from pipeline.traffic.user_values import user_values
 from reports import paths
 from reports.models.base import Model
 from reports.models.dashboard import DashboardReport, Grain
+from reports.models.decision import DecisionReport
 from reports.models.evaluation import EvaluationReport
 from reports.models.experiment import ExperimentReport
-from reports.models.feature import FeatureReport, PeriodReport
+from reports.models.feature import DatedResults, FeatureReport
+from reports.models.power import AbTestPlan
 from reports.models.spend import SpendReport
 
 Report = TypeVar("Report", bound=Model)
@@ -51,8 +55,8 @@ class _StoreWithOwnCache(Store):
 
     scratch: Blobs
 
-    def cache(self, shelf: str) -> Cache:
-        return Cache(self.scratch, shelf)
+    def cache(self, namespace: str) -> Cache:
+        return Cache(self.scratch, namespace)
 
 
 class Readout:
@@ -64,7 +68,7 @@ class Readout:
 
     @property
     def features(self) -> dict[str, FeatureReport]:
-        """The published reports of traffic experiments, by name."""
+        """The published reports of features, by name."""
         return {report.name: report for report in self._published("features", FeatureReport)}
 
     @property
@@ -90,6 +94,14 @@ class Readout:
             raise UserError("There is no Spend report. It needs requests or runs, and `readout run`.")
         return reports[0]
 
+    @property
+    def decision_report(self) -> DecisionReport:
+        """The published Decisions report, which is empty until a decision is recorded."""
+        nothing = DecisionReport(
+            as_of=None, monthly_saving_usd=None, pending_saving_usd=None, decisions=[], problems=[]
+        )
+        return next(iter(self._published("decisions", DecisionReport)), nothing)
+
     def spend(self, by: spend_frames.Breakdown = "feature", *, days: int | None = None) -> pd.DataFrame:
         """A row per feature, model, node or day, over the last 7, 30 or 90 whole days, or by default all time."""
         return spend_frames.spend(self.spend_report, by, days)
@@ -98,16 +110,41 @@ class Readout:
         """A row per shift or spike in a feature's cost per request, error rate or p95 latency, newest first."""
         return spend_frames.changes(self.spend_report)
 
-    def results(self, feature: str, *, period: int = -1, baseline: str | None = None) -> pd.DataFrame:
-        """A row per judged metric and variant. Periods count from 0, oldest first."""
-        found = self._period(feature, period)
+    def results(
+        self, feature: str, *, test: int | None = None, period: int | None = None, baseline: str | None = None
+    ) -> pd.DataFrame:
+        """A row per judged metric and variant, by default of the latest test. Tests and periods count from 0."""
+        found = self._dated(feature, test, period)
         if baseline is not None:
             _one("routed variant", baseline, dict.fromkeys(found.routed))
         return frames.results(found, baseline or found.baseline)
 
+    def recommendations(self, feature: str, *, test: int | None = None) -> pd.DataFrame:
+        """A row per variant but the baseline, with what to do about it, by default after the latest test."""
+        return frames.recommendations(self._dated(feature, test, None))
+
+    def plan(
+        self,
+        feature: str,
+        change: str | float | None = None,
+        *,
+        weights: Sequence[float] = (50, 50),
+        metric: str | None = None,
+    ) -> AbTestPlan:
+        """What `readout plan --json` prints."""
+        return plan_test(self._local_project, self._store, feature, plan_request(change, weights, metric))
+
+    def decisions(self) -> pd.DataFrame:
+        """A row per published decision, newest first."""
+        return decision_frames.decisions(self.decision_report)
+
+    def decision_figures(self) -> pd.DataFrame:
+        """A row per decision, metric and variant, as they stood when it was decided."""
+        return decision_frames.figures(self.decision_report)
+
     def monitoring(self, feature: str, *, period: int = -1) -> pd.DataFrame:
         """A row per variant, with its raw figures."""
-        return frames.monitoring(self._period(feature, period))
+        return frames.monitoring(_numbered("periods", feature, self._feature(feature).periods, period))
 
     def card_metrics(self, experiment: str) -> pd.DataFrame:
         """A row per metric and variant, with its likely range."""
@@ -156,10 +193,14 @@ class Readout:
             warnings.warn(f"These are the first {len(result.rows):,} of {result.group_count:,} groups.", stacklevel=2)
         return frames.answer(result)
 
-    def user_values(self, feature: str, *, period: int = -1) -> pd.DataFrame:
-        """A row per kept user, with their variant and their value of each judged metric, before capping."""
-        here = self.project.model_copy(update={"cluster": None})  # its workers could not reach this machine's cache
-        return user_values(here, self._store, feature, period).to_pandas()
+    def user_values(self, feature: str, *, period: int | None = None) -> pd.DataFrame:
+        """A row per kept user, by default of the latest test, with their variant and each metric before capping."""
+        return user_values(self._local_project, self._store, feature, period).to_pandas()
+
+    @property
+    def _local_project(self) -> Project:
+        """A cluster's workers could not reach this machine's cache."""
+        return self.project.model_copy(update={"cluster": None})
 
     @cached_property
     def _store(self) -> Store:
@@ -178,11 +219,24 @@ class Readout:
         keys = [key for key in self._site.list(f"{folder}/") if key == paths.report_of(key.rpartition("/")[0])]
         return [model.model_validate_json(self._site.get(key)) for key in sorted(keys)]
 
-    def _period(self, feature: str, period: int) -> PeriodReport:
-        periods = _one("published feature", feature, self.features).periods
-        if not -len(periods) <= period < len(periods):
-            raise UserError(f"The periods of {feature!r} are numbered 0 to {len(periods) - 1}, oldest first.")
-        return periods[period]
+    def _feature(self, name: str) -> FeatureReport:
+        return _one("published feature", name, self.features)
+
+    def _dated(self, feature: str, test: int | None, period: int | None) -> DatedResults:
+        report = self._feature(feature)
+        if test is not None and period is not None:
+            raise UserError("Give either `test` or `period`.")
+        if test is None and (period is not None or not report.tests):
+            return _numbered("periods", feature, report.periods, -1 if period is None else period)
+        return _numbered("tests", feature, report.tests, -1 if test is None else test)
+
+
+def _numbered(kind: str, feature: str, known: Sequence[Named], number: int) -> Named:
+    if not known:
+        raise UserError(f"{feature!r} has no {kind}.")
+    if not -len(known) <= number < len(known):
+        raise UserError(f"The {kind} of {feature!r} are numbered 0 to {len(known) - 1}, oldest first.")
+    return known[number]
 
 
 def _one(kind: str, name: str, known: Mapping[str, Named]) -> Named:

@@ -7,7 +7,10 @@ from pipeline.api import UserError, open_project
 from pipeline.cli import main
 from pipeline.config.load import load_project
 from pipeline.publish.lock import run_lock
+from tests.decisions.made import write_logs
 from tests.support.projects import write_project
+
+pytestmark = pytest.mark.slow
 
 
 @pytest.fixture(scope="module")
@@ -39,11 +42,25 @@ def test_the_manual_runs_during_a_pipeline_run_and_changes_no_file(demo, monkeyp
 
 
 def test_users_values_add_up_to_the_published_results(project):
-    for name, report in project.features.items():
-        results = project.results(name).set_index(["metric", "variant"])
-        users = project.user_values(name).groupby("variant")
+    for name in ("support-chat", "search-summary"):
+        report, results = project.features[name], project.results(name, period=-1).set_index(["metric", "variant"])
+        users = project.user_values(name, period=-1).groupby("variant")
         assert users.size().to_dict() == report.periods[-1].users
         assert users[report.primary].mean().to_dict() == pytest.approx(results["value"][report.primary].to_dict())
+
+
+def test_frames_lead_with_the_latest_test_after_its_winner_has_all_traffic(tmp_path):
+    write_logs(tmp_path, {0: {"old": 1, "new": 1}, 3: {"new": 1}}, 4)
+    assert main(["run", "-c", str(tmp_path / "readout.yaml")]) == 0
+    project = open_project(tmp_path)
+    results, users = project.results("chat").set_index("variant"), project.user_values("chat").groupby("variant")
+    assert users["paid"].mean().to_dict() == pytest.approx(results["value"].to_dict()) and len(results) == 2
+    assert project.results("chat", test=0).equals(project.results("chat"))
+    assert project.recommendations("chat")[["variant", "action"]].values.tolist() == [["new", "ready_to_ship"]]
+    assert list(project.results("chat", period=-1)["variant"]) == list(project.monitoring("chat")["variant"]) == ["new"]
+    assert project.decisions().empty
+    with pytest.raises(UserError, match="either"):
+        project.results("chat", test=0, period=0)
 
 
 def test_results_can_be_had_against_another_baseline(project):
