@@ -26,8 +26,8 @@ def assumptions(plan: AbTestPlan) -> str:
     baseline, *others = map(formats.percent, plan.shares)
     new = f"{formats.listed(others)} on the new {'ones' if others[1:] else 'one'}"
     return (
-        f"That is from {before} to {after}, found four times in five, with {baseline} of {plan.unit}s on today’s "
-        f"variant and {new}."
+        f"That is from {before} to {after}. The test then has four chances in five of confirming it, with {baseline} "
+        f"of {plan.unit}s on today’s variant and {new}."
     )
 
 
@@ -71,7 +71,8 @@ def on_method(plan: AbTestPlan) -> str:
     sentences = [f"From the logs of {printed_day(plan.first_day)} to {printed_day(plan.last_day)}."]
     if plan.variance_removed >= 0.02:
         sentences.append(f"What {plan.unit}s did earlier removes {plan.variance_removed:.0%} of the variance.")
-    if any(each.extrapolated for each in (plan.planned_end, plan.open_ended, *plan.detectable)):
+    sizes = [each for each in (plan.planned_end, plan.open_ended) if each.days]
+    if any(each.extrapolated for each in sizes) or any(each.extrapolated for each in plan.detectable):
         sentences.append(f"A length with {_BEYOND_LOGS} goes beyond those logs, and is less certain.")
     return " ".join(sentences)
 

@@ -69,12 +69,18 @@ class Forecast:
     def expected(self, days: Floats, change: float | Floats) -> Contrast:
         """The comparison of the smallest variant with the baseline, whose value is taken as 1."""
         users = self._shares[:, None] * self.users(days)
-        mean, scatter = np.ones((2, len(days), 2)), np.zeros((2, len(days), 2, 2))
-        mean[1, :, 0] += change
-        scatter[..., 0, 0] = _interpolated(self._steady, "variance", days) * np.maximum(users - 1, 1)
-        scatter[1, :, 0, 0] *= self._variance_ratio(days, change)
-        raw = contrast(Moments(users, mean, scatter), *_SIDES)[0]
-        return replace(raw, variance=raw.variance * self.variance_left(days))
+        variance = _interpolated(self._steady, "variance", days)
+        ratio, slope = self._effect_on_variance(days, change)
+        explained = variance * (1 - self.variance_left(days))
+
+        def compared(of_baseline: Floats, of_variant: Floats) -> Contrast:
+            mean, scatter = np.ones((2, len(days), 2)), np.zeros((2, len(days), 2, 2))
+            mean[1, :, 0] += change
+            scatter[..., 0, 0] = np.stack([of_baseline, np.maximum(of_variant, 0)]) * np.maximum(users - 1, 1)
+            return contrast(Moments(users, mean, scatter), *_SIDES)[0]
+
+        adjusted = compared(variance - explained, variance * ratio - explained * slope**2)
+        return replace(compared(variance, variance * ratio), variance=adjusted.variance)
 
     def days_to_detect(self, change: float, width: float) -> float | None:
         """None if it takes longer than the longest test."""
@@ -111,13 +117,18 @@ class Forecast:
         senders = users * _interpolated(self._steady, "sender_share", days)
         return np.asarray(enough(users, senders, *_SIDES)[0])
 
-    def _variance_ratio(self, days: Floats, change: float | Floats) -> Floats:
-        """How a change moves the variance. An amount may move by more users or by larger ones: this takes the worse."""
+    def _effect_on_variance(self, days: Floats, change: float | Floats) -> tuple[Floats, Floats]:
+        """The factors by which a change moves the variance, and the outcome's slope on history.
+
+        A share moves because some users switch at random, which no history predicts. An amount may move by more
+        users or by larger ones, and this takes the noisier.
+        """
         factor = 1 + change + np.zeros_like(days)
         if not self._is_share:
-            return np.maximum(factor, factor**2)
+            return np.maximum(factor, factor**2), factor
         value = self.value(days)
-        return np.asarray(factor * np.maximum(1 - value * factor, 0) / np.maximum(1 - value, 1e-9))
+        rest = np.maximum(1 - value * factor, 0) / np.maximum(1 - value, 1e-9)
+        return factor * rest, np.minimum(factor, rest)
 
 
 def _interpolated(horizons: Sequence[Horizon], field: str, days: Floats) -> Floats:

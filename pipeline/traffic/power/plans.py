@@ -20,6 +20,7 @@ from pipeline.traffic.inference.comparisons import MOST_LACKING, per_noun
 from pipeline.traffic.inference.wording import definition_of, label_of, length_of, unit_of
 from pipeline.traffic.metrics import COST, REQUESTS, column_total
 from pipeline.traffic.plan import UnitKind
+from pipeline.traffic.planner import HISTORY_DAYS
 from pipeline.traffic.power.forecast import LONGEST_TEST, Forecast, Horizon
 from pipeline.traffic.power.replay import WEEKS, replayed, whole_days
 from pipeline.traffic.power.request import PlanRequest
@@ -32,6 +33,7 @@ COST_PER_USER = "cost_per_user"
 _TOO_FEW = "The logs are too few to plan from: they have"
 _FEWEST_DAYS = 2
 _PRECISE_SENDERS = 400
+_CLEAR_GAIN = 0.9  # of the variance left
 _WEEKLY_FROM = 28  # days of logs, from which a page's plan is made once a week
 
 
@@ -62,15 +64,8 @@ def next_test(logs: FeatureLogs, unit: UnitKind, entries: CacheNamespace) -> Nex
     traffic = _traffic_of(logs.project_logs, logs.name, unit)
     days = whole_days(traffic)
     days = days[: len(days) - len(days) % 7] if len(days) >= _WEEKLY_FROM else days
-    end = days[-1].end if days else 0
-    read = (
-        *traffic.own_days,
-        *(day for own in traffic.calls.values() for day in own),
-        *traffic.events.days,
-        *traffic.events.scores,
-    )
-    blocks, splits = [day.block for day in read if day.day < end], [each.model_dump_json() for each in traffic.splits]
-    entry = entries.entry("next-test", logs.name, bool(logs.tests), traffic.feature, splits, days[:1], end, blocks)
+    inputs = _inputs_before(traffic, days[-1].end if days else 0)
+    entry = entries.entry("next-test", logs.name, bool(logs.tests), days, inputs)
     if entries.holds(entry):
         return NextTest.model_validate_json(entries.cache.get(entry))
     try:
@@ -80,6 +75,18 @@ def next_test(logs: FeatureLogs, unit: UnitKind, entries: CacheNamespace) -> Nex
         found = NextTest(reason=str(refusal))
     entries.put(entry, found.model_dump_json().encode())
     return found
+
+
+def _inputs_before(logs: FeatureLogs, end: int) -> list[object]:
+    """All that a plan from the days before `end` depends on."""
+    calls = [day for own in logs.calls.values() for day in own]
+    return [
+        logs.feature,
+        [(each.span.start, each.served_one_variant) for each in (logs.before, *logs.periods) if each.span.start < end],
+        [day.block for day in (*logs.own_days, *calls) if day.day < end],
+        [day.block for day in logs.events.days if day.day < end],
+        [day.block for day in logs.events.scores if day.day < end],
+    ]
 
 
 def _traffic_of(logs: ProjectLogs, name: str, unit: UnitKind | None) -> FeatureLogs:
@@ -151,7 +158,7 @@ class _Planning:
             planned_end=planned,
             open_ended=open_ended,
             detectable=detectable,
-            notes=self._notes(horizons[-1], planned),
+            notes=self._notes(horizons, planned, open_ended),
         )
 
     def _replay(self, quickly: bool) -> list[Horizon]:
@@ -214,8 +221,8 @@ class _Planning:
             else None
         )
 
-    def _notes(self, longest: Horizon, planned: SampleSize) -> list[str]:
-        notes, unit = [], self._logs.feature.unit
+    def _notes(self, horizons: list[Horizon], planned: SampleSize, open_ended: SampleSize) -> list[str]:
+        notes, unit, longest = [], self._logs.feature.unit, horizons[-1]
         if self._logs.name != self._name:
             notes.append(
                 f"This flag has no recent exposures, so the plan takes every {unit} of {self._logs.name} to be exposed."
@@ -229,14 +236,15 @@ class _Planning:
                 f"This is rough: it rests on {formats.count(longest.senders_seen, unit)} with something to count, so "
                 f"the {unit}s needed may be off by {2 / math.sqrt(longest.senders_seen):.0%} or more."
             )
+        helped = [each.days for each in horizons if (each.variance_left or 1) < _CLEAR_GAIN]
+        if helped and (open_ended.days or 0) - self._wait > helped[-1] and len(self._days) < 2 * HISTORY_DAYS:
+            notes.append("The logs are too short to show all that history will gain, so a test may need fewer days.")
         if self._metric.within:
             notes.append(f"The days include {length_of(self._metric.within)} for the last {unit}s’ window to close.")
         if planned.days and planned.days < 7:
             notes.append("A test shorter than a week sees only some weekdays. Run a whole week if those differ.")
         if self._has_tests:
-            notes.append(
-                "These settings also apply to the feature’s earlier tests, so record any decision on those first."
-            )
+            notes.append("A plan’s settings also apply to earlier tests, so record any decision on those first.")
         return notes
 
 

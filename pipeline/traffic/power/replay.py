@@ -49,7 +49,8 @@ def replayed(logs: FeatureLogs, key: str, days: list[Span], wait: float, *, quic
 
     Accounts cannot be sampled, so `quickly` leaves out their longer replays where the logs are large.
     """
-    planner, horizons, full_history = Planner(logs), [], 0
+    planner, full_history = Planner(logs), 0
+    horizons: list[Horizon] = []
     for length in sorted({min(7 * weeks + int(wait), len(days)) for weeks in WEEKS}):
         plan = _of_one_metric(planner.plan_as_one_variant(Span(days[-length].start, days[-1].end)), key)
         full_history = full_history or len(plan.history)
@@ -118,7 +119,7 @@ def _of_mean(units: UnitMetrics, plan: ScanPlan, metric: UnitMetric, look: int, 
     left = None
     if moments.mean.shape[-1] > 2 and variance:
         left = float(np.fmin(adjust(moments, raw).variance.item() / variance, 1))
-    return Horizon(days, users, value, variance / value**2, senders / users, senders, left)
+    return Horizon(days, users, value, variance / value**2, senders / users, int(senders), left)
 
 
 def _of_percentile(
