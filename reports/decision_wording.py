@@ -34,5 +34,7 @@ def on_recommendation(record: DecisionRecord) -> str:
     return f"This {stance} the recommendation, which was {_ADVICE[record.recommended].format(record.recommended_for)}."
 
 
-def saving_of(usd: float) -> str:
-    return f"{'saves' if usd >= 0 else 'costs'} {formats.rough(abs(usd), 'usd')}{'' if usd >= 0 else ' more'} a month"
+def saving_of(usd: float, ending: str = "s") -> str:
+    """Such as "saves $380 a month". `ending` is the verb's."""
+    amount = formats.rough(abs(usd), "usd")
+    return f"save{ending} {amount} a month" if usd >= 0 else f"cost{ending} {amount} more a month"

@@ -39,7 +39,9 @@ def read_decisions(project: Project) -> tuple[list[DecisionFile], list[str]]:
                 files.append(_read(path, path.relative_to(project.folder).as_posix()))
             except UserError as mistake:
                 problems.append(str(mistake).partition("\n")[0])
-    return sorted(files, key=lambda file: (file.record.decided_at, file.name), reverse=True), problems
+    # Within one second, a later file has a higher number, and so a name that is no shorter.
+    files.sort(key=lambda file: (file.record.decided_at, len(file.name), file.name), reverse=True)
+    return files, problems
 
 
 def write_decision(project: Project, record: DecisionRecord) -> Path:

@@ -1,12 +1,11 @@
 """The Decisions report, from the recorded decisions and today's reports."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from datetime import datetime, tzinfo
+from collections.abc import Iterable, Mapping, Sequence, Set
 from itertools import combinations
 
 from pipeline.decisions.advice import DecidableReport, advice_on, is_about, is_about_latest_test
 from pipeline.decisions.files import DecisionFile
-from pipeline.decisions.rollout import mark_rollouts
+from pipeline.decisions.rollout import calls_of, mark_rollouts
 from pipeline.decisions.savings import count_savings
 from pipeline.decisions.since import since_decision
 from reports import paths
@@ -24,10 +23,9 @@ def decision_report(
     files: Sequence[DecisionFile],
     problems: list[str],
     reports: Mapping[str, DecidableReport],
-    zone: tzinfo,
-    newest_request: datetime | None = None,
+    retired: Set[str] = frozenset(),
 ) -> DecisionReport:
-    """`files` come newest first, and `reports` by their folder. `newest_request` is that of any feature."""
+    """`files` come newest first, and `reports` by their folder. `retired` features get no requests any more."""
     by_folder: dict[str, list[Decision]] = {}
     decisions = []
     for file in files:
@@ -40,9 +38,9 @@ def decision_report(
             if is_about(earlier, later.figures.start, later.figures.counts):
                 earlier.rollout = "replaced"
         if report := reports.get(folder):
-            _follow([each for each in own if each.rollout != "replaced"], report, zone, newest_request)
-    count_savings(decisions, {each.name: each for each in reports.values() if isinstance(each, FeatureReport)})
-    pending = (each.figures.monthly_saving_usd for each in decisions if each.rollout == "pending" and not each.edited)
+            _follow([each for each in own if each.rollout != "replaced"], report, retired)
+    features = {each.name: each for each in reports.values() if isinstance(each, FeatureReport)}
+    pending = count_savings(decisions, features)
     return DecisionReport(
         as_of=max((each.as_of for each in reports.values() if each.as_of), default=None),
         monthly_saving_usd=_total(each.counted_saving_usd for each in decisions),
@@ -52,11 +50,13 @@ def decision_report(
     )
 
 
-def _follow(decisions: list[Decision], report: DecidableReport, zone: tzinfo, newest_request: datetime | None) -> None:
+def _follow(decisions: list[Decision], report: DecidableReport, retired: Set[str]) -> None:
     if isinstance(report, FeatureReport):
-        mark_rollouts(decisions, report, newest_request or report.as_of)
+        mark_rollouts(decisions, report)
     for decision in decisions:
-        decision.since = since_decision(decision, report, zone)
+        if decision.kind == "feature" and calls_of(decision) <= retired:
+            decision.rollout = "ended"
+        decision.since = since_decision(decision, report)
     if is_about_latest_test(latest := decisions[0], report):
         advice = advice_on(report, latest.ship)
         has_changed = (advice.action, advice.variant) != (latest.recommended, latest.recommended_for)

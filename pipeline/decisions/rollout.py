@@ -1,30 +1,29 @@
 """Which of a feature's decisions are in effect, going by its routing and its logs."""
 
 from collections.abc import Sequence
-from datetime import datetime, timedelta
+from datetime import datetime
 
 from pipeline.decisions.advice import is_about_latest_test
+from pipeline.traffic.inference.pace import DAYS_A_MONTH
 from reports.models.decision import Decision
 from reports.models.feature import FeatureReport, PeriodReport
+from reports.models.spend import SpendReport
 
 ROLLED_OUT = 0.9  # of traffic, which leaves room for a holdback
 
 _FEWEST_REQUESTS = 100  # that say more about where traffic goes than the routing does
-_RETIRED_AFTER = timedelta(days=14)
 
 
-def mark_rollouts(decisions: Sequence[Decision], report: FeatureReport, newest_row: datetime) -> None:
+def mark_rollouts(decisions: Sequence[Decision], report: FeatureReport) -> None:
     """Sets `rollout` on a feature's decisions, which come newest first, less those that were replaced.
 
     Shipping B over A and then C over B leaves both gains in place, so it follows the baselines back from today.
     """
-    shares, times = traffic_shares(report), report.all_time.trend.times
+    shares = traffic_shares(report)
     in_use: str | None = max(shares, key=shares.__getitem__, default=None)
     if not any(each.variant == in_use for each in decisions) or shares.get(in_use or "", 0) < ROLLED_OUT:
         # While a later test runs, its baseline is what the earlier decisions led to.
         in_use = report.periods[-1].baseline if len(report.periods[-1].routed) > 1 else None
-    if not times or newest_row - times[-1] > _RETIRED_AFTER:
-        in_use = None
     for decision in decisions:
         is_latest = is_about_latest_test(decision, report)
         if decision.variant == in_use and (not is_latest or shares.get(in_use or "", 0) >= ROLLED_OUT):
@@ -33,6 +32,23 @@ def mark_rollouts(decisions: Sequence[Decision], report: FeatureReport, newest_r
             decision.rollout = "pending"
         else:
             decision.rollout = "ended"
+
+
+def retired_features(spend: SpendReport) -> set[str]:
+    """Those that had no request in the last month of the logs."""
+    months = (window for window in spend.windows if window.days == DAYS_A_MONTH)
+    return {
+        name
+        for month in months
+        for name in spend.features
+        if name not in month.features or not month.features[name].requests
+    }
+
+
+def calls_of(decision: Decision) -> set[str]:
+    """The features whose requests it is about."""
+    calls = decision.settings.get("calls")
+    return set(map(str, calls)) if isinstance(calls, list) else {decision.name}
 
 
 def traffic_shares(report: FeatureReport) -> dict[str, float]:

@@ -2,41 +2,53 @@
 
 from collections.abc import Mapping, Sequence
 from itertools import takewhile
+from math import prod
 
-from pipeline.decisions.rollout import ROLLED_OUT, rolled_out_at, traffic_shares
+from pipeline.decisions.rollout import ROLLED_OUT, calls_of, rolled_out_at, traffic_shares
 from reports import formats
 from reports.models.decision import Decision
 from reports.models.feature import FeatureReport
 
 _LEFT_OUT = {
-    "pending": "It counts once the variant has {} of the traffic.",
-    "ended": "It does not count, since the variant does not have the traffic.",
-    "replaced": "It does not count, since a later decision replaced this one.",
-    "unknown": "It does not count, since the feature has no report that shows it in use.",
+    "pending": f"That counts in the total once it has {formats.percent(ROLLED_OUT)} of the traffic.",
+    "ended": "That is not in the total, since the variant is not in use.",
+    "replaced": "That is not in the total, since a later decision replaced this one.",
+    "unknown": "That is not in the total, since no report shows the variant in use.",
 }
 
 
-def count_savings(decisions: Sequence[Decision], features: Mapping[str, FeatureReport]) -> None:
-    """Sets `counted_saving_usd` and `saving_note` on decisions, which come newest first."""
+def count_savings(decisions: Sequence[Decision], features: Mapping[str, FeatureReport]) -> list[float]:
+    """Sets `counted_saving_usd` and `saving_note` on decisions, which come newest first.
+
+    Returns what each of those that are not rolled out yet would add.
+    """
     counted: list[Decision] = []
-    for decision in reversed(decisions):
+    pending = []
+    for decision in sorted(decisions, key=lambda each: (each.rollout != "live", each.decided_at)):
+        figures = decision.figures
         if decision.kind != "feature" or decision.ship is None:
             continue
-        if (saving := decision.figures.monthly_saving_usd) is None:
-            is_known = None not in (decision.figures.monthly_cost_usd, decision.figures.baseline_monthly_cost_usd)
+        if (saving := figures.monthly_saving_usd) is None:
+            is_known = None not in (figures.monthly_cost_usd, figures.baseline_monthly_cost_usd)
             decision.saving_note = "No difference in cost was confirmed." if is_known else "The cost was not known."
-        elif decision.edited:
-            decision.saving_note = "It does not count, since the file was edited."
-        elif decision.rollout != "live":
-            decision.saving_note = _LEFT_OUT[decision.rollout].format(formats.percent(ROLLED_OUT))
-        else:
-            parts = [_holdback(decision, decisions, features[decision.name])]
-            parts += [_overlap(decision, other, features[other.name]) for other in counted if saving > 0]
-            for share, _ in filter(None, parts):
-                saving *= share
+            continue
+        if decision.edited:
+            decision.saving_note = "That is not in the total, since the file was edited."
+            continue
+        parts = [_overlap(decision, other, features[other.name]) for other in counted if saving > 0]
+        if decision.rollout == "live":
+            parts.append(_holdback(decision, decisions, features[decision.name]))
+        saving *= prod(share for share, _ in filter(None, parts))
+        if decision.rollout == "live":
             decision.counted_saving_usd = saving
             decision.saving_note = " ".join(note for _, note in filter(None, parts)) or None
+        else:
+            decision.saving_note = _LEFT_OUT[decision.rollout]
+        if decision.rollout == "pending":
+            pending.append(saving)
+        if decision.rollout in ("live", "pending"):
             counted.append(decision)
+    return pending
 
 
 def _holdback(decision: Decision, decisions: Sequence[Decision], report: FeatureReport) -> tuple[float, str] | None:
@@ -50,16 +62,12 @@ def _holdback(decision: Decision, decisions: Sequence[Decision], report: Feature
 
 def _overlap(decision: Decision, other: Decision, report: FeatureReport) -> tuple[float, str] | None:
     """Two tests that each halve the cost of the same calls save three quarters of it together, and not all."""
-    if other.name == decision.name or _calls(other).isdisjoint(_calls(decision)):
+    if other.name == decision.name or calls_of(other).isdisjoint(calls_of(decision)):
         return None
     cost, before = other.figures.monthly_cost_usd, other.figures.baseline_monthly_cost_usd
     if cost is None or not before or cost >= before:
         return None
-    if decision.figures.start and rolled_out_at(other, report) <= decision.figures.start:
+    start = decision.figures.start
+    if other.rollout == "live" and start and rolled_out_at(other, report) <= start:
         return None  # This test ran on the calls as the other had left them.
     return cost / before, f"The decision on {other.name} already made the same calls cheaper."
-
-
-def _calls(decision: Decision) -> set[str]:
-    calls = decision.settings.get("calls")
-    return set(map(str, calls)) if isinstance(calls, list) else {decision.name}

@@ -1,13 +1,13 @@
 """The Decisions page."""
 
 from reports import decision_wording, formats
-from reports.decision_wording import ROLLOUT_LABELS, choice_of, saving_of
+from reports.decision_wording import choice_of, saving_of
 from reports.kinds import KINDS
 from reports.models.decision import DecisionReport, Rollout
 from reports.page import Page
 from reports.summary import Summary, Tone
 
-_TONES: dict[Rollout, Tone] = dict.fromkeys(ROLLOUT_LABELS, "plain") | {"live": "good", "pending": "waiting"}
+_TONES: dict[Rollout, Tone] = {"live": "good", "pending": "waiting", "ended": "plain", "replaced": "plain"}
 
 
 def summarise(report: DecisionReport) -> Summary:
@@ -15,7 +15,7 @@ def summarise(report: DecisionReport) -> Summary:
     answer = [_headline(report)]
     if report.decisions:
         latest = report.decisions[0]
-        answer.append(f"The latest is on {latest.name}: {choice_of(latest.ship, latest.figures.baseline)}.")
+        answer.append(f"The latest, on {latest.name}: {choice_of(latest.ship, latest.figures.baseline)}.")
     return Summary(
         kind="decision",
         name=report.name,
@@ -35,7 +35,7 @@ def render(report: DecisionReport, page: Page) -> dict[str, bytes]:
 
 def _headline(report: DecisionReport) -> str:
     if report.monthly_saving_usd is not None:
-        return f"What has been shipped {saving_of(report.monthly_saving_usd)}."
+        return f"Shipped decisions {saving_of(report.monthly_saving_usd, '')}."
     if report.pending_saving_usd is not None:
-        return f"Once it is rolled out, what has been decided {saving_of(report.pending_saving_usd)}."
+        return f"Once rolled out, decisions will {saving_of(report.pending_saving_usd, '')}."
     return f"{formats.count(len(report.decisions), 'decision')} on record."
