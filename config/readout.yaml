@@ -49,6 +49,9 @@ features:
     metrics:
       clicked: {conversion: click, primary: true}
       spend: {value: sum(call.cost_usd)}
+  ticket-triage:
+    metrics:
+      replied: {conversion: reply_sent, primary: true}
   concise-drafts:
     hypothesis: Support staff send shorter drafts more often, and they cost less.
     owner: Support tools team

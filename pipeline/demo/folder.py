@@ -8,8 +8,10 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from pipeline.config.load import load_project
 from pipeline.config.project import Project
 from pipeline.demo.board import board_tables
+from pipeline.demo.decision import write_demo_decision
 from pipeline.demo.drills import drill_runs
 from pipeline.demo.flag import flag_tables
 from pipeline.demo.traffic import STORIES, traffic_tables
@@ -43,6 +45,7 @@ def write_demo(folder: Path, end: datetime) -> Path:
         for dashboard in example.glob("dashboards/**/*.yaml"):
             _write_if_missing(folder / dashboard.relative_to(example), dashboard.read_text("utf-8"))
         _write_data(folder / "data", end)
+        write_demo_decision(load_project(folder / "readout.yaml"))
     except OSError as error:
         raise UserError(f"Cannot write the demo to {folder}: {error.strerror}. Name another folder.") from error
     return folder / "readout.yaml"

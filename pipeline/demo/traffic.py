@@ -66,12 +66,12 @@ STORIES = {
         success_event="click",
         nodes=_SEARCH_NODES,
     ),
-    # No test runs here. A release began to put the whole ticket history into one prompt, which Spend finds.
+    # Its test is over and decided. A later release began to put a ticket's history into one prompt, which Spend finds.
     "ticket-triage": Story(
-        users=1_500,
+        users=2_500,
         visits_per_day=0.12,
-        variants={"current": Variant()},
-        splits={-63: {"current": 100}},
+        variants={"current": Variant(), "lean-prompt": Variant(success=1.25, length=0.5)},
+        splits={-63: {"current": 50, "lean-prompt": 50}, -35: {"lean-prompt": 100}},
         success_event="reply_sent",
         nodes=_TRIAGE_NODES,
         regression=(-6, "draft-reply", 4),
