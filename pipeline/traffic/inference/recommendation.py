@@ -91,7 +91,7 @@ def _no_gain(findings: Findings) -> str:
     assert primary
     is_over = comparisons.boundary.is_final or comparisons.stats.period.end or is_of_file(comparisons.stats)
     if findings.is_matured:
-        found = f"the result for {primary.name} may not last, since the outcome comes sooner with one variant"
+        found = f"the timing of {primary.name} differs, but no lasting change in it is confirmed"
         if primary.result.verdict == "collecting":
             found = f"it is too early to tell whether the result for {primary.name} will last"
     elif primary.result.verdict == "collecting":
