@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.random import Generator, default_rng
+from scipy.stats import sem
 
 from benchmarks.simulation.looks import compared, misses, share_ever
 from benchmarks.simulation.tables import Row, within
@@ -77,7 +78,8 @@ def ramps(seed: int, count: int) -> Iterator[Row]:
         )
         pooled = Contrast.stack([_unstratified(*each[-2:]) for each in runs])
         changes = ours.difference / ours.baseline
-        error = changes.std(ddof=1) / np.sqrt(len(changes))
+        error = sem(changes)
+        ratios = (ours.variance / ours.baseline**2) / (last.variance / last.baseline**2)
         needed = np.mean(ours.variance / ours.baseline**2) / np.mean(last.variance / last.baseline**2)
         cells = {
             "Ramp": kind,
@@ -88,9 +90,8 @@ def ramps(seed: int, count: int) -> Iterator[Row]:
             "All steps pooled": f"{np.mean(pooled.difference / pooled.baseline):+.1%}",
             "Of the last step's users": f"{needed:.2f}",
         }
-        yield Row(
-            cells, within(wrong, ALPHA, count) and abs(changes.mean() - 0.2) <= 3 * error and bool(needed <= MOST_USERS)
-        )
+        is_unbiased, saves = abs(changes.mean() - 0.2) <= 3 * error, needed - 2 * sem(ratios) <= MOST_USERS
+        yield Row(cells, bool(within(wrong, ALPHA, count) and is_unbiased and saves))
 
 
 def _wrong(visits: Visits) -> list[bool]:

@@ -13,6 +13,8 @@ from benchmarks.simulation.populations import AVERAGE, COMMON, LOSS, RARE, RETUR
 from benchmarks.simulation.tables import within
 from pipeline.stats.estimates import estimate
 
+pytestmark = pytest.mark.slow
+
 
 def rates(population, weights, count, *, lift=0, looks=20):
     methods = ranges_by_method(run(np.random.default_rng(0), population, weights, count, lift, looks))
@@ -64,7 +66,6 @@ def test_the_other_claims_hold(claim, experiments):
     assert all(row.holds for row in rows), rows
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     "claim", ["accounts", "ramps", "windows", "sooner", "percentiles", "calibration", "planned-end"]
 )

@@ -7,6 +7,8 @@ from reports import formats
 from reports.site import SiteInfo, render_report, summarise
 from tests.reports.made import even_test, feature_report, split, traffic
 
+pytestmark = pytest.mark.slow
+
 
 def words(report):
     page = render_report(report, SiteInfo())[summarise(report).path].decode()

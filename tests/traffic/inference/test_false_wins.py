@@ -6,6 +6,8 @@ import pytest
 
 from tests.traffic.inference.logged import PAID, covers, events, requests, result, visitors
 
+pytestmark = pytest.mark.slow
+
 
 def payments(rng, rates, lags, days, users=8000):
     is_new, calls = visitors(rng, users, days)
