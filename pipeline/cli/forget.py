@@ -54,7 +54,7 @@ def forget(
     store = Store.open(project)
     with run_lock(project, on_wait=say):
         if users:
-            _forget_users(store, users, yes)
+            _forget_users(project, store, users, yes)
         elif expired:
             _forget_expired(project, store, yes)
         else:
@@ -62,8 +62,10 @@ def forget(
             _forget_gone_rows(store, names, (first.date(), last.date()) if first and last else None, yes)
 
 
-def _forget_users(store: "Store", users: list[str], yes: bool) -> None:
+def _forget_users(project: "Project", store: "Store", users: list[str], yes: bool) -> None:
+    from pipeline.store.layout import PREVIEW_STORE
     from pipeline.store.removal import forget_users, of_users, user_keys
+    from pipeline.store.store import Store
 
     keys = user_keys([user.strip() for user in users])
     found = {removal.table: removal.rows(store, "user_key") for removal in of_users(keys)}
@@ -75,6 +77,8 @@ def _forget_users(store: "Store", users: list[str], yes: bool) -> None:
         say(f"No stored row has the user {formats.some(unseen, _NAMED)}. Ids must match exactly.")
     _confirm(f"This erases {formats.count(len(keys), 'user')} for good, and leaves them out of every later read.", yes)
     forget_users(store, keys)
+    if (project.folder / PREVIEW_STORE).exists():
+        forget_users(Store.open(project.model_copy(update={"store": PREVIEW_STORE, "database": None})), keys)
     say("Erased. The next run updates the reports. Your source files and backups are as they were.")
 
 

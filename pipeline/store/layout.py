@@ -4,6 +4,7 @@ import re
 import secrets
 from datetime import date
 
+PREVIEW_STORE = ".readout-preview"  # beside the project file, for `readout run --preview`
 MARKER = "store.json"
 CATALOG = "catalog.sqlite"
 CACHE = "cache/"

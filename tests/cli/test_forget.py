@@ -46,6 +46,13 @@ def test_a_user_is_erased_from_every_table_and_cache_and_stays_out(tmp_path, mon
         store = synced_store(project)
 
 
+def test_a_user_is_erased_from_the_store_of_previews_too(logs):
+    preview = logs.project.model_copy(update={"store": ".readout-preview"})
+    store = synced_store(preview)
+    assert main(["forget", "u3", "--yes"]) == 0
+    assert store.status("requests").rows_stored == 0
+
+
 def test_a_forgotten_user_stays_out_of_a_rebuild(logs):
     assert main(["forget", "u3", "u1", "--yes"]) == 0
     assert logs.hours() == [2, 25]
