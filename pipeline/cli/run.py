@@ -12,6 +12,7 @@ from pipeline.cli.allocators import tune_allocators
 from pipeline.cli.options import DEFAULT_CONFIG, ConfigOption
 from pipeline.cli.terminal import complain, is_interactive, say
 from pipeline.errors import UserError
+from pipeline.store.layout import PREVIEW_STORE
 from reports.kinds import KINDS
 
 if TYPE_CHECKING:
@@ -24,7 +25,6 @@ if TYPE_CHECKING:
 
 _DAY = ["%Y-%m-%d"]
 _MOST_ANSWERS = 20
-_PREVIEW_STORE = ".readout-preview"
 
 
 def run(
@@ -92,7 +92,7 @@ def _previewed(project: "Project", folder: Path) -> "Project":
     if folder.resolve() == Path(project.locate(project.publish)).resolve():
         raise UserError(f"{folder} is where the project publishes. Give --preview another folder.")
     left_alone = dict.fromkeys(("database", "notify", "cluster", "site_url", "analyst"))
-    return project.model_copy(update={"publish": str(folder.resolve()), "store": _PREVIEW_STORE, **left_alone})
+    return project.model_copy(update={"publish": str(folder.resolve()), "store": PREVIEW_STORE, **left_alone})
 
 
 def _days(project: "Project", first: datetime | None, last: datetime | None) -> "DayRange | None":
