@@ -15,7 +15,7 @@ _OWN_KEYS = {"run": (), "round": ("round_number",), "agent": _AGENT, "keyed": ()
 _FAMILIES = {"run": "metrics", "round": "round_scores", "agent": "agent_scores", "keyed": "keyed_scores"}
 
 
-class Rows:
+class GrainRows:
     """Each run's rows lie together, in the order of the runs."""
 
     def __init__(self, runs: Runs, grain: Grain) -> None:

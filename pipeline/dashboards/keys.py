@@ -7,7 +7,7 @@ from functools import cached_property
 import polars as pl
 
 from pipeline.dashboards.cohort import Selection
-from pipeline.dashboards.grains import Rows
+from pipeline.dashboards.grains import GrainRows
 from pipeline.dashboards.grammar import RUN_COLUMN_UNITS, Measure
 from pipeline.dashboards.refusals import Refusal
 from pipeline.dashboards.runs import OWN_COLUMNS, PREFIXES, by_row, named
@@ -24,7 +24,7 @@ _MAX_COMPARED = 5_000  # keys that are searched for near ones
 class Keys:
     def __init__(self, selection: Selection, grain: Grain) -> None:
         self.selection, self.runs = selection, selection.runs
-        self.rows = Rows(self.runs, grain)
+        self.rows = GrainRows(self.runs, grain)
 
     @cached_property
     def chosen(self) -> pl.Series:

@@ -6,7 +6,7 @@ import polars as pl
 
 from pipeline.dashboards.cohort import Selection
 from pipeline.dashboards.definition import Query
-from pipeline.dashboards.grains import Rows
+from pipeline.dashboards.grains import GrainRows
 from pipeline.dashboards.grammar import DATE, Filter, Measure, as_number
 from pipeline.dashboards.keys import Keys
 from pipeline.dashboards.refusals import MAX_ROWS, Refusal
@@ -86,7 +86,7 @@ def _errored_samples(runs: Runs, query: Query) -> pl.Series | None:
     """Each run's count of errored samples, or None if no run has any or the query measures no score."""
     if all(measure.source != "metric" or measure.key == ERRORED_SAMPLES for measure in query.parsed_measures):
         return None
-    errored = Rows(runs, "run").score(ERRORED_SAMPLES)
+    errored = GrainRows(runs, "run").score(ERRORED_SAMPLES)
     return errored.fill_nan(0).fill_null(0).clip(0) if (errored > 0).any() else None
 
 
@@ -167,7 +167,7 @@ def _passes(condition: Filter, of_numbers: bool) -> pl.Expr:
     return (cell == "") == (condition.operator == "is_empty")
 
 
-def _grouped(rows: Rows, observations: pl.DataFrame, query: Query) -> pl.DataFrame:
+def _grouped(rows: GrainRows, observations: pl.DataFrame, query: Query) -> pl.DataFrame:
     """The keys (`key 0`, ...) of each group, its counts, and its measures (`value 0`, ...)."""
     keys = {f"key {place}": key for place, key in enumerate(query.group_by)}
     own = {name: rows.dimension(key) for name, key in keys.items() if rows.owns(key)}
@@ -211,7 +211,7 @@ def _clustered_errors(table: pl.DataFrame, keys: list[str], column: str) -> pl.D
     return errors.filter(pl.col("runs") > 1).drop("runs")
 
 
-def _values(rows: Rows, observations: pl.DataFrame, measure: Measure) -> pl.Series:
+def _values(rows: GrainRows, observations: pl.DataFrame, measure: Measure) -> pl.Series:
     if measure.source == "metric":
         return rows.score(measure.key).gather(observations["row"]).fill_nan(None)
     return rows.runs.column(measure.key).gather(observations["run"]).cast(pl.Float64)

@@ -76,6 +76,6 @@ def failed_sources(statuses: Iterable[TableStatus]) -> Problem | None:
 
 def _counts(heading: str, by_source: dict[str, dict[str, int]]) -> list[str]:
     return [
-        f"{heading} in {source}: {'; '.join(f'{count:,} {what}' for what, count in counts.items())}."
+        f"{heading} in {source}: {'; '.join(f'{what} ({count:,})' for what, count in counts.items())}."
         for source, counts in by_source.items()
     ]

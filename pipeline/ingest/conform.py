@@ -20,7 +20,7 @@ from pipeline.ingest.values.columns import EVENT_VALUE, METRIC, type_column, typ
 from pipeline.ingest.values.numbers import note_decimals
 from pipeline.ingest.values.runs import holds_objects, with_run_details
 from pipeline.ingest.values.texts import as_text, replace_words
-from pipeline.ingest.values.typed import AmbiguousCellError, Notation, Problem, Typed, problems
+from pipeline.ingest.values.typed import AmbiguousCellError, CellProblem, Notation, Typed, problems
 from pipeline.store.dtypes import schema_of
 from pipeline.tables import LINK, SEGMENT, TEXT, TOKENS, Table
 
@@ -182,7 +182,7 @@ class Conformer:
         if given is not None:
             values = values.fill_null(self._constant(name, given))
         if name in self.table.required and name not in self.mapping.unpivoted and values.has_nulls():
-            return Typed(values, [*column.problems, Problem(values.is_null(), "is empty")])
+            return Typed(values, [*column.problems, CellProblem(values.is_null(), "is empty")])
         return Typed(values, column.problems)
 
     def _constant(self, name: str, given: str) -> pl.Series:

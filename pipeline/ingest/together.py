@@ -19,7 +19,7 @@ from pipeline.ingest.conform import Conformer
 from pipeline.ingest.filtering import LEFT_OUT
 from pipeline.ingest.mapping import Mapping
 from pipeline.ingest.partitions import partition_of
-from pipeline.ingest.readers.blocks import Block
+from pipeline.ingest.readers.blocks import TextBlock
 from pipeline.ingest.readers.json_file import only_block
 from pipeline.ingest.readers.json_lines import chunk_of, first_keys
 from pipeline.ingest.tools.by_format import line_reader_of
@@ -33,7 +33,7 @@ def parse_together(files: dict[int, SourceFile], mapping: Mapping) -> dict[int, 
     # A word for an empty cell applies only to a file that has the column.
     if not tool and (_needs_its_own_counts(mapping) or any("" in words for words in mapping.values.values())):
         return {}
-    alike: dict[object, dict[int, Block]] = {}
+    alike: dict[object, dict[int, TextBlock]] = {}
     for index, file in files.items():
         block = tool.only_block(file) if tool else only_block(file)
         if block and (keys := first_keys(block.data) if not tool or tool.is_tabular else ("any",)):
@@ -64,7 +64,7 @@ def _needs_its_own_counts(mapping: Mapping) -> bool:
     return ROW_NUMBER in mapping.renamed.values() or mapping.source.where is not None
 
 
-def _parse(group: dict[int, Block], first: SourceFile, tool: ToolReader | None) -> dict[int, Batch]:
+def _parse(group: dict[int, TextBlock], first: SourceFile, tool: ToolReader | None) -> dict[int, Batch]:
     indexes, blocks = list(group), list(group.values())
     starts = _starts(block.line_count for block in blocks)
     lines = pl.Series("line", np.concatenate([np.arange(1, block.line_count + 1) for block in blocks]))

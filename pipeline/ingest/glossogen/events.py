@@ -14,7 +14,7 @@ _USAGE = ("input_tokens", "output_tokens", "cache_read_input_tokens", "cache_cre
 
 
 @dataclass
-class EventLog:
+class RunEvents:
     first: Event | None = None
     started: Event = field(default_factory=dict)
     ended: Event | None = None
@@ -61,18 +61,18 @@ class EventLog:
 
 
 _HANDLERS = {
-    "simulation_started": EventLog.start,
-    "agent_registered": EventLog.register,
-    "agent_swapped_mid_run": EventLog.swap,
-    "round_advanced": EventLog.advance,
-    "llm_response_received": EventLog.spend,
-    "simulation_ended": EventLog.end,
+    "simulation_started": RunEvents.start,
+    "agent_registered": RunEvents.register,
+    "agent_swapped_mid_run": RunEvents.swap,
+    "round_advanced": RunEvents.advance,
+    "llm_response_received": RunEvents.spend,
+    "simulation_ended": RunEvents.end,
 }
 
 
-def read_events(files: RunFiles) -> EventLog:
+def read_events(files: RunFiles) -> RunEvents:
     """Raises OSError."""
-    log, name = EventLog(), f"{files.folder.scenario}.jsonl"
+    log, name = RunEvents(), f"{files.folder.scenario}.jsonl"
     for line, event in files.lines(name):
         log.first = log.first or event
         kind = event.get("event_type")

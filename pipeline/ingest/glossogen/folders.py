@@ -99,7 +99,7 @@ def _listing(path: str, unreadable: list[str] | None = None) -> list[str]:
         return unreadable or []
 
 
-class Problem(NamedTuple):
+class FolderProblem(NamedTuple):
     folder: int  # its place among those that were read
     file: str
     line: int | None
@@ -109,11 +109,11 @@ class Problem(NamedTuple):
 class RunFiles:
     """One run's files. A bad line or file is noted, and loses only itself."""
 
-    def __init__(self, folder: RunFolder, place: int, problems: list[Problem]) -> None:
+    def __init__(self, folder: RunFolder, place: int, problems: list[FolderProblem]) -> None:
         self.folder, self.place, self._problems = folder, place, problems
 
     def note(self, name: str, reason: str, line: int | None = None) -> None:
-        self._problems.append(Problem(self.place, f"{self.folder.run_id}/{name}", line, reason))
+        self._problems.append(FolderProblem(self.place, f"{self.folder.run_id}/{name}", line, reason))
 
     def json(self, name: str, *shapes: type[Shape]) -> Shape | None:
         if name not in self.folder.files:

@@ -10,8 +10,16 @@ from pipeline.config.project import Project
 from pipeline.config.sources import Source
 from pipeline.config.spelling import snake_case
 from pipeline.ingest.cells import cell_text
-from pipeline.ingest.glossogen.events import EventLog, read_events, seconds_of
-from pipeline.ingest.glossogen.folders import LABELS, MANIFESTS, REPLACED_KNOBS, STREAM, Problem, RunFiles, RunFolder
+from pipeline.ingest.glossogen.events import RunEvents, read_events, seconds_of
+from pipeline.ingest.glossogen.folders import (
+    LABELS,
+    MANIFESTS,
+    REPLACED_KNOBS,
+    STREAM,
+    FolderProblem,
+    RunFiles,
+    RunFolder,
+)
 from pipeline.ingest.glossogen.mapping import mapped
 from pipeline.ingest.glossogen.scores import add_keyed_files, add_report
 from pipeline.ingest.run_lists import RunLists, as_lists, number, whole_number
@@ -31,7 +39,7 @@ def read_runs(
     folders: Sequence[RunFolder], *, source: Source | None = None, project: Project | None = None, keyed: bool = True
 ) -> FolderBatch:
     """A row for each folder whose log can be opened. Without `keyed`, the keyed files are left unread."""
-    problems: list[Problem] = []
+    problems: list[FolderProblem] = []
     files = [RunFiles(folder, place, problems) for place, folder in enumerate(folders)]
     rows = _rows(files, keyed)
     if source and project and (source.columns or source.constants or source.values):
@@ -45,7 +53,7 @@ def read_runs(
 
 def read_keyed(folders: Sequence[RunFolder]) -> FolderBatch:
     """Only `run_id` and `keyed_scores`."""
-    problems: list[Problem] = []
+    problems: list[FolderProblem] = []
     lists = RunLists()
     for row, folder in enumerate(folders):
         add_keyed_files(RunFiles(folder, row, problems), lists, row)
@@ -76,7 +84,7 @@ def _rows(folders: list[RunFiles], keyed: bool) -> pl.DataFrame:
     return pl.DataFrame(runs, schema).hstack(lists.columns(len(runs)))
 
 
-def _add_setup(files: RunFiles, log: EventLog, lists: RunLists, row: int) -> None:
+def _add_setup(files: RunFiles, log: RunEvents, lists: RunLists, row: int) -> None:
     knobs = log.started.get("scenario_config")
     lists.add_knobs(row, (knobs if isinstance(knobs, dict) else {}) | (files.json(REPLACED_KNOBS, dict) or {}))
     lists.add_labels(row, files.json(LABELS, list) or [])
@@ -93,7 +101,7 @@ def _derivation(files: RunFiles, lists: RunLists, row: int) -> str | None:
     return None
 
 
-def _own_columns(files: RunFiles, log: EventLog, derivation: str | None) -> dict[str, Any]:
+def _own_columns(files: RunFiles, log: RunEvents, derivation: str | None) -> dict[str, Any]:
     folder = files.folder
     is_derived = not folder.files.isdisjoint(MANIFESTS)
     run = {

@@ -17,7 +17,7 @@ HEAD_BYTES = 256 * 1024
 
 
 @dataclass(frozen=True)
-class Block:
+class TextBlock:
     data: bytes
     """Always ends with a line end."""
     first_line: int
@@ -51,7 +51,7 @@ def head_of(file: SourceFile) -> bytes:
     return _with_plain_line_ends(head)
 
 
-def blocks_of(file: SourceFile, most_lines: int) -> Iterator[Block]:
+def blocks_of(file: SourceFile, most_lines: int) -> Iterator[TextBlock]:
     start = file.resume or Position()
     consumed, lines, rest = start.bytes, start.lines, b""
     with open_text(file) as stream:
@@ -75,11 +75,11 @@ def blocks_of(file: SourceFile, most_lines: int) -> Iterator[Block]:
                 data = data if consumed else _unmarked(data)
                 consumed, lines = consumed + size, lines + count
                 end = Position(consumed, lines) if file.source.encoding == "utf-8" else None
-                yield Block(data, lines - count + 1, count, end)
+                yield TextBlock(data, lines - count + 1, count, end)
             piece = _read(stream, limits.BLOCK_BYTES)
     rest = rest if consumed else _unmarked(rest)
     if rest.strip(b" \t\r\x1a"):
-        yield Block(rest.rstrip(b"\r") + b"\n", lines + 1, 1, None, unterminated=not rest.endswith(b"\r"))
+        yield TextBlock(rest.rstrip(b"\r") + b"\n", lines + 1, 1, None, unterminated=not rest.endswith(b"\r"))
 
 
 def count_of(byte: bytes, data: bytes) -> int:

@@ -14,7 +14,7 @@ from pipeline.ingest import limits
 from pipeline.ingest.batch import Chunk, SourceFile, rejections
 from pipeline.ingest.mapping import spelling
 from pipeline.ingest.prefetch import prefetch
-from pipeline.ingest.readers.blocks import Block, blocks_of, count_of, head_of
+from pipeline.ingest.readers.blocks import TextBlock, blocks_of, count_of, head_of
 from pipeline.ingest.readers.headers import ROWS_SEARCHED, best_header, distinct_names, is_data
 
 _SEPARATORS = (",", ";", "\t", "|")
@@ -69,7 +69,7 @@ def read(file: SourceFile) -> Iterator[Chunk]:
 
 
 def _chunks(file: SourceFile, layout: _Layout) -> Iterator[Chunk]:
-    carried: Block | None = None
+    carried: TextBlock | None = None
     for block in blocks_of(file, min(limits.BLOCK_LINES, limits.BLOCK_CELLS // len(layout.names))):
         block = _below_header(block, layout)
         if carried:
@@ -81,7 +81,7 @@ def _chunks(file: SourceFile, layout: _Layout) -> Iterator[Chunk]:
         yield _after_an_open_quote(carried, layout)
 
 
-def _after_an_open_quote(block: Block, layout: _Layout) -> Chunk:
+def _after_an_open_quote(block: TextBlock, layout: _Layout) -> Chunk:
     """If whole rows follow, the quote was a stray. Otherwise its cell is still being written."""
     separators = (line.count(layout.separator.encode()) for line in block.data.split(b"\n")[1:])
     if block.line_count > 1000 or len(layout.names) - 1 in separators:
@@ -116,7 +116,7 @@ def _layout_of(file: SourceFile) -> _Layout | None:
     return _Layout(separator, distinct_names(header), header_end, fewest, is_log)
 
 
-def _below_header(block: Block, layout: _Layout) -> Block:
+def _below_header(block: TextBlock, layout: _Layout) -> TextBlock:
     above = min(layout.header_end - block.first_line + 1, block.line_count)
     if above <= 0:
         return block
@@ -124,7 +124,7 @@ def _below_header(block: Block, layout: _Layout) -> Block:
     return replace(block, data=data, first_line=block.first_line + above, line_count=block.line_count - above)
 
 
-def _chunk(block: Block, layout: _Layout, *, more_may_follow: bool) -> tuple[Chunk, Block | None]:
+def _chunk(block: TextBlock, layout: _Layout, *, more_may_follow: bool) -> tuple[Chunk, TextBlock | None]:
     """The block's rows, and its last lines if they stop inside a quoted cell."""
     rows, carried = _Rows(layout, [], [], []), None
     if not block.data.lstrip(f" \n{layout.separator}".encode()):
@@ -149,7 +149,7 @@ def _chunk(block: Block, layout: _Layout, *, more_may_follow: bool) -> tuple[Chu
     ), carried
 
 
-def _one_row_a_line(block: Block, rows: _Rows) -> pl.DataFrame | None:
+def _one_row_a_line(block: TextBlock, rows: _Rows) -> pl.DataFrame | None:
     """Polars parses the block. A mark added to each line shows which rows have the right number of cells."""
     layout = rows.layout
     separator = layout.separator.encode()
@@ -208,7 +208,7 @@ def _is_utf8(data: bytes) -> bool:
     return data.isascii() or "\ufffd" not in data.decode(errors="replace")
 
 
-def _row_by_row(block: Block, rows: _Rows, more_may_follow: bool) -> Block | None:
+def _row_by_row(block: TextBlock, rows: _Rows, more_may_follow: bool) -> TextBlock | None:
     """For cells that span lines, and stray quotes. A quote that never closes costs its own line and no other."""
     layout = rows.layout
     lines = [line + "\n" for line in block.data.decode(errors="replace").split("\n")[:-1]]
@@ -224,7 +224,7 @@ def _row_by_row(block: Block, rows: _Rows, more_may_follow: bool) -> Block | Non
         except csv.Error as error:
             if more_may_follow and "end of data" in str(error) and len(lines) - done <= limits.CELL_LINES:
                 rest = "".join(lines[done:]).encode()
-                return Block(rest, block.first_line + done, len(lines) - done, None)
+                return TextBlock(rest, block.first_line + done, len(lines) - done, None)
             # The line that broke the row may start a good one. Those before it are not searched again.
             resume_at = max(start + reader.line_num - 1, done + 1)
             for index in range(done, resume_at):

@@ -15,7 +15,7 @@ from pipeline.ingest.batch import Chunk, SourceFile
 from pipeline.ingest.formats import format_of
 from pipeline.ingest.mapping import Mapping
 from pipeline.ingest.prefetch import prefetch
-from pipeline.ingest.readers.blocks import HEAD_BYTES, Block, blocks_of, head_of
+from pipeline.ingest.readers.blocks import HEAD_BYTES, TextBlock, blocks_of, head_of
 from pipeline.ingest.readers.json_lines import DECODER, chunk_of
 from pipeline.ingest.records import rows_within
 from pipeline.ingest.unpack import read_whole
@@ -30,7 +30,7 @@ def read(file: SourceFile, parse: Parse = chunk_of) -> Iterator[Chunk]:
     return _read_document(file, parse) if _is_document(file, head_of(file)) else prefetch(_read_lines(file, parse))
 
 
-def only_block(file: SourceFile) -> Block | None:
+def only_block(file: SourceFile) -> TextBlock | None:
     """All of a small file, if it is JSON Lines and its last line is whole."""
     with suppress(UserError):  # reading it alone will say what is wrong
         if format_of(file.name, file.source) in ("json", "jsonl"):

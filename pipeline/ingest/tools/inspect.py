@@ -18,7 +18,7 @@ from pipeline.ingest.run_lists import number
 from pipeline.ingest.tools import calls
 from pipeline.ingest.tools.choices import Choices, Extract
 from pipeline.ingest.tools.fields import RECORDS_SAMPLED, first_of, offered, reach
-from pipeline.ingest.tools.inspect_log import Log, Sample, Usage, read_log
+from pipeline.ingest.tools.inspect_log import Log, LogSample, Usage, read_log
 from pipeline.ingest.tools.inspect_scores import run_metrics, sample_scores, samples_of, unreadable_scores
 from pipeline.ingest.tools.notes import Note
 from pipeline.ingest.tools.usage import tokens
@@ -87,7 +87,7 @@ def _links(log: Log) -> list[pl.Expr]:
     ]
 
 
-def _run(log: Log, samples: list[Sample]) -> tuple[pl.DataFrame, list[Note]]:
+def _run(log: Log, samples: list[LogSample]) -> tuple[pl.DataFrame, list[Note]]:
     spec, start, end = log.eval, _moment(log.stats.started_at), _moment(log.stats.completed_at)
     counts = {name: spec.config[name] for name in ("epochs", "limit") if spec.config.get(name) is not None}
     given = flattened(_settings(log) | spec.task_args)
@@ -111,7 +111,7 @@ def _usage(log: Log, models: list[str]) -> tuple[pl.DataFrame, list[Note]]:
     return spent.with_columns(model=pl.Series(models, dtype=pl.String), run_id=pl.lit(_run_id(log))), notes
 
 
-def _trials(log: Log, samples: list[Sample], mapping: Mapping) -> tuple[pl.DataFrame, list[Note]]:
+def _trials(log: Log, samples: list[LogSample], mapping: Mapping) -> tuple[pl.DataFrame, list[Note]]:
     spec, scores = log.eval, sample_scores(log, samples)
     spent, notes = _spent([sample.model_usage.get(spec.model) for sample in samples])
     trials = [

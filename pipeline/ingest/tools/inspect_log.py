@@ -83,14 +83,14 @@ class Reduction(_LogPart):
     samples: list[Value] = []
 
 
-class Results(_LogPart):
+class LogResults(_LogPart):
     total_samples: int = 0
     completed_samples: int = 0
     scores: list[Score] = []
     sample_reductions: list[Reduction] | None = None
 
 
-class Sample(_LogPart):
+class LogSample(_LogPart):
     id: str | int
     epoch: int | None = 1
     scores: dict[str, Value] | None = None
@@ -111,8 +111,8 @@ class Log(_LogPart):
     eval: Spec
     plan: Plan = Field(default_factory=Plan)
     stats: Stats = Field(default_factory=Stats)
-    results: Results | None = None
-    samples: list[Sample] | None = None
+    results: LogResults | None = None
+    samples: list[LogSample] | None = None
     reductions: list[Reduction] | None = None
 
 

@@ -5,13 +5,13 @@ from contextlib import suppress
 from typing import Any
 
 from pipeline.ingest.run_lists import number
-from pipeline.ingest.tools.inspect_log import Log, Sample, Value
+from pipeline.ingest.tools.inspect_log import Log, LogSample, Value
 
 _GRADES = {"C": 1.0, "P": 0.5, "I": 0.0, "N": 0.0}
 _ANSWERS = {"yes": 1.0, "true": 1.0, "no": 0.0, "false": 0.0}
 
 
-def samples_of(log: Log) -> list[Sample]:
+def samples_of(log: Log) -> list[LogSample]:
     """Each sample and epoch once, as it was last. A log without its samples has them reduced over the epochs."""
     if log.samples:
         return list({(sample.id, sample.epoch): sample for sample in log.samples}.values())
@@ -20,21 +20,21 @@ def samples_of(log: Log) -> list[Sample]:
         for score in reduction.samples:
             if score.sample_id is not None:
                 scores[score.sample_id].setdefault(reduction.scorer, score)
-    return [Sample(id=sample, epoch=None, scores=its_scores) for sample, its_scores in scores.items()]
+    return [LogSample(id=sample, epoch=None, scores=its_scores) for sample, its_scores in scores.items()]
 
 
-def sample_scores(log: Log, samples: list[Sample]) -> dict[str, list[float | None]]:
+def sample_scores(log: Log, samples: list[LogSample]) -> dict[str, list[float | None]]:
     """A value for each sample under every scorer, or under each part of one that gives several. Null is missing."""
     found = [dict(_parts(sample)) for sample in samples]
     names = [name for parts in found for name in parts] or [str(each.get("name")) for each in log.eval.scorers or ()]
     return {name: [_as_number(parts.get(name)) for parts in found] for name in dict.fromkeys(names)}
 
 
-def unreadable_scores(samples: list[Sample]) -> int:
+def unreadable_scores(samples: list[LogSample]) -> int:
     return sum(any(_as_number(value) is None for _, value in _parts(sample)) for sample in samples)
 
 
-def _parts(sample: Sample) -> list[tuple[str, object]]:
+def _parts(sample: LogSample) -> list[tuple[str, object]]:
     parts: list[tuple[str, object]] = []
     for scorer, score in (sample.scores or {}).items():
         several = score.value.items() if isinstance(score.value, dict) else None
@@ -42,7 +42,7 @@ def _parts(sample: Sample) -> list[tuple[str, object]]:
     return parts
 
 
-def run_metrics(log: Log, samples: list[Sample]) -> dict[str, dict[str, Any]]:
+def run_metrics(log: Log, samples: list[LogSample]) -> dict[str, dict[str, Any]]:
     """A scorer's name stands for its first metric and its samples. The first scorer's metrics also go by theirs."""
     metrics: dict[str, dict[str, Any]] = defaultdict(dict)
     for place, score in enumerate(log.results.scores if log.results else ()):

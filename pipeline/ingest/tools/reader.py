@@ -13,7 +13,7 @@ from pipeline.ingest.batch import Chunk, SourceFile, gathered, rejections
 from pipeline.ingest.formats import format_of
 from pipeline.ingest.mapping import Mapping
 from pipeline.ingest.readers import json_file
-from pipeline.ingest.readers.blocks import Block
+from pipeline.ingest.readers.blocks import TextBlock
 from pipeline.ingest.readers.by_format import READERS
 from pipeline.ingest.records import rows_within
 from pipeline.ingest.tools.choices import Choices, Extract
@@ -55,14 +55,14 @@ class ToolReader:
         format = format if format in _JSON or (self.is_tabular and format in READERS) else "json"
         return replace(file, mapping=reading_only(self.names, file.mapping, format))
 
-    def only_block(self, file: SourceFile) -> Block | None:
+    def only_block(self, file: SourceFile) -> TextBlock | None:
         """All of a small file as lines, if it is JSON Lines or a document of one record."""
         container = self.container_of(file)
         if container.source.format == "json" and file.source.encoding == "utf-8":
             with suppress(UserError, ValueError), open_unpacked(file.path, file.name) as stream:
                 record = from_json(data := stream.read())
                 if isinstance(record, dict) and rows_within(record, container.mapping) is None:
-                    return Block(data.replace(b"\r", b" ").replace(b"\n", b" ") + b"\n", 1, 1, None)
+                    return TextBlock(data.replace(b"\r", b" ").replace(b"\n", b" ") + b"\n", 1, 1, None)
         return json_file.only_block(container)
 
     def rows_in(self, data: bytes, numbers: pl.Series, file: SourceFile) -> tuple[Chunk, Sequence[Note]]:

@@ -6,7 +6,7 @@ import polars as pl
 
 from pipeline.ingest import limits
 from pipeline.ingest.values.texts import as_text, snake_cased, texts
-from pipeline.ingest.values.typed import Problem, Typed, over_distinct, problems
+from pipeline.ingest.values.typed import CellProblem, Typed, over_distinct, problems
 from pipeline.tables import CARD_EVENT_KINDS, PURPOSES, REQUEST_STATUSES
 
 TRUE = ("true", "yes", "y", "t", "on", "x", "1", "1.0")
@@ -89,4 +89,4 @@ def _one_of(spelled: pl.Series, known: dict[str, str], expected: str) -> Typed:
         return Typed(values)
     unknown = values.is_null() & spelled.is_not_null()
     reason = f"is not {expected}. Translate it with the source's `values`"
-    return Typed(values, [Problem(unknown, reason)])
+    return Typed(values, [CellProblem(unknown, reason)])

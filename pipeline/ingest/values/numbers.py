@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from pipeline.ingest.values.texts import as_text
-from pipeline.ingest.values.typed import AmbiguousCellError, Notation, Problem, Typed, problems
+from pipeline.ingest.values.typed import AmbiguousCellError, CellProblem, Notation, Typed, problems
 
 NO_VALUE = ("", "nan", "na", "n/a", "#n/a", "<na>", "null", "none", "nil", "unknown", "\\n", "-", "–", "—")
 
@@ -46,7 +46,7 @@ def note_decimals(cells: pl.Series, notation: Notation) -> None:
         notation.shown_decimals |= _shown(_bare(cells.unique(), r"[^\d.,]+"))
 
 
-def _impossible(values: pl.Series, quantity: Quantity) -> list[Problem]:
+def _impossible(values: pl.Series, quantity: Quantity) -> list[CellProblem]:
     lowest, highest = values.min(), values.max()
     if not isinstance(lowest, int | float) or not isinstance(highest, int | float):
         return []

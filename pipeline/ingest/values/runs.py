@@ -4,7 +4,7 @@ import polars as pl
 
 from pipeline.ingest.run_details import NESTED, run_details
 from pipeline.ingest.values.texts import as_text, tidy
-from pipeline.ingest.values.typed import Notation, Problem, Typed
+from pipeline.ingest.values.typed import CellProblem, Notation, Typed
 from pipeline.tables import TABLES
 
 
@@ -19,7 +19,7 @@ def with_run_details(rows: pl.DataFrame, cells: dict[str, pl.Series], notation: 
     decimal_comma = notation.decimal == "comma" or (notation.decimal is None and notation.points_may_group)
     raw = pl.DataFrame({"run_id": rows["run_id"], **dict(sorted(details.items()))})
     stored, reasons = run_details(raw, json_columns=objects, decimal_comma=decimal_comma)
-    found = [Problem(reasons.eq_missing(reason), reason) for reason in reasons.drop_nulls().unique()]
+    found = [CellProblem(reasons.eq_missing(reason), reason) for reason in reasons.drop_nulls().unique()]
     return rows.select(own).hstack(stored), Typed(reasons, found)
 
 

@@ -8,7 +8,7 @@ import polars as pl
 
 
 @dataclass(frozen=True)
-class Problem:
+class CellProblem:
     rows: pl.Series
     """True where the cell cannot be read."""
     reason: str
@@ -18,7 +18,7 @@ class Problem:
 @dataclass(frozen=True)
 class Typed:
     values: pl.Series
-    problems: list[Problem] = field(default_factory=list)
+    problems: list[CellProblem] = field(default_factory=list)
 
 
 @dataclass
@@ -45,15 +45,15 @@ class AmbiguousCellError(Exception):
         self.row = int(rows.arg_true()[0])
 
 
-def problems(*candidates: tuple[pl.Series, str]) -> list[Problem]:
-    return [Problem(rows.fill_null(False), reason) for rows, reason in candidates if rows.any()]
+def problems(*candidates: tuple[pl.Series, str]) -> list[CellProblem]:
+    return [CellProblem(rows.fill_null(False), reason) for rows, reason in candidates if rows.any()]
 
 
 def over_distinct(text: pl.Series, convert: Callable[[pl.Series], Typed]) -> Typed:
     """Convert each distinct text once. Empty cells stay empty."""
     distinct, codes = _encoded(text)
     typed = convert(distinct)
-    found = [Problem(problem.rows.gather(codes).fill_null(False), problem.reason) for problem in typed.problems]
+    found = [CellProblem(problem.rows.gather(codes).fill_null(False), problem.reason) for problem in typed.problems]
     return Typed(typed.values.gather(codes), found)
 
 

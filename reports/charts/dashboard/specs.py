@@ -4,12 +4,11 @@ Groups are drawn by their place and labelled from a list, so that no name in the
 `labels`, `room` (the pixels that the longest label needs) and the like are parameters that come with the rows.
 """
 
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
+
+import altair as alt
 
 from reports.charts import theme
-
-if TYPE_CHECKING:
-    import altair as alt
 
 Scale = Literal["places", "number", "date"]
 
@@ -18,15 +17,11 @@ SHAPES = ["circle", "square", "triangle-up"]
 _PLACES = list(range(len(theme.COLOURS)))
 
 
-def _base() -> "alt.Chart":
-    import altair as alt
-
+def _base() -> alt.Chart:
     return alt.Chart(alt.NamedData("rows"))
 
 
-def _groups(domain: bool = True, **scale: Any) -> "alt.X":
-    import altair as alt
-
+def _groups(domain: bool = True, **scale: Any) -> alt.X:
     crowded = "width / length(labels) < room"
     axis = alt.Axis(
         domain=domain,
@@ -42,20 +37,16 @@ def _groups(domain: bool = True, **scale: Any) -> "alt.X":
     return alt.X("x:O", axis=axis, scale=alt.Scale(domain=alt.ExprRef("sequence(length(labels))"), **scale), title="")
 
 
-def _figures(**options: Any) -> "alt.Axis":
-    import altair as alt
-
+def _figures(**options: Any) -> alt.Axis:
     short = "abs(datum.value) >= 1e6 ? replace(format(datum.value, '~s'), 'G', 'B') : datum.label"
     return alt.Axis(labelExpr=short, **options)
 
 
-def _colour() -> "alt.Color":
-    import altair as alt
-
+def _colour() -> alt.Color:
     return alt.Color("series:N", scale=alt.Scale(domain=_PLACES, range=theme.COLOURS), legend=None)
 
 
-def _spreads(chart: "alt.Chart", colour: "alt.Color | alt.ColorValue", opacity: float) -> list["alt.Chart"]:
+def _spreads(chart: alt.Chart, colour: alt.Color | alt.ColorValue, opacity: float) -> list[alt.Chart]:
     """The caps keep a measured spread of zero visible."""
     known = chart.transform_filter("isValid(datum.low)").encode(color=colour)
     caps = [known.mark_tick(size=9, thickness=1.5, opacity=opacity, orient="horizontal", aria=False) for _ in range(2)]
@@ -64,9 +55,7 @@ def _spreads(chart: "alt.Chart", colour: "alt.Color | alt.ColorValue", opacity: 
 
 
 @theme.reusable
-def bars(spreads: bool) -> "alt.TopLevelMixin":
-    import altair as alt
-
+def bars(spreads: bool) -> alt.TopLevelMixin:
     offset = alt.XOffset("series:N", scale=alt.Scale(domain=alt.ExprRef("sequence(seriesCount)"), paddingInner=0.1))
     # A few groups on a wide page would otherwise be slabs.
     margin = alt.ExprRef("max(0.15, (width / (40 + 56 * seriesCount) - length(labels)) / 2)")
@@ -80,9 +69,7 @@ def bars(spreads: bool) -> "alt.TopLevelMixin":
 
 
 @theme.reusable
-def lines(scale: Scale, spreads: bool, dots: bool) -> "alt.TopLevelMixin":
-    import altair as alt
-
+def lines(scale: Scale, spreads: bool, dots: bool) -> alt.TopLevelMixin:
     ticks = alt.ExprRef("clamp(width / 90, 3, 10)")
     x = {
         "places": _groups(type="point", padding=0.4),
@@ -102,9 +89,7 @@ def lines(scale: Scale, spreads: bool, dots: bool) -> "alt.TopLevelMixin":
 
 
 @theme.reusable
-def scatter(tips: bool, names: bool) -> "alt.TopLevelMixin":
-    import altair as alt
-
+def scatter(tips: bool, names: bool) -> alt.TopLevelMixin:
     ticks = alt.ExprRef("clamp(width / 90, 3, 10)")
     chart = _base().encode(
         x=alt.X("x:Q", scale=alt.Scale(zero=False, nice=False, padding=36), axis=_figures(tickCount=ticks, grid=True)),
@@ -118,9 +103,7 @@ def scatter(tips: bool, names: bool) -> "alt.TopLevelMixin":
 
 
 @theme.reusable
-def heatmap(tips: bool) -> "alt.TopLevelMixin":
-    import altair as alt
-
+def heatmap(tips: bool) -> alt.TopLevelMixin:
     axis = alt.Axis(
         labelExpr="rowLabels[datum.value]",
         labelLimit=alt.ExprRef("clamp(width / 3, 90, 220)"),
