@@ -67,23 +67,7 @@ def encode(value: object) -> memoryview:
     Each array or frame is a column, and the schema's metadata says where it belongs.
     """
     buffers: list[pa.Buffer] = []
-
-    def outline(part: Any) -> Any:
-        if isinstance(part, np.ndarray):
-            stored = narrowed(part) if part.dtype.kind in "iu" and part.size > 1000 else part
-            buffers.append(pa.py_buffer(np.ascontiguousarray(stored).reshape(-1).view(np.uint8).data))
-            return ["array", len(buffers) - 1, stored.dtype.str, part.dtype.str, part.shape]
-        if isinstance(part, pl.DataFrame):
-            buffers.append(pa.py_buffer(part.write_ipc_stream(None, compression="lz4").getbuffer()))
-            return ["frame", len(buffers) - 1]
-        if dataclasses.is_dataclass(part):
-            fields = [outline(getattr(part, field.name)) for field in dataclasses.fields(part)]
-            return ["dataclass", type(part).__module__, type(part).__name__, fields]
-        if isinstance(part, dict):
-            return ["dict", {key: outline(each) for key, each in part.items()}]
-        return ["list", [outline(each) for each in part]] if isinstance(part, list) else part
-
-    metadata = {"outline": json.dumps(outline(value))}
+    metadata = {"outline": json.dumps(_outline(value, buffers))}
     columns = [
         pa.Array.from_buffers(pa.large_binary(), 1, [None, pa.py_buffer(np.array([0, len(each)]).data), each])
         for each in buffers
@@ -97,25 +81,41 @@ def encode(value: object) -> memoryview:
 def decode(data: bytes, kind: type[T]) -> T:
     """Unlike unpickling, this can make only the project's own dataclasses."""
     batch = pa.ipc.open_stream(data).read_next_batch()
-
-    def built(part: Any) -> Any:
-        match part:
-            case ["array", place, stored, dtype, shape]:
-                numbers = np.frombuffer(batch.column(place)[0].as_buffer(), stored)
-                return numbers.astype(dtype).reshape(shape)
-            case ["frame", place]:
-                return pl.read_ipc_stream(batch.column(place)[0].as_py())
-            case ["dataclass", module, name, fields]:
-                made = getattr(sys.modules[module], name)
-                assert isinstance(made, type) and dataclasses.is_dataclass(made)
-                assert made.__module__.startswith("pipeline.")
-                return made(*map(built, fields))
-            case ["dict", items]:
-                return {key: built(each) for key, each in items.items()}
-            case ["list", items]:
-                return [built(each) for each in items]
-        return part
-
-    value = built(json.loads(batch.schema.metadata[b"outline"]))
+    value = _built(json.loads(batch.schema.metadata[b"outline"]), batch)
     assert isinstance(value, kind)
     return value
+
+
+def _outline(part: Any, buffers: list[pa.Buffer]) -> Any:
+    if isinstance(part, np.ndarray):
+        stored = narrowed(part) if part.dtype.kind in "iu" and part.size > 1000 else part
+        buffers.append(pa.py_buffer(np.ascontiguousarray(stored).reshape(-1).view(np.uint8).data))
+        return ["array", len(buffers) - 1, stored.dtype.str, part.dtype.str, part.shape]
+    if isinstance(part, pl.DataFrame):
+        buffers.append(pa.py_buffer(part.write_ipc_stream(None, compression="lz4").getbuffer()))
+        return ["frame", len(buffers) - 1]
+    if dataclasses.is_dataclass(part):
+        fields = [_outline(getattr(part, field.name), buffers) for field in dataclasses.fields(part)]
+        return ["dataclass", type(part).__module__, type(part).__name__, fields]
+    if isinstance(part, dict):
+        return ["dict", {key: _outline(each, buffers) for key, each in part.items()}]
+    return ["list", [_outline(each, buffers) for each in part]] if isinstance(part, list) else part
+
+
+def _built(part: Any, batch: pa.RecordBatch) -> Any:
+    match part:
+        case ["array", place, stored, dtype, shape]:
+            numbers = np.frombuffer(batch.column(place)[0].as_buffer(), stored)
+            return numbers.astype(dtype).reshape(shape)
+        case ["frame", place]:
+            return pl.read_ipc_stream(batch.column(place)[0].as_py())
+        case ["dataclass", module, name, fields]:
+            made = getattr(sys.modules[module], name)
+            assert isinstance(made, type) and dataclasses.is_dataclass(made)
+            assert made.__module__.startswith("pipeline.")
+            return made(*(_built(each, batch) for each in fields))
+        case ["dict", items]:
+            return {key: _built(each, batch) for key, each in items.items()}
+        case ["list", items]:
+            return [_built(each, batch) for each in items]
+    return part

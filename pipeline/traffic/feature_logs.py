@@ -43,6 +43,8 @@ class ProjectLogs:
         crowded = {name for table in tables for name in table.crowded}
         self.assigned = sorted({day.feature for day in days if any(day.variants)} | crowded)  # those that get a report
         self.unassigned = sorted({day.feature for day in days}.difference(self.assigned))
+        metrics = (metric for feature in self.project.features.values() for metric in feature.metrics.values())
+        self.events_read = {event for metric in metrics for event in metric.events}
         lasts = [day.last for log in aggregates.events.values() for day in log.days if day.last]
         self.now = max([*lasts, *(day.last for day in days)], default=0)
 

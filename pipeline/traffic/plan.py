@@ -36,6 +36,7 @@ class EventScope:
 
     sources: list[str]  # the features whose requests count for it
     foreign: list[str]  # the other features that its events name
+    foreign_names: list[str]  # the events that only other features' metrics read
     since: int  # a score of an earlier request belongs to an earlier period
 
 

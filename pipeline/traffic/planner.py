@@ -54,7 +54,7 @@ class Planner:
             variants=variants,
             buckets=1 if unit == "account" or self._has_shared_units(span) else _buckets(days),
             days=days,
-            scope=EventScope(logs.sources, self._foreign([*history, *days]), span.start),
+            scope=self._scope([*history, *days], span.start),
             joins_calls=last.joins_calls,
             logged_until={table: min(time, span.end) for table, time in logs.logged_until.items()},
             metrics=self._metrics(steps, days) if last.period else None,
@@ -87,7 +87,7 @@ class Planner:
             plan,
             variants=[""],
             days=days or [replace(plan.days[0], span=Span(span.start, span.start))],
-            scope=EventScope(logs.sources, self._foreign([*history, *days]), span.start),
+            scope=self._scope([*history, *days], span.start),
             history=history,
             metrics=self._metrics(steps, days),
             is_ramp=False,
@@ -154,12 +154,16 @@ class Planner:
             if day.overlaps(span) and (calls or events):
                 yield DayPlan(0, day, day.within(span), [day], None, calls, events, [])
 
-    def _foreign(self, days: list[DayPlan]) -> list[str]:
+    def _scope(self, days: list[DayPlan], since: int) -> EventScope:
         """A value of an event's `feature` that is no feature of the project means something else, and is ignored."""
-        logs = self._logs.project_logs
-        named = {name for day in days for block in (*day.events, *day.late_scores) for name in block.labels["feature"]}
+        own, logs = self._logs, self._logs.project_logs
+        blocks = [block for day in days for block in (*day.events, *day.late_scores)]
+        named = {name for block in blocks for name in block.labels["feature"]}
         features = {*logs.assigned, *logs.unassigned, *logs.project.features, *logs.aggregates.splits}
-        return sorted(named & features - {self._logs.name, *self._logs.sources})
+        foreign_names = logs.events_read - {event for metric in own.feature.metrics.values() for event in metric.events}
+        return EventScope(
+            own.sources, sorted(named & features - {own.name, *own.sources}), sorted(foreign_names), since
+        )
 
     def _metrics(self, steps: Sequence[PeriodLogs], days: list[DayPlan]) -> MetricSet:
         logs = self._logs

@@ -44,3 +44,10 @@ def test_the_menu_has_no_other_features_events_and_marks_what_repeats_a_metric(t
     report = report_of(tmp_path, [request(1)], events, metrics=metrics, others=others)
     repeats = {each.key: each.same_as for each in report.bases if each.kind == "event" or each.same_as}
     assert repeats == {"event:copy": "metric:copied", "event:share": None, "latency_ms": "metric:latency"}
+
+
+def test_another_features_event_makes_no_user_active(tmp_path):
+    requests, events = [request(1, "gone"), request(100)], [event(100), event(100, "gone", "click")]
+    others = {"search": {"metrics": {"clicked": {"conversion": "click"}}}}
+    report = report_of(tmp_path, requests, events, metrics={"copied": {"conversion": "copy"}}, others=others)
+    assert report.all_time.trend.values["metric:copied"]["a"][-1] == 1

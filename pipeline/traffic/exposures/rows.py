@@ -111,9 +111,11 @@ class UserAccounts:
 
 
 def own_events(events: Rows, scope: EventScope) -> Rows:
-    """Without those that name another feature, or a request of another feature or of an earlier time."""
+    """Without those of other features, and those that name a request of another feature or of an earlier time."""
     if scope.foreign:
         events = events.where(events.among("feature", scope.foreign, NO_ROW) == NO_ROW)
+    if scope.foreign_names:
+        events = events.where(events.among("name", scope.foreign_names, NO_ROW) == NO_ROW)
     if "source" in events:
         source = events.among("source", ["", *scope.sources], NO_ROW)
         events = events.where((source == 0) | ((source > 0) & (events["requested"] >= scope.since)))

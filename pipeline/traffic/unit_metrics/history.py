@@ -1,7 +1,7 @@
 """What each user did while the feature served a single variant: the covariates of CUPED."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -13,7 +13,7 @@ from pipeline.traffic.daily.blocks import Bucket
 from pipeline.traffic.exposures.key_index import KeyIndex
 from pipeline.traffic.exposures.rows import Attributed, own_events, read_blocks
 from pipeline.traffic.metrics import Total
-from pipeline.traffic.plan import EventScope, ScanPlan
+from pipeline.traffic.plan import ScanPlan
 
 HAS_HISTORY = "has history"
 
@@ -35,7 +35,7 @@ class History:
             for calls in (each.during(day.span) for each in read_blocks(day.calls, cache, bucket)):
                 add(None, Attributed.of(calls, users.add(calls["user"])))
             # A score that arrives on this day may be of a request from an earlier split.
-            scope = EventScope(plan.scope.sources, plan.scope.foreign, day.span.start)
+            scope = replace(plan.scope, since=day.span.start)
             for events in (own_events(each.during(day.span), scope) for each in read_blocks(day.events, cache, bucket)):
                 attributed = Attributed.of(events, users.add(events["user"]))
                 for name, places in attributed.source.by_name():
