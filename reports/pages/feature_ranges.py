@@ -35,7 +35,7 @@ class Row:
 
 
 @dataclass(frozen=True)
-class Block:
+class RangeTable:
     key: str
     metric: MetricResult
     rows: list[Row]
@@ -95,16 +95,16 @@ def rows_of(cells: Cells, users: dict[str, int], metric: MetricResult, in_points
     return [row_of(name, cell) for name, cell in cells.items()]
 
 
-def block_of(key: str, metric: MetricResult, cells: Cells, users: dict[str, int], in_points: bool) -> Block:
+def block_of(key: str, metric: MetricResult, cells: Cells, users: dict[str, int], in_points: bool) -> RangeTable:
     rows = rows_of(cells, users, metric, in_points)
     kinds = {row.is_difference for row in rows if row.likely}
     if len(kinds) > 1:
         # A bare difference has no place on an axis of relative changes.
         rows = [replace(row, drawn=(None, None, None)) if row.is_difference else row for row in rows]
-    return Block(key, metric, rows, in_points, of_differences=in_points or kinds == {True})
+    return RangeTable(key, metric, rows, in_points, of_differences=in_points or kinds == {True})
 
 
-def on_shared_axes(blocks: list[Block]) -> list[Block]:
+def on_shared_axes(blocks: list[RangeTable]) -> list[RangeTable]:
     """Relative changes share an axis, and so do the built-in rates. Any other difference has its metric's own."""
     scales = [
         (block.of_differences, block.key if block.of_differences and not block.in_points else "") for block in blocks
@@ -116,7 +116,7 @@ def on_shared_axes(blocks: list[Block]) -> list[Block]:
     return [replace(block, axis=axes[scale]) for block, scale in zip(blocks, scales, strict=True)]
 
 
-def _axis(blocks: list[Block]) -> Axis:
+def _axis(blocks: list[RangeTable]) -> Axis:
     ranges = [(row.drawn[0], row.drawn[2]) for block in blocks for row in block.rows]
     findings = [row.drawn[1] for block in blocks for row in block.rows if block.metric.primary or _is_finding(row)]
     must_hold = [1.25 * value for value in (*findings, *(block.drawn_limit for block in blocks)) if value]

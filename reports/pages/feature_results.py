@@ -13,7 +13,7 @@ from reports.models.feature import DatedResults, FeatureReport
 from reports.models.results import Graph, MetricResult, OutcomeByAge, Segment, SegmentDifference
 from reports.pages.feature_answer import answer_of, comparison, guardrails, in_points, ordered
 from reports.pages.feature_names import dates_of, key_of, split_of
-from reports.pages.feature_ranges import Block, Cells, Row, block_of, on_shared_axes, rows_of
+from reports.pages.feature_ranges import Cells, RangeTable, Row, block_of, on_shared_axes, rows_of
 
 
 def results_views(report: FeatureReport, places: dict[str, int], zone: tzinfo) -> dict[str, "ResultsView"]:
@@ -94,7 +94,7 @@ class ResultsView:
         total = sum(self.results.users[each] for each in self.routed)
         return self.results.users[name] / total if total and name in self.routed else None
 
-    def blocks(self, baseline: str | None) -> tuple[list[Block], list[Block]]:
+    def blocks(self, baseline: str | None) -> tuple[list[RangeTable], list[RangeTable]]:
         """The project's metrics, which share one axis, and the built-in ones."""
         own, built_in = (
             on_shared_axes(
@@ -133,12 +133,12 @@ class ResultsView:
     def segment_differences(self, key: str, column: str) -> list[SegmentDifference]:
         return [each for each in self.results.segment_differences if (each.metric, each.column) == (key, column)]
 
-    def segment_blocks(self, key: str) -> dict[str, list[tuple[Segment, Block]]]:
+    def segment_blocks(self, key: str) -> dict[str, list[tuple[Segment, RangeTable]]]:
         """One metric in every segment, by the segment's column."""
         metric, baseline = self.metrics[key], self.results.baseline
         segments = [segment for segment in self.results.segments if key in segment.metrics]
         tables = [self._table(key, metric, each.metrics[key], baseline, each.users) for each in segments]
-        by_column: dict[str, list[tuple[Segment, Block]]] = {}
+        by_column: dict[str, list[tuple[Segment, RangeTable]]] = {}
         for segment, block in zip(segments, on_shared_axes(tables), strict=True):
             by_column.setdefault(segment.column, []).append((segment, block))
         return by_column
@@ -170,7 +170,7 @@ class ResultsView:
 
     def _table(
         self, key: str, metric: MetricResult, cells: Cells, baseline: str | None, users: dict[str, int]
-    ) -> Block:
+    ) -> RangeTable:
         names = sorted(cells, key=lambda name: (name != baseline, name not in self.routed, self.places[name]))
         return block_of(key, metric, {name: cells[name] for name in names}, users, in_points(metric, self.results))
 
