@@ -22,16 +22,8 @@ with ThreadPoolExecutor(4) as pool:
 """
 
 
-@pytest.mark.parametrize(
-    "work",
-    [
-        "ingest.tracking.reading",
-        "store.writer",
-        "traffic.daily.reduce",
-        "traffic.daily.crossings",
-        "traffic.users.follow",
-    ],
-)
+@pytest.mark.slow
+@pytest.mark.parametrize("work", ["ingest.tracking.reading", "store.writer", "traffic.aggregate"])
 def test_threads_can_bring_polars_their_first_arrays_at_once(work):
     picked = subprocess.check_output([sys.executable, "-c", RACE, f"pipeline.{work}"], text=True)
     assert picked.split() == ["72"] * 4
