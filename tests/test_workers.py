@@ -17,6 +17,7 @@ from pipeline.workers import workers
 from tests.support.machine import free_port
 from tests.support.projects import synced_store
 from tests.support.workload import write_workload
+from tests.traffic.reference.designs import design_report, random_design
 
 LOOPBACK = ["--host=127.0.0.1", "--no-dashboard", "--dashboard-address=127.0.0.1:0"]
 
@@ -45,6 +46,7 @@ def reports(project):
     return [report.to_json() for report in feature_reports(project, synced_store(project))]
 
 
+@pytest.mark.slow
 def test_a_cluster_gives_one_machines_reports_also_when_a_worker_is_killed(cluster, s3_bucket, tmp_path, monkeypatch):
     address, client, (doomed, _) = cluster
     monkeypatch.setattr(planner, "_BUCKET_DAILY_ROWS", 500)
@@ -53,15 +55,26 @@ def test_a_cluster_gives_one_machines_reports_also_when_a_worker_is_killed(clust
 
     assert reports(project) == alone
 
-    synced_store(project).cache("traffic").keep_only([])
+    for namespace in ("days", "traffic"):
+        synced_store(project).cache(namespace).keep_only([])
     (victim,) = (at for at, worker in client.scheduler_info()["workers"].items() if worker["name"] == "x")
     with ThreadPoolExecutor(1) as background:
         running = background.submit(reports, project)
         while not any(task.startswith("aggregate_requests") for task in client.processing()[victim]):
-            assert not running.done(), "the run ended before the worker had a day to reduce"
+            assert not running.done(), "the run ended before the worker had a day to aggregate"
         doomed.kill()
         assert running.result() == alone
     assert len(client.nthreads()) == 1
+
+
+@pytest.mark.slow
+def test_a_cluster_gives_one_machines_report_of_a_ramped_flag_with_scores(cluster, s3_bucket, tmp_path, monkeypatch):
+    monkeypatch.setattr(planner, "_BUCKET_DAILY_ROWS", 60)
+    logs = random_design(0)
+    alone = design_report(logs, tmp_path / "alone")
+    assert len(alone.tests[0].steps) > 1
+    shared = design_report(logs, tmp_path / "shared", cluster=cluster[0], store=f"{s3_bucket}/store")
+    assert shared.to_json() == alone.to_json()
 
 
 def test_a_scheduler_that_does_not_answer_is_the_users_to_fix():

@@ -13,33 +13,15 @@ from pipeline.stats.quantiles import quantiles
 from pipeline.stats.stratified import Stratified
 from pipeline.traffic import feature_analysis, planner
 from pipeline.traffic.inference.results import analyse
-from pipeline.traffic.report import feature_reports
 from pipeline.traffic.sufficient import AGES
-from tests.support.projects import synced_store, write_project
-from tests.traffic.reference.designs import START, random_design
+from tests.traffic.reference.designs import START, design_report, random_design
 from tests.traffic.reference.observations import COLUMNS, WINDOWS, Observed, is_answered, named
-from tests.traffic.reference.rows import ERRORS, between, grouped, periods_of
+from tests.traffic.reference.rows import ERRORS, periods_of
 
 SEEDS = int(os.environ.get("READOUT_REFERENCE_SEEDS", "12"))
 VARIANTS = ["a", "b"]
 
 pytestmark = pytest.mark.slow
-
-
-def report_of(logs, folder, until=None):
-    """Of the rows before `until`, or of all."""
-    tables = {"requests": logs.requests, "events": logs.events, "exposures": logs.exposures, "routing": logs.routing}
-    tables = {name: between(rows, START - timedelta(days=1), until) for name, rows in tables.items() if rows}
-    sources = {name: f"{name}-*.jsonl" for name in tables}
-    files = {
-        f"{name}-{day}.jsonl": own
-        for name, rows in tables.items()
-        for day, own in grouped(rows, lambda row: row["time"].date()).items()
-    }
-    settings = {"timezone": logs.zone.key, "sources": sources, "features": {"test": logs.settings}}
-    project = write_project(folder, settings, files)
-    (report,) = (each for each in feature_reports(project, synced_store(project)) if each.name == "test")
-    return report
 
 
 def moments_of(rows, width):
@@ -154,7 +136,7 @@ def test_statistics_agree_with_the_row_by_row_reference(seed, tmp_path, monkeypa
     analysed = []
     monkeypatch.setattr(feature_analysis, "analyse", lambda stats: analysed.append(stats) or analyse(stats))
     logs = random_design(seed)
-    report, periods = report_of(logs, tmp_path), periods_of(logs.routing, [])
+    report, periods = design_report(logs, tmp_path), periods_of(logs.routing, [])
     analysed = [each for each in analysed if "net" in each.metrics]
     steps = [each for each in periods if len(each["routed"]) > 1]
     assert [(each.start, each.end, each.baseline) for each in report.tests] == [(START, steps[-1]["end"], "a")]
@@ -173,7 +155,7 @@ def test_refreshes_end_at_the_bytes_of_a_first_run(seed, tmp_path, monkeypatch):
         monkeypatch.setattr(planner, "_BUCKET_DAILY_ROWS", 60)
     logs = random_design(seed)
     for days in (4.5, 6.5):
-        report_of(logs, tmp_path, START + timedelta(days))
-    refreshed = report_of(logs, tmp_path).to_json()
+        design_report(logs, tmp_path, START + timedelta(days))
+    refreshed = design_report(logs, tmp_path).to_json()
     shutil.rmtree(tmp_path / ".readout" / "cache")
-    assert refreshed == report_of(logs, tmp_path).to_json()
+    assert refreshed == design_report(logs, tmp_path).to_json()

@@ -4,7 +4,10 @@ import random
 from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
 
+from pipeline.traffic.report import feature_reports
+from tests.support.projects import synced_store, write_project
 from tests.traffic.reference.logs import Logs
+from tests.traffic.reference.rows import between, grouped
 
 START = datetime(2026, 5, 1, tzinfo=UTC)
 DAYS = 7
@@ -24,6 +27,22 @@ METRICS = {
 
 def random_design(seed):
     return _Writer(seed).logs
+
+
+def design_report(logs, folder, until=None, **settings):
+    """Of the rows before `until`, or of all."""
+    tables = {"requests": logs.requests, "events": logs.events, "exposures": logs.exposures, "routing": logs.routing}
+    tables = {name: between(rows, START - timedelta(days=1), until) for name, rows in tables.items() if rows}
+    sources = {name: f"{name}-*.jsonl" for name in tables}
+    files = {
+        f"{name}-{day}.jsonl": own
+        for name, rows in tables.items()
+        for day, own in grouped(rows, lambda row: row["time"].date()).items()
+    }
+    settings |= {"timezone": logs.zone.key, "sources": sources, "features": {"test": logs.settings}}
+    project = write_project(folder, settings, files)
+    (report,) = (each for each in feature_reports(project, synced_store(project)) if each.name == "test")
+    return report
 
 
 class _Writer:
