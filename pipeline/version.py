@@ -1,6 +1,6 @@
 """Readout's version, and the version of each stage whose output is cached."""
 
-VERSION = "0.1.0"
+VERSION = "0.2.0"
 
 # A cache outlives an upgrade unless its stage's number changes. Raise the number when a stage gives other output for
 # the same input: tests/steps/test_versions.py fails until you do. A change under pipeline/traffic/daily is one of

@@ -126,6 +126,8 @@ class Source(Settings):
     """Which rows to read, such as `env = 'production'`."""
     columns: dict[str, Annotated[str, BeforeValidator(_either, str | list[str])]] = {}
     """{ours: theirs}. Theirs is a column, a dotted path, a list of either to try, or several joined: "{a}/{b}"."""
+    ignore: Annotated[list[str], ONE_OR_MANY] = []
+    """Columns that have one of our names and mean something else."""
     constants: dict[str, Cell] = {}
     """{ours: value}, for a column that the source lacks or leaves empty."""
     values: dict[str, dict[str, Cell]] = {}
@@ -170,6 +172,8 @@ class Source(Settings):
             raise ValueError("`reread_days` goes with `database`. A file is read again whenever it changes")
         if self.rows_at is not None and (self.path is None or self.format not in (None, "json", "jsonl", "yaml")):
             raise ValueError("`rows_at` goes with a JSON or YAML file")
+        if self.ignore and self.format in TOOL_TABLES:
+            raise ValueError("`ignore` is for a plain file or table. A tool's own columns are known")
         parts = sum(part is not None for part in (self.table, self.query))
         if parts != (self.database is not None) and not (self.format == "litellm" and parts == 0):
             raise ValueError("`database` goes with either `table` or `query`, and they go with nothing else")

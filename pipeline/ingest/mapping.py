@@ -50,7 +50,8 @@ class Mapping:
         self.values = self._by_stored_name(source.values)
         self.condition = source.condition
         self.unpivoted = ("name", "value") if source.unpivot else ()
-        plain = {*table.columns, *nested_columns(table)} - {*self.renamed, *self.unpivoted}
+        self._not_by_name = {*self.unpivoted, *map(spelling, source.ignore)}
+        plain = {*table.columns, *nested_columns(table)} - {*self.renamed, *self._not_by_name}
         given = [*self.renamed.values(), *source.unpivot]
         given += [comparison.column for comparison in self.condition.comparisons] if self.condition else []
         self.paths = [path for theirs in given if theirs != ROW_NUMBER for path in paths_of(theirs)]
@@ -79,7 +80,7 @@ class Mapping:
     def origins(self, header: Sequence[str]) -> dict[str, str]:
         """{ours: theirs} for each column that is renamed, or that the source has under our name."""
         own = {spelling(name): name for name in header if is_column_of(self.table, spelling(name))}
-        return {ours: theirs for ours, theirs in own.items() if ours not in self.unpivoted} | self.renamed
+        return {ours: theirs for ours, theirs in own.items() if ours not in self._not_by_name} | self.renamed
 
     def check_found(self, found: set[str], header: Sequence[str], *, fixed_header: bool) -> None:
         """Refuse a file that lacks a required column, or one whose name in the settings looks mistyped.

@@ -137,3 +137,8 @@ def test_a_trial_with_a_word_for_its_score_is_kept_and_counted(tmp_path):
     sample = sampled(tmp_path, "trials", "t.csv", {"t.csv": rows})
     assert cells(sample, "score") == [(0.85,), (None,)]
     assert sample.samples[0].batch.not_understood == {"rows whose `score` is not a number": 1}
+
+
+def test_a_column_that_only_shares_a_name_with_ours_can_be_ignored(tmp_path):
+    files = {"e.csv": [{"time": DAY, "name": "click", "user_id": "u", "Feature": "toolbar"}]}
+    assert cells(sampled(tmp_path, "events", {"path": "e.csv", "ignore": "feature"}, files), "feature") == [(None,)]
