@@ -15,6 +15,7 @@ from pipeline.traffic.feature_logs import FeatureLogs, PeriodLogs
 from pipeline.traffic.plan import UnitKind
 
 _SAMPLE_ROWS = 2_000_000
+_USERS_PER_ACCOUNT = 10
 _BEYOND_CHANCE = 5  # standard errors
 _LEAST_CORRELATION = 0.5  # between the variants of two users of one account
 
@@ -49,6 +50,8 @@ def accounts_were_assigned(steps: Sequence[Sequence[Block]], calls: Sequence[Blo
         return False
     users = pl.concat(frames).drop_nulls().filter(pl.col("user") != NO_KEY, pl.col("account") != NO_KEY)
     firsts = users.unique("user", keep="first", maintain_order=True)
+    # One huge account must not outweigh all the others.
+    firsts = firsts.sort("user").filter(pl.int_range(pl.len()).over("account") < _USERS_PER_ACCOUNT)
     sums = np.sum([np.zeros(3), *(_agreement(own) for own in firsts.partition_by("step"))], axis=0)
     agreement, if_shared, variance = sums
     return bool(agreement > _BEYOND_CHANCE * np.sqrt(variance) and agreement > _LEAST_CORRELATION * if_shared)

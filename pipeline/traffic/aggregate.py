@@ -197,7 +197,7 @@ class _Aggregation:
         self, entries: list[str], requests: list[Day], settings: DaySettings, sources: dict[str, list[str]]
     ) -> EventLog:
         days = [self._result(entry, EventDay) for entry in entries]
-        refuse_too_many("name", len({name for day in days for name in day.names}))
+        refuse_too_many("name", len({name for day in days for name in day.counts}))
         scored = []
         for day, entry in zip(days, entries, strict=True):
             if day.has_scores:

@@ -14,10 +14,14 @@ from pipeline.traffic.daily.blocks import Block
 from pipeline.traffic.daily.request_tables import HourlyTables, RequestTables
 from pipeline.traffic.daily.requests import AssignmentDay, PeriodDay
 from pipeline.traffic.limits import refuse_too_many
+from pipeline.traffic.metrics import log_of
 from pipeline.traffic.periods import Period, observed_period, periods_of, steps_of_tests
 from pipeline.traffic.times import BEGINNING, DAY, FOREVER, Span, micros, moment, without_strays
 
 SINGLE_VARIANT_SHARE = 0.99  # a gateway takes a moment to follow a new split
+
+_STRAY_GAP = 3 * DAY
+_EVENTS_DUE = 20
 
 
 class DaysByFeature:
@@ -132,18 +136,32 @@ class FeatureLogs:
 
     @cached_property
     def logged_until(self) -> dict[str, int]:
-        """By table. A log is complete up to the newest row of any, unless it stopped over a day before that."""
+        """How far the requests, and each event that a metric reads, are taken to be complete. See `log_of`.
+
+        That is up to the newest row of any log, but for a few stray ones, unless a log stopped over a day before it.
+        """
         calls = [day for own in self.calls.values() for day in own]
         rows, events = _rows_by_day([*self.own_days, *calls]), {day.day: day.rows for day in self.events.days}
-        last_day = without_strays(rows + Counter(events))[-1]
-        logs = {"own": self.own_days, "requests": calls, "events": self.events.days}
-        lasts = {
-            name: max((day.last or 0 for day in own if day.day <= last_day), default=None) for name, own in logs.items()
-        }
-        now = max(last for last in lasts.values() if last is not None)
-        return {
-            name: now if last is None or now - last <= DAY else last for name, last in lasts.items() if name != "own"
-        }
+        last_day = without_strays(rows + Counter(events), _STRAY_GAP)[-1]
+        own, last_call, last_event = (
+            max((day.last or 0 for day in days if day.day <= last_day), default=None)
+            for days in (self.own_days, calls, self.events.days)
+        )
+        now = max(last for last in (own, last_call, last_event) if last is not None)
+        lasts = {log_of(None): last_call}
+        for name in sorted({event for metric in self.feature.metrics.values() for event in metric.events}):
+            days = [day for day in self.events.days if name in day.counts and day.day <= last_day]
+            # A rare event is often silent for days, so it has stopped only if many were due at its earlier rate.
+            since = sum(count for day, count in rows.items() if days and day > days[-1].day)
+            due = sum(day.counts[name] for day in days) * since / max(rows.total() - since, 1)
+            lasts[log_of(name)] = days[-1].lasts[name] if due >= _EVENTS_DUE else last_event
+        return {log: now if last is None or now - last <= DAY else last for log, last in lasts.items()}
+
+    def is_complete_at(self, time: int) -> bool:
+        """Whether all that the feature's verdicts read has been logged up to this time."""
+        metrics = [*self.feature.judged.values(), *self.feature.percentiles.values()]
+        read = {log_of(term.event) for metric in metrics for term in metric.all_terms} or {log_of(None)}
+        return all(self.logged_until[log] >= time for log in read)
 
     def calls_with_accounts(self, steps: Sequence[PeriodLogs]) -> list[Block]:
         """The requests that must tell users' accounts, where the assignments of these steps do not."""

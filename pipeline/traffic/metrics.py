@@ -66,6 +66,11 @@ def column_total(kind: str, column: str) -> Total:
     return total_of(kind, Term(kind, column=column))
 
 
+def log_of(event: str | None) -> str:
+    """A name for the requests, or for the events of one name, each of which may stop arriving on its own."""
+    return "requests" if event is None else f"event:{event}"
+
+
 def window_of(metric: Metric) -> Span | None:
     return Span(length(metric.after or timedelta()), length(metric.within)) if metric.within else None
 

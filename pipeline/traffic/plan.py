@@ -10,7 +10,7 @@ from pipeline.config.features import Feature
 from pipeline.traffic.arrays import Array
 from pipeline.traffic.daily.blocks import Block
 from pipeline.traffic.daily.settings import DaySettings
-from pipeline.traffic.metrics import MetricSet, Total, UnitMetric, totals_named, unit_metric
+from pipeline.traffic.metrics import MetricSet, Total, UnitMetric, log_of, totals_named, unit_metric
 from pipeline.traffic.times import Span
 
 UnitKind = Literal["user", "account", "run", "request"]
@@ -50,7 +50,7 @@ class ScanPlan:
     days: list[DayPlan]
     scope: EventScope
     joins_calls: bool  # whether requests come from `calls`, and not with the assignments
-    logged_until: dict[str, int]  # by table: how far its log is taken to be complete
+    logged_until: dict[str, int]  # by `log_of`: how far each log is taken to be complete
     metrics: MetricSet | None  # None for the time before the first split, which only Monitoring shows
     is_monitored: bool
     is_open: bool  # more days may come
@@ -102,7 +102,7 @@ class ScanPlan:
     def complete_until(self, measured: UnitMetric | Total, look: int) -> int:
         """Until when, at the time of a look, all that a metric reads has been logged."""
         totals = measured.totals if isinstance(measured, UnitMetric) else [measured]
-        return min(look, *(self.logged_until["requests" if each.event is None else "events"] for each in totals))
+        return min(look, *(self.logged_until[log_of(each.event)] for each in totals))
 
     @property
     def end(self) -> int:

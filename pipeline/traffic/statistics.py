@@ -41,6 +41,9 @@ class Circumstances:
     def of(cls, logs: FeatureLogs, steps: Sequence[PeriodLogs], planned_end: int | None = None) -> "Circumstances":
         end = min(steps[-1].span.end, planned_end or steps[-1].span.end)
         days = [day for step in steps for day in step.days.values() if day.first < end]
+        now = min(logs.project_logs.now, end)
+        if now == planned_end and not logs.is_complete_at(now):
+            now -= 1  # the final look waits for all of its data
         return cls(
             period=as_one_period(steps),
             periods=[step.period for step in steps if step.period],
@@ -49,7 +52,7 @@ class Circumstances:
             requests_before_routing=logs.before.assignments.total(),
             without_variant=sum(day.variants.get("", 0) for day in days),
             own_now=min(logs.now, end),
-            now=min(logs.project_logs.now, end),
+            now=now,
             last_request=logs.last_request and min(logs.last_request, end),
             last_event=logs.last_event and min(logs.last_event, end),
         )

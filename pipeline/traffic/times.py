@@ -43,16 +43,16 @@ class Span:
         return Span(max(self.start, other.start), min(self.end, other.end))
 
 
-def without_strays(rows_by_day: Mapping[int, int]) -> list[int]:
-    """The days in order, less those at either end whose few rows lie a long gap away from all the others."""
+def without_strays(rows_by_day: Mapping[int, int], gap: int = LONG_GAP) -> list[int]:
+    """The days in order, less those at either end whose few rows lie over a `gap` away from all the others."""
     days = sorted(rows_by_day)
     total, before = sum(rows_by_day.values()), 0
     first, last = 0, len(days)
     for place, (day, later) in enumerate(pairwise(days), 1):
         before += rows_by_day[day]
-        if later - day > LONG_GAP and before < _STRAY_SHARE * total and before <= _MOST_STRAYS:
+        if later - day > gap and before < _STRAY_SHARE * total and before <= _MOST_STRAYS:
             first = place
-        elif later - day > LONG_GAP and total - before < _STRAY_SHARE * total and total - before <= _MOST_STRAYS:
+        elif later - day > gap and total - before < _STRAY_SHARE * total and total - before <= _MOST_STRAYS:
             last = min(last, place)
     return days[first:last]
 

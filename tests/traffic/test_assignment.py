@@ -5,6 +5,8 @@ import random
 import pytest
 
 from pipeline.errors import UserError
+from pipeline.traffic import feature_analysis
+from pipeline.traffic.inference.results import analyse
 from pipeline.traffic.report import feature_reports
 from tests.support.projects import synced_store
 from tests.traffic.written import START, event, project_of, report_of, request, split
@@ -134,3 +136,38 @@ def test_a_window_is_not_over_while_its_events_are_missing(tmp_path):
     metrics = {"copied": {"conversion": "copy", "within": "2d"}}
     (period,) = report_of(tmp_path, requests, [event(2, "u1"), event(60, "other")], metrics=metrics).periods
     assert period.metrics["copied"].variants["a"].value == 1
+
+
+def test_a_window_is_not_over_while_one_event_has_stopped_and_others_go_on(tmp_path):
+    requests = [request(hours, f"u{hours}") for hours in range(200)]
+    events = [
+        event(hours + 1, f"u{hours}", name) for hours in range(200) for name in ("click", "copy")[: 1 + (hours < 70)]
+    ]
+    metrics = {"copied": {"conversion": "copy", "within": "1d"}}
+    (period,) = report_of(tmp_path, requests, events, metrics=metrics).periods
+    assert period.metrics["copied"].variants["a"].value == 1
+
+
+@pytest.mark.parametrize(("logged_hours", "is_final"), [(60, False), (130, True)])
+def test_one_late_row_does_not_bring_the_final_look(tmp_path, monkeypatch, logged_hours, is_final):
+    analysed = []
+    monkeypatch.setattr(feature_analysis, "analyse", lambda stats: analysed.append(stats) or analyse(stats))
+    requests = [request(hours, f"u{hours}") for hours in range(logged_hours)]
+    events = [event(hours, f"u{hours}") for hours in (*range(logged_hours), 480)]
+    report_of(tmp_path, requests, events, EVEN, metrics=COPIED, planned_days=5)
+    assert (analysed[-1].now >= analysed[-1].planned_end) == is_final
+
+
+def test_a_call_that_is_stamped_a_second_before_its_exposure_counts_with_its_score(tmp_path):
+    calls = [call(1.5 - seconds / 3600, cost_usd=seconds, request_id=seconds) for seconds in (60, 1)]
+    scores = [event(5, None, "judge", value=number, request_id=number) for number in (60, 1)]
+    metrics = {"quality": {"value": "avg(judge)"}}
+    (period,) = report_of(
+        tmp_path, calls, scores, EVEN, exposures=[request(1.5)], calls="model", metrics=metrics
+    ).periods
+    assert period.built_in["cost_per_user"].variants["a"].value == period.metrics["quality"].variants["a"].value == 1
+
+
+def test_one_huge_account_does_not_hide_that_accounts_were_assigned(tmp_path):
+    huge = [request(1, f"huge{n}", account_id="huge") for n in range(900)]
+    assert report_of(tmp_path, users_of_accounts(lambda n: n // 10) + huge, routing=EVEN).unit == "account"

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, field
 
+import polars as pl
+
 from pipeline.store.cache import Cache
 from pipeline.store.days import Day
 from pipeline.traffic.arrays import NO_KEY, by_user_and_time
@@ -21,7 +23,8 @@ class EventDay:
     day: int
     rows: int = 0
     last: int | None = None
-    names: list[str] = field(default_factory=list)
+    counts: dict[str, int] = field(default_factory=dict)  # by name
+    lasts: dict[str, int] = field(default_factory=dict)  # by name: the newest time
     block: Block | None = None  # the events that have no request_id or run_id
     has_scores: bool = False  # whether others do; they wait in `<entry>.scores` to be matched
 
@@ -45,5 +48,7 @@ def aggregate_events(day: Day, totals: list[Total], excluded: tuple[str, ...], c
         cache.put(f"{entry}.scores", encode(rows.filter(has_id)))
     plain = rows.drop("request_key", "run_key").filter(~has_id)
     (block,) = write_blocks(cache, f"{entry}.rows", [plain])
-    names, last = sorted(rows["name"].unique()), int(rows["time"].to_numpy().max())
-    cache.put(entry, encode(EventDay(start, len(rows), last, names, block if len(plain) else None, has_scores)))
+    by_name = rows.group_by("name").agg(pl.len(), pl.max("time")).sort("name")
+    counts, lasts = (dict(zip(by_name["name"], by_name[column], strict=True)) for column in ("len", "time"))
+    found = EventDay(start, len(rows), max(lasts.values()), counts, lasts, block if len(plain) else None, has_scores)
+    cache.put(entry, encode(found))

@@ -20,6 +20,7 @@ from pipeline.traffic.times import Span
 from pipeline.traffic.unit_metrics.totals import UnitTotals
 
 _NO_VARIANT = -2
+_GRACE = 2_000_000  # microseconds; a flag tool may stamp an exposure just after the call that it decided
 
 
 @dataclass
@@ -50,7 +51,10 @@ class BucketScan:
             slot, span = Slot(number, first_slot), whole.within(day.span)
             attribution, active = self._assign(assignments, day.step, span, slot)
             for rows in (each.during(span) for each in calls):
-                joined.append(Attributed.of(rows, attribution.rows_of(rows["user"], rows["time"])))
+                found = attribution.rows_of(rows["user"], rows["time"])
+                early = rows.where(found == NO_ROW)
+                found[found == NO_ROW] = attribution.rows_of(early["user"], early["time"] + _GRACE)
+                joined.append(Attributed.of(rows, found))
                 active.append(self._add(None, joined[-1], slot))
             active += [self._add_events(each.during(span), attribution, slot) for each in events]
             if whole is day.slots[-1]:
@@ -96,7 +100,10 @@ class BucketScan:
             units = exposures.units if plan.unit in ("run", "request") else exposures.users
             numbers = units.find(events["unit" if units is exposures.units else "user"])
             variant = self._variants(events)
-            rows = exposures.rows_at(numbers, events["requested"], np.where(plan.joins_calls, ANY_VARIANT, variant))
+            variant = np.where(plan.joins_calls, ANY_VARIANT, variant)
+            rows = exposures.rows_at(numbers, events["requested"], variant)
+            if plan.joins_calls:
+                rows = np.where(rows == NO_ROW, exposures.rows_at(numbers, events["requested"] + _GRACE, variant), rows)
             others = events.where(is_unmatched_id)
             rows[is_unmatched_id] = attribution.rows_of(others["user"], others["time"])
         else:
