@@ -54,6 +54,7 @@ class FeatureReport(Model):
     owner: str | None = None
     link: str | None = None
     file: str | None = None  # the name of the file, if the report is of one with a row per user
+    undated: bool = False  # the file has no times, so those in this report are placeholders
     notes: list[str] = []  # what was assumed in reading that file
     adjusted_for: str | None = None  # the column of that file that stands in for history
 

@@ -20,7 +20,7 @@ def summarise(report: FeatureReport) -> Summary:
         name=report.name,
         path=paths.page_of(paths.feature_folder(report.name)),
         answer=" ".join(filter(None, [answer.headline, answer.since])),
-        as_of=report.as_of,
+        as_of=None if report.undated else report.as_of,
         status=answer.status,
         tone=answer.tone,
         size=formats.count(sum(latest.users.values()), report.unit) if latest else "",
