@@ -25,7 +25,7 @@ def _cohort(metavar: str, text: str) -> Any:
 
 
 def _query(metavar: str, text: str) -> Any:
-    return typer.Option(metavar=metavar, help=text, rich_help_panel="The question")
+    return typer.Option(metavar=metavar, help=text, rich_help_panel="Query")
 
 
 def analyze(
@@ -36,11 +36,11 @@ def analyze(
     label: Annotated[Texts, _cohort("LABEL", "Runs with all of these labels.")] = None,
     run_id_contains: Annotated[str | None, _cohort("TEXT", "Runs whose id contains this, in any case.")] = None,
     status: Annotated[Texts, _cohort("STATUS", "Runs with any of these statuses.")] = None,
-    contains_agent_id: Annotated[str | None, _cohort("ID", "Runs with this agent on their roster.")] = None,
-    knob: Annotated[Texts, _cohort("CONDITION", "Runs that meet all of these, such as 'budget>=200'.")] = None,
+    contains_agent_id: Annotated[str | None, _cohort("ID", "Runs in which this agent took part.")] = None,
+    knob: Annotated[Texts, _cohort("CONDITION", "Runs whose settings meet this, such as 'budget>=200'.")] = None,
     run_id: Annotated[Texts, _cohort("ID", "Exactly these runs, in place of the conditions above.")] = None,
-    measure: Annotated[Texts, _query("MEASURE", "Such as success:mean or run_column:total_cost_usd:sum.")] = None,
-    group_by: Annotated[Texts, _query("KEY", "A dimension, at most twice.")] = None,
+    measure: Annotated[Texts, _query("MEASURE", "What to compute, as in run_column:total_cost_usd:sum.")] = None,
+    group_by: Annotated[Texts, _query("KEY", "A dimension to group by. Repeat for a second.")] = None,
     filter: Annotated[
         Texts, _query("FILTER", "key:operator:a,b, with in, not_in, contains, gte, lte, is_empty or is_not_empty.")
     ] = None,
@@ -56,7 +56,7 @@ def analyze(
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
     as_csv: Annotated[bool, typer.Option("--csv", help="Print CSV.")] = False,
 ) -> None:
-    """Ask one question of the runs: pick a cohort, group it, and measure each group."""
+    """Query agent or simulation runs: filter them, group them, and aggregate each group."""
     from pipeline.dashboards import fields
     from pipeline.dashboards.cohort import select
     from pipeline.dashboards.definition import Cohort, Query
@@ -66,7 +66,7 @@ def analyze(
     if as_json and as_csv:
         raise UserError("Choose one of --json and --csv.")
     if not (measure or list_fields):
-        raise UserError("Name a measure, such as --measure success:mean. --list-fields shows what there is.")
+        raise UserError("Name a measure, such as --measure success:mean. --list-fields lists the measures.")
     cohort = checked(Cohort, {name: context.params[name] for name in Cohort.model_fields})
     question = {"group_by": group_by, "measures": measure, "filters": filter, "sort_measure": sort_measure}
     query = None if list_fields else checked(Query, {"grain": grain, "sort": sort} | question)

@@ -25,7 +25,7 @@ _MOST_LISTED = 6
 
 
 def check(config: ConfigOption = DEFAULT_CONFIG) -> None:
-    """Validate the project file and the dashboards, and show what a sample of each source holds. Changes nothing."""
+    """Validate the project file and dashboards, and preview each source. Writes nothing."""
     import polars as pl
 
     from pipeline.config.load import load_project
@@ -63,7 +63,7 @@ def check(config: ConfigOption = DEFAULT_CONFIG) -> None:
         for line in _about_repeats(sampled_repeats(TABLES[table], samples)):
             say(line)
         if table in accounts:
-            say(f"At the last run, in all of {table}: {accounts[table]}")
+            say(f"All {table} sources, as of the last run: {accounts[table]}")
     say()
     for mismatch in mismatches(project, rows):
         say(f"Note: {mismatch}", colour="yellow")
@@ -75,7 +75,7 @@ def check(config: ConfigOption = DEFAULT_CONFIG) -> None:
     if failures:
         raise typer.Exit(2)
     if warnings:
-        say("`readout run` will work, but look at the warnings first.", colour="yellow")
+        say("`readout run` will work, but read the warnings above first.", colour="yellow")
     elif any(project.sources.values()):
         say("No problems found. Next: readout run", colour="green")
     else:
@@ -93,7 +93,7 @@ def _warnings(table: str, sampled: "SourceSample") -> Iterator[str]:
 
 def _about_repeats(repeats: "Repeats") -> Iterator[str]:
     if repeats.merged:
-        yield f"{formats.count(repeats.merged, 'sampled row')} will be merged as repeats of an id."
+        yield f"{formats.count(repeats.merged, 'sampled row')} will be merged into another with the same id."
     if repeats.example:
         dropped, kept = (f"{place.file}, line {place.line:,}" for place in repeats.example)
         yield f"  In {repeats.differing:,} the content differs. For example, {kept} replaces {dropped}."
@@ -103,7 +103,7 @@ def _show(project: "Project", sampled: "SourceSample") -> None:
     if not sampled.samples:
         say("No file matches yet.", colour="yellow")
     elif sampled.files > len(sampled.samples):
-        say(f"{sampled.files:,} found, of which some were sampled.")
+        say(f"Checked a sample of the {sampled.files:,} found.")
     for sample in sampled.samples:
         for line in _about_file(sample):
             say(line)
@@ -120,7 +120,7 @@ def _show(project: "Project", sampled: "SourceSample") -> None:
         for name in shown
         if rows[name].count() or name in origins
     ] + [(name, _origin(name, origins, mapping, header), "", "") for name in details]
-    print_table(("Column", "From", "Filled", "Holds"), table, right={2})
+    print_table(("Column", "Read from", "Filled", "Values"), table, right={2})
     if unread := [name.strip() for name in header if name.strip() and not mapping.wants(name)]:
         say(f"Not read: {formats.some(unread, 30)}")
 
@@ -140,7 +140,7 @@ def _about_file(sample: "Sample") -> Iterator[str]:
     for what, count in batch.passed_over.most_common():
         yield f"  Passed over: {what} ({count:,})"
     if batch.waiting:
-        yield "  The last line is half-written, and waits for the next run."
+        yield "  The last line is incomplete, and will be read once it is finished."
 
 
 def _origin(name: str, origins: dict[str, str], mapping: "Mapping", header: list[str]) -> str:

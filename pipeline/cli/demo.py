@@ -14,9 +14,9 @@ from pipeline.cli.terminal import complain, say
 
 def demo(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="A new or empty folder.")] = Path("readout-demo"),
-    dagster: Annotated[bool, typer.Option("--dagster", help="Run it in Dagster, for `readout ui` to show.")] = False,
+    dagster: Annotated[bool, typer.Option("--dagster", help="Run it in Dagster, so `readout ui` shows it.")] = False,
 ) -> None:
-    """Write a sample project with synthetic data, run it, and print where its site is."""
+    """Create a sample project with synthetic data, and build its site."""
     tune_allocators()
 
     from pipeline.config.load import load_project

@@ -26,14 +26,14 @@ class Format(StrEnum):
 
 
 def diff(
-    old: Annotated[str | None, typer.Argument(help=f"{_SIDE} Default: the snapshot before the latest.")] = None,
-    new: Annotated[str, typer.Argument(help=_SIDE)] = "latest",
+    old: Annotated[str | None, typer.Argument(metavar="OLD", help=f"{_SIDE} Default: previous.")] = None,
+    new: Annotated[str, typer.Argument(metavar="NEW", help=_SIDE)] = "latest",
     form: Annotated[Format, typer.Option("--format", help="Markdown suits a pull request.")] = Format.text,
     every: Annotated[bool, typer.Option("--all", help=f"List every figure, not the top {_FIGURES_SHOWN}.")] = False,
     exit_code: Annotated[bool, typer.Option("--exit-code", help="Exit with 1 if any report changed.")] = False,
     config: ConfigOption = DEFAULT_CONFIG,
 ) -> None:
-    """Say what changed in the reports, most important first."""
+    """Show what changed between two snapshots or sites, most important first."""
     from pipeline.publish.diff.writing import as_markdown, as_text
 
     changes = _changes(old, new, config)
@@ -76,5 +76,5 @@ def _site(name: str) -> "SiteVersion | None":
     if could_name_snapshot(name) and not Path(name, "index.html").exists():
         return None
     if not Path(name).is_dir():
-        raise UserError(f"{name!r} is neither a site's folder nor a snapshot. `readout snapshots` lists those.")
+        raise UserError(f"{name!r} is neither a site's folder nor a snapshot. `readout snapshots` lists the ids.")
     return site_at(str(Path(name).absolute()), name)

@@ -12,14 +12,14 @@ from pipeline.errors import UserError
 Paths = Annotated[
     list[Path] | None,
     typer.Argument(
-        metavar="[DIR | FILE...]",
-        help="The project's folder, or data files or a coding agent's folder to draft it from.",
+        metavar="PATH",
+        help="Data files, or a coding agent's folder such as ~/.claude. Any other folder gets a blank project.",
     ),
 ]
 
 
 def init(paths: Paths = None, config: ConfigOption = DEFAULT_CONFIG) -> None:
-    """Write a project file. Given data files, draft its sources, their columns and starter metrics."""
+    """Create readout.yaml, with sources and starter metrics drafted from your data files."""
     from pipeline.ingest.drafting.exports import holds_transcripts
     from pipeline.ingest.drafting.project_file import SCHEMA_FILE, blank_project, drafted_project
     from pipeline.schemas import shipped_schema

@@ -11,12 +11,12 @@ from pipeline.errors import UserError
 
 def rollback(
     snapshot: Annotated[
-        str | None, typer.Argument(metavar="ID", help="A snapshot's id or its start, `previous` or `latest`.")
+        str | None, typer.Argument(metavar="ID", help="A snapshot's id or id prefix, `previous` or `latest`.")
     ] = None,
     release: Annotated[bool, typer.Option("--release", help="End the rollback: publish the latest snapshot.")] = False,
     config: ConfigOption = DEFAULT_CONFIG,
 ) -> None:
-    """Put a snapshot back on the site, and hold it there until it is released."""
+    """Restore the site to an earlier snapshot, and keep it there until --release."""
     from pipeline.config.load import load_project
     from pipeline.publish.hold import held_notice
     from pipeline.publish.lock import run_lock
@@ -39,6 +39,6 @@ def rollback(
         elif latest := end_rollback(project, store, lock):
             say(f"Released. The site shows snapshot {latest.id}, and runs publish again.")
         else:
-            say("No rollback is holding the site.")
+            say("The site is not rolled back.")
         publish_health(project, lock)
     say(address_of(project))

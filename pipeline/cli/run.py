@@ -31,21 +31,24 @@ def run(
     config: ConfigOption = DEFAULT_CONFIG,
     first: Annotated[
         datetime | None,
-        typer.Option("--from", formats=_DAY, metavar="DAY", help="Backfill: read again from this day (2026-10-01)."),
+        typer.Option("--from", formats=_DAY, metavar="DAY", help="Backfill from this day, such as 2026-10-01."),
     ] = None,
     last: Annotated[
         datetime | None,
         typer.Option("--to", formats=_DAY, metavar="DAY", help="The backfill's last day. Default: today."),
     ] = None,
     rebuild: Annotated[
-        bool, typer.Option("--rebuild", help="Read every source again, and forget the rows of those that are gone.")
+        bool,
+        typer.Option(
+            "--rebuild",
+            help="Rebuild the store from the sources, losing the rows of deleted files. To drop a single file's rows, "
+            "use `readout forget`.",
+        ),
     ] = False,
-    yes: Annotated[
-        bool, typer.Option("--yes", "-y", help="Rebuild, or apply a new `retention`, without asking.")
-    ] = False,
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Confirm --rebuild, or a new `retention` setting.")] = False,
     preview: Annotated[
         Path | None,
-        typer.Option(metavar="DIR", help="Build into this folder, leaving the site, store and webhook alone."),
+        typer.Option(metavar="DIR", help="Build a trial site here. The real site and store are untouched."),
     ] = None,
 ) -> None:
     """Ingest what changed, analyse it, and publish the site."""
@@ -68,7 +71,7 @@ def run(
             project, _progress, days=None if preview else days, rebuild=rebuild or bool(preview), agreed=yes
         )
     except KeyboardInterrupt:
-        complain("Stopped. Nothing stored is lost, and the next run carries on.")
+        complain("Stopped. Nothing stored is lost, and the next run will catch up.")
         raise
     except FAULTS as error:
         _fail({"The run": Problem.of(error, project)})
@@ -107,7 +110,10 @@ def _days(project: "Project", first: datetime | None, last: datetime | None) -> 
 
 
 def _confirm_rebuild(days: "DayRange | None", yes: bool) -> None:
-    loss = "A rebuild forgets, for good, the rows of files that are gone and of days that a database has purged."
+    loss = (
+        "A rebuild permanently drops every stored row that the sources do not hold today, such as those of rotated "
+        "logs. To drop only one file's rows, use `readout forget --file`."
+    )
     if days:
         raise UserError("--rebuild reads every day. Leave it out to backfill a range, or leave out --from and --to.")
     if yes:

@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from pipeline.config.project import Project
 
 RunsDirOption = Annotated[
-    Path | None, typer.Option(metavar="DIR", help="Read a GlossoGen folder of runs, with or without a project file.")
+    Path | None, typer.Option(metavar="DIR", help="Read a GlossoGen folder of runs. No project file is needed.")
 ]
 
 

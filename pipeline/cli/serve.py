@@ -15,10 +15,12 @@ def serve(
     context: typer.Context,
     config: ConfigOption = DEFAULT_CONFIG,
     runs_dir: RunsDirOption = None,
-    host: Annotated[str, typer.Option(help="The address to listen on. Any but loopback needs tokens.")] = "127.0.0.1",
-    port: Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free one.")] = 8000,
+    host: Annotated[
+        str, typer.Option(metavar="ADDRESS", help="Where to listen. Beyond localhost, `server.tokens` is required.")
+    ] = "127.0.0.1",
+    port: Annotated[int, typer.Option("--port", min=0, max=65535, metavar="PORT", help="0 picks a free port.")] = 8000,
 ) -> None:
-    """Build dashboards in the browser, and serve the site and the HTTP API."""
+    """Start a local server with the dashboard builder, the site and the HTTP API."""
     import uvicorn
 
     from pipeline.server.app import create_app

@@ -11,7 +11,7 @@ from pipeline.cli.terminal import print_table, say
 
 def snapshots(
     config: ConfigOption = DEFAULT_CONFIG,
-    as_json: Annotated[bool, typer.Option("--json", help="Print each one's inputs and configuration too.")] = False,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON, with inputs and configuration.")] = False,
 ) -> None:
     """List the snapshots of the site, newest first."""
     from pipeline.config.load import load_project
@@ -36,6 +36,6 @@ def snapshots(
             (one.id, marks.get(one.id, ""), formats.minute(one.created, project.zone), one.version, one.summary)
             for one in kept
         ]
-        print_table(("Snapshot", "", "Made", "Version", "Since the one before"), rows)
+        print_table(("Snapshot", "", "Created", "Version", "Changes"), rows)
         if held:
             say(f"\n{held_notice(held)}", colour="yellow")

@@ -1,4 +1,4 @@
-"""`readout status`: how fresh each source and report is, now."""
+"""`readout status`: how fresh each source and report is."""
 
 from datetime import UTC, datetime, timedelta
 from typing import TYPE_CHECKING
@@ -7,6 +7,7 @@ import typer
 
 from pipeline.cli.options import DEFAULT_CONFIG, ConfigOption
 from pipeline.cli.terminal import print_table, say
+from reports.kinds import KINDS
 
 if TYPE_CHECKING:
     from pipeline.config.project import Project
@@ -32,7 +33,7 @@ def status(config: ConfigOption = DEFAULT_CONFIG) -> None:
     if alerts:
         raise typer.Exit(1)
     if health and (health.held or any(report.flaws for report in health.reports)):
-        say("The pipeline runs, but see the notes above.", colour="yellow")
+        say("Nothing is stale or failing, but read the notes above.", colour="yellow")
     else:
         say("All is well.", colour="green")
 
@@ -61,9 +62,11 @@ def _print_tables(project: "Project", health: "Health", now: datetime) -> None:
         )
         for source in health.sources
     ]
-    print_table(("Source", "State", "Rows", "Set aside", "Newest row", "Limit"), sources, right={2, 3})
+    print_table(("Source", "State", "Rows", "Set aside", "Newest row", "Stale after"), sources, right={2, 3})
     say()
     if health.reports:
-        reports = [(one.name, one.kind, one.state.replace("_", " "), when(one.as_of)) for one in health.reports]
+        reports = [
+            (one.name, KINDS[one.kind].noun, one.state.replace("_", " "), when(one.as_of)) for one in health.reports
+        ]
         print_table(("Report", "Kind", "State", "Newest row"), reports)
         say()

@@ -24,7 +24,7 @@ _SECONDS_BETWEEN_LOOKS = 5
 
 def ui(
     config: ConfigOption = DEFAULT_CONFIG,
-    port: Annotated[int, typer.Option(min=1, max=65535, help="The port, on this machine only.")] = 3000,
+    port: Annotated[int, typer.Option("--port", min=1, max=65535, metavar="PORT", help="On localhost only.")] = 3000,
 ) -> None:
     """Run the pipeline on its schedule, with Dagster's UI for backfills and freshness."""
     tune_allocators()  # Dagster's runs inherit the settings.
@@ -42,7 +42,7 @@ def ui(
             _pause(service, 0.3)
         say(_next_run(project))
         if not last_health(project):
-            say("Nothing has been published yet. For a site now, run `readout run` in another terminal.")
+            say("Nothing has been published yet. To publish without waiting, run `readout run` in another terminal.")
         say(f"Dagster: {service.address} (Ctrl-C stops it)", bold=True)
         _follow_edits(service, config, loaded)
     say("Stopped.")

@@ -29,6 +29,7 @@ def test_settings_load(text, tmp_path, monkeypatch):
     assert load_project(tmp_path / "readout.yaml").model_fields_set >= set(yaml.safe_load(text))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("page", ["README.md", "docs/configuration.md"])
 def test_the_first_commands_lead_from_files_to_a_report(page, tmp_path, monkeypatch):
     calls = requests(1, 2, 3)
@@ -49,10 +50,13 @@ def demo(tmp_path_factory):
     write_files(folder, {f"dashboards/manual/{number}.yaml": text for number, text in enumerate(DASHBOARDS)})
     assert main(["run", "-c", str(folder / "readout.yaml")]) == 0
     shutil.copytree(folder / "site", folder / "new-site")
-    write_files(folder, {"test.csv": [{"group": "ab"[user % 2], "bought": user % 3 == 0} for user in range(300)]})
+    users = [{"group": "ab"[user % 2], "bought": user % 3 == 0} for user in range(300)]
+    trials = [{"model": model, "task": task, "score": task % 2} for model in ("main", "next") for task in range(30)]
+    write_files(folder, {"test.csv": users, "bench.csv": trials})
     return folder
 
 
+@pytest.mark.slow
 def test_the_dashboards_draw_every_chart(demo):
     for number, text in enumerate(DASHBOARDS):
         report = yaml.safe_load((demo / f"new-site/dashboards/manual/{number}/report.json").read_text("utf-8"))
@@ -63,15 +67,18 @@ def runs_on_the_demo(words):
     names_a_snapshot = any(re.fullmatch("[0-9a-f]{6,}", word) for word in words)
     return (
         words[0] not in ("init", "ui", "serve")
+        and words != ["compare"]  # The README's list of pages only names it.
         and "--exit-code" not in words
         and "--preview" not in words
         and not names_a_snapshot
     )
 
 
-@pytest.mark.parametrize(
-    "page", ["README.md", "docs/dashboards.md", "docs/deployment.md", "docs/reports.md", "docs/runbook.md"]
-)
+ON_THE_DEMO = ("coding-agents", "compare", "dashboards", "decisions", "deployment", "runbook")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("page", ["README.md", *(f"docs/{name}.md" for name in ON_THE_DEMO)])
 def test_commands_work_on_the_demo(page, demo, monkeypatch):
     monkeypatch.chdir(demo)
     commands = inline_commands(page) if page == "README.md" else fenced_commands(page)

@@ -78,6 +78,7 @@ def test_opentelemetry(tmp_path):
     assert monitoring(project, "chat")["b"]["latency_ms"] == 750
 
 
+@pytest.mark.slow
 def test_langfuse(tmp_path):
     files = {"langfuse/observations_v2/a.jsonl": [exports.observation("a", traceName="chat", tags=["variant:b"])]}
     files["langfuse/scores/a.csv"] = [exports.score("s1", observation_id="a"), exports.score("s2", value=0.25)]
@@ -157,6 +158,7 @@ def test_posthogs_flags(tmp_path):
     )
 
 
+@pytest.mark.slow
 def test_inspect(tmp_path, monkeypatch, capsys):
     write_project(tmp_path, example("Inspect"), {"logs/a.eval": exports.eval_file(exports.inspect_log())})
     monkeypatch.chdir(tmp_path)
