@@ -62,6 +62,7 @@ def test_the_manual_names_every_command_and_no_other_and_only_their_options(opti
 
 
 def test_an_option_that_is_named_alone_belongs_to_some_command(options):
-    known = set().union(*options.values(), {"--search"})  # that one is gh's
+    of_other_tools = {"--search", "--repeat", "--no-cache"}  # The first is gh's, and the others promptfoo's.
+    known = set().union(*options.values(), of_other_tools)
     alone = [(page, name) for page in PAGES for name in re.findall(r"`(--[a-z-]+)", prose(page))]
     assert [(page, name) for page, name in alone if name not in known] == []
