@@ -21,9 +21,9 @@ def explain(
         str, typer.Argument(metavar="NAME", help="A card experiment, or a feature with an A/B test.")
     ],
     config: ConfigOption = DEFAULT_CONFIG,
-    agent: Annotated[bool, typer.Option(help="Ask the project's analyst afresh, if it has one.")] = True,
+    agent: Annotated[bool, typer.Option(help="Ask the project's analyst again, if it has one.")] = True,
 ) -> None:
-    """Print an experiment's answer and the reasons for it, from the rows that the last run stored."""
+    """Print the answer of an A/B test or a coding agent test, with its reasons."""
     from pipeline.cards.analyst import ask_analyst, stored_analysis
     from pipeline.cards.board import BoardTables
     from pipeline.cards.report import experiment_reports

@@ -74,9 +74,11 @@ class Freshness(Settings):
 
     requests: Limit = timedelta(days=1)
     events: Limit = timedelta(days=1)
+    exposures: Limit = timedelta(days=1)
     routing: Limit = None
     runs: Limit = timedelta(days=7)
     card_events: Limit = timedelta(days=7)
+    trials: Limit = None
     grace: Span = timedelta(hours=2)
     """How late a scheduled run may be before readers are told that the pipeline has stopped."""
 

@@ -31,7 +31,10 @@ def mismatches(project: Project, rows: Mapping[str, pl.DataFrame]) -> list[str]:
         samples.seen("requests", "feature")
         and not with_prices(rows["requests"], price_list(project))["cost_usd"].count()
     ):
-        found.append("No sampled request has a known cost. Map `cost_usd`, or map the token columns and add `prices`.")
+        found.append(
+            "No sampled request has a known cost. Map `cost_usd`, or `model` and the token columns. "
+            "A model with no list price needs `prices`."
+        )
     return list(dict.fromkeys(found))
 
 

@@ -30,7 +30,7 @@ def test_a_fresh_project_lists_its_sources_and_reports(project, capsys):
     assert main(["status"]) == 0
     rows = [line.split()[:3] for line in capsys.readouterr().out.splitlines()]
     assert ["runs", "ok", "4"] in rows
-    assert ["fixes", "experiment", "ok"] in rows
+    assert ["fixes", "coding", "agent"] in rows
 
 
 def test_a_limit_counts_as_soon_as_it_is_set(project, capsys):

@@ -19,7 +19,7 @@ cohort: {scenario: board}  # not the drills
 charts:
 """
 FIRST = """\
-  # The first is for Ada.
+  # The first is for the review.
   - title: First
     kind: bar  # not a line
     grain: run
@@ -62,7 +62,7 @@ def test_an_edit_changes_only_its_own_lines():
 
 def test_the_comments_of_a_deleted_chart_go_to_the_end():
     written = resaved(TEXT, lambda content: content["charts"].pop(0))
-    assert written.startswith(HEAD + SECOND + "# The first is for Ada.\n# not a line\n")
+    assert written.startswith(HEAD + SECOND + "# The first is for the review.\n# not a line\n")
 
 
 def test_anchors_are_written_out():
@@ -81,5 +81,13 @@ def test_whatever_is_saved_reads_back_and_no_comment_is_lost(description, title,
         content["cohort"]["scenario"] = scenarios
 
     written = resaved(TEXT, edit)
-    for comment in ("as finance", "two paragraphs", "not the drills", "for Ada", "in dollars", "# short", "The end"):
+    for comment in (
+        "as finance",
+        "two paragraphs",
+        "not the drills",
+        "for the review",
+        "in dollars",
+        "# short",
+        "The end",
+    ):
         assert written.count(comment) == 1

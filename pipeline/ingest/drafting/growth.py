@@ -13,8 +13,7 @@ from pipeline.ingest.read import read_source_file
 
 def is_growing(draft: Draft) -> bool:
     """Whether its last file has a row that the default limits of freshness call recent."""
-    limits, path = Freshness(), draft.look.path
-    limit = getattr(limits, draft.table.name, limits.requests if draft.table.name == "exposures" else None)
+    limit, path = getattr(Freshness(), draft.table.name, None), draft.look.path
     if limit is None or "time" not in draft.found:
         return False
     since = datetime.now(UTC) - limit
