@@ -11,6 +11,7 @@ from pipeline.compare.covariate import history_of, read_covariate
 from pipeline.compare.directions import Directions
 from pipeline.compare.options import CompareOptions, CompareOutcome
 from pipeline.compare.sheet import Sheet, header_named
+from pipeline.compare.user_figures import UserFigure, user_figures
 from pipeline.compare.variants import baseline_of, variant_named, variants_of
 from pipeline.config.features import FileFeature, Metric
 from pipeline.config.project import Project
@@ -20,7 +21,7 @@ from pipeline.ingest.sync import sync_table
 from pipeline.store.store import Store
 from pipeline.traffic.limits import LIMITS
 from pipeline.traffic.report import feature_reports
-from reports.formats import count
+from reports.labels import VERDICT_LABELS
 from reports.models.feature import FeatureReport
 from reports.models.results import Comparison
 
@@ -31,13 +32,13 @@ def compare_users(name: str, sheet: Sheet, options: CompareOptions) -> CompareOu
     if baseline is None:
         baseline = variants[0]
         notes.append(f"The baseline is {baseline}, the first by name. If it is not, add `--baseline VARIANT`.")
-    figures = {header: v.fill_null(0) if options.empty_is_zero else v for header, v in sheet.figures.items()}
-    adjust_for = options.adjust_for and header_named(options.adjust_for, list(figures), "column of figures")
+    adjust_for = options.adjust_for and header_named(options.adjust_for, list(sheet.figures), "column of figures")
     if adjust_for and not options.weights:
         raise UserError("--adjust-for is for users who were split at random. Say in what shares with --weights.")
     if adjust_for:
-        del figures[adjust_for]
         notes.append(f"Changes are adjusted for {adjust_for}, which is taken to be known before users were split.")
+    outcomes = [header for header in sheet.figures if header != adjust_for]
+    figures = user_figures(sheet, outcomes, notes, empty_is_zero=options.empty_is_zero)
     if not figures:
         raise UserError(f"{adjust_for} is the only column of figures, so there is nothing to compare.")
     directions = Directions.of(list(figures), options.higher, options.lower)
@@ -47,12 +48,6 @@ def compare_users(name: str, sheet: Sheet, options: CompareOptions) -> CompareOu
     weights = _weights(options.weights, variants) if options.weights else {}
     has_primary = bool(primary) or len(figures) == 1
     notes += directions.notes(list(figures))
-    notes += [
-        f"{header} has {count(values.null_count(), 'empty cell')}, so it is averaged over the others. "
-        "If empty means none, add `--empty-is-zero`."
-        for header, values in figures.items()
-        if values.has_nulls()
-    ]
     if options.final:
         notes.append("This is taken to be the only look at the results, at an end that was planned beforehand.")
     if not weights:
@@ -61,9 +56,9 @@ def compare_users(name: str, sheet: Sheet, options: CompareOptions) -> CompareOu
         notes.append("Add `--primary COLUMN` to say which metric a recommendation should rest on.")
     metrics = {
         header: Metric.model_validate(
-            _definition(header, values) | {"better": directions[header] or "higher", "primary": header == primary}
+            _definition(header, figure) | {"better": directions[header] or "higher", "primary": header == primary}
         )
-        for header, values in figures.items()
+        for header, figure in figures.items()
     }
     feature = FileFeature(
         file=options.file,
@@ -85,30 +80,30 @@ def compare_users(name: str, sheet: Sheet, options: CompareOptions) -> CompareOu
         )
         tables["events"] = pl.concat([tables["events"], *history], how="diagonal")
     report = _run_engine(name, feature, tables)
-    return CompareOutcome(report, _regressions(report))
+    regressions = _regressions(report)
+    if options.fail_if_worse and not regressions:
+        _refuse_unjudged(report)
+    return CompareOutcome(report, regressions)
 
 
 def _event_name(header: str) -> str:
     return header.replace('"', "'")
 
 
-def _definition(header: str, values: pl.Series) -> dict[str, object]:
+def _definition(header: str, figure: UserFigure) -> dict[str, object]:
     event = f'"{_event_name(header)}"'
-    if values.has_nulls():
-        return {"value": f"avg({event})"}
-    return {"conversion": event} if values.is_in([0.0, 1.0]).all() else {"value": f"sum({event})"}
+    return {"conversion": event} if figure.kind == "conversion" else {"value": f"{figure.kind}({event})"}
 
 
 def _tables(
-    name: str, sheet: Sheet, figures: dict[str, pl.Series], weights: dict[str, float], baseline: str
+    name: str, sheet: Sheet, figures: dict[str, UserFigure], weights: dict[str, float], baseline: str
 ) -> dict[str, pl.DataFrame]:
     """The file as the logs that would have given it: a request per row, and an event per cell."""
     rows = sheet.rows.drop("line").rename({"unit": "user_id"})
-    events = []
-    for header, values in figures.items():
-        cells = rows.select("time", "user_id", name=pl.lit(_event_name(header)), value=values)
-        # A zero is part of an average, but in a sum or a conversion it is no event.
-        events.append(cells.drop_nulls("value") if values.has_nulls() else cells.filter(pl.col("value") != 0))
+    events = (
+        rows.select("time", "user_id", name=pl.lit(_event_name(header)), value=figure.values).drop_nulls("value")
+        for header, figure in figures.items()
+    )
     tables = {"requests": rows.with_columns(feature=pl.lit(name)), "events": pl.concat(events)}
     if weights:
         split = pl.DataFrame({"variant": list(weights), "weight": list(weights.values()), "feature": name})
@@ -131,14 +126,28 @@ def _run_engine(name: str, feature: FileFeature, tables: dict[str, pl.DataFrame]
     return report
 
 
-def _regressions(report: FeatureReport) -> list[str]:
-    """In the primary metric, or in any if none is primary."""
+def _deciding(report: FeatureReport) -> list[tuple[str, str, Comparison]]:
+    """Each variant's comparison in the primary metric, or in every metric if none is primary."""
     return [
-        f"{variant} in {key}"
+        (variant, key, found)
         for key, metric in (report.latest or report.periods[-1]).metrics.items()
         for variant, found in metric.variants.items()
-        if report.primary in (key, None) and isinstance(found, Comparison) and found.verdict == "decline"
+        if report.primary in (key, None) and isinstance(found, Comparison)
     ]
+
+
+def _regressions(report: FeatureReport) -> list[str]:
+    return [f"{variant} in {key}" for variant, key, found in _deciding(report) if found.verdict == "decline"]
+
+
+def _refuse_unjudged(report: FeatureReport) -> None:
+    """A variant that got no verdict must not pass for one that is no worse."""
+    found = _deciding(report)
+    judged = {variant for variant, _, each in found if each.is_confirmed or each.verdict == "undecided"}
+    for variant, key, each in found:
+        if variant not in judged:
+            why = each.reason or f"{VERDICT_LABELS[each.verdict]}."
+            raise UserError(f"--fail-if-worse needs a verdict, and {variant} has none in {key}. {why}")
 
 
 def _weights(text: str, variants: list[str]) -> dict[str, float]:

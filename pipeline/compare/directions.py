@@ -1,4 +1,4 @@
-"""Which way a column is better, from the user's options or from common words in its name."""
+"""What common words in a column's name say of it, above all which way is better."""
 
 import re
 from collections.abc import Sequence
@@ -35,17 +35,41 @@ _WAITING = _words("to load response reply implement resolution handle handling b
 # These can turn a word's meaning round, as in `error_free`, `not_paid` or `clicks_to_buy`.
 _NEGATING = _words("no not non never without un")
 _UNDOING = _words("free save saving avoid prevent reduce reduction fix resolve caught detect recover")
-_QUALIFYING = _words("to since until before after prior previous down negative bad low lost miss risk effort return")
+_QUALIFYING = _words("to since until after down negative bad low lost miss risk effort return")
+_EARLIER = _words("pre pretest preperiod before prior previous prev past last history historic historical baseline")
+_AVERAGE = _words(
+    "avg average mean median p50 p90 p95 p99 aov rate ratio pct percent percentage share per latency latencies ttft "
+    "rating score star grade csat nps satisfaction quality accuracy acc precision recall f1 perplexity wer mae mse rmse"
+)
+_AMOUNT = _words(
+    "revenue sale spend spent amount price profit gmv paid pay purchase order basket cart refund donation quantity "
+    "qty item unit click"
+)
+
+
+def _in_words(header: str) -> str:
+    return re.sub(r"[\W_]+", " ", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", header)).lower()
+
+
+def is_average(header: str) -> bool:
+    """Whether it measures how good or slow each row was, so that more rows do not make more of it."""
+    name = _in_words(header)
+    return bool(_AVERAGE.search(name) or (_TIME.search(name) and _WAITING.search(name)))
+
+
+def is_amount(header: str) -> bool:
+    """Whether it is money or a count, of which a user may well have none."""
+    return bool(_AMOUNT.search(_in_words(header))) and not is_average(header)
 
 
 def direction_by_name(header: str) -> Direction | None:
     """None unless the name leaves little doubt."""
-    name = re.sub(r"[\W_]+", " ", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", header)).lower()
+    name = _in_words(header)
     name = re.sub(r"\b(sign(?:ed)? up|thumbs? up)\b", "signup", re.sub(r"\b(timed? out|thumbs? down)\b", "fail", name))
     name = re.sub(
         r"\b(after|within|in)? ?\d+ ?(d|h|days?|hours?)\b|\bday ?\d+\b", "", name
     )  # a window, as in paid_7_days
-    if _NEGATING.search(name):
+    if _NEGATING.search(name) or _EARLIER.search(name):
         return None
     if _BAD.search(name):
         return None if _UNDOING.search(name) or _is_ratio_with_good(name) else "lower"

@@ -19,7 +19,7 @@ from pipeline.evaluations.scores import METRIC, MOST_VARIANTS
 from pipeline.ingest.values.names import FALSE
 from pipeline.store.dtypes import schema_of
 from pipeline.tables import TABLES, TOKENS
-from reports.formats import count, listed, some
+from reports.formats import count, difference, listed, some
 from reports.models.evaluation import EvaluationReport
 
 # For each column of `trials`, the usual names of it in a file, the surest first.
@@ -31,6 +31,9 @@ _COSTS = ("cost_usd", "cost", "total_cost", "total_cost_usd", "usd", "cost_($)",
 _ATTEMPTS = ("attempt", "trial", "epoch", "repeat", "seed", "run", "sample")
 _SUITES = ("evaluation", "benchmark", "dataset", "suite")
 _ERRORS = ("error", "errored", "exception")
+_MOST_ERRORS = 0.5  # of the baseline's trials
+_FEWEST_SHARED = 0.5  # of a variant's tasks, since a change may add tasks that the baseline has not run
+_LARGE_LOSS = 0.25  # of the scale
 _SETTING = re.compile(r"set `(scale|cluster): [^`]+`")
 _OPTIONS = {"scale": "add `--scale LOW,HIGH`", "cluster": "add `--no-cluster`"}
 
@@ -62,19 +65,32 @@ def compare_trials(name: str, sheet: Sheet, options: CompareOptions) -> CompareO
     (report,) = evaluation_reports(Project(evaluations={name: settings}), trials)
     report.notes = [*notes, *sheet.notes, *(_SETTING.sub(lambda found: _OPTIONS[found[1]], n) for n in report.notes)]
     report.as_of = report.as_of if sheet.is_dated else None
-    if baseline and options.fail_if_worse:
-        _refuse_unpaired(report, baseline)
+    if baseline and options.fail_if_worse and not report.answer.regressions:
+        _refuse_unjudged(report, baseline)
     return CompareOutcome(report, report.answer.regressions)
 
 
-def _refuse_unpaired(report: EvaluationReport, baseline: str) -> None:
-    """A run that broke off must not pass for one that found no regression."""
-    total = report.variants[baseline].tasks
+def _refuse_unjudged(report: EvaluationReport, baseline: str) -> None:
+    """A run that broke off, or is too small to confirm a large loss, must not pass for one that found no regression."""
+    base, span = report.variants[baseline], report.scale[1] - report.scale[0]
+    if base.errors > _MOST_ERRORS * base.trials:
+        raise UserError(
+            f"{count(base.errors)} of the baseline's {count(base.trials, 'trial')} errored, too many for "
+            "--fail-if-worse. Run it again."
+        )
     for name, pair in report.pairs_with(baseline).items():
-        if pair.tasks < COMPLETE_SHARE * total and name not in report.answer.regressions:
+        tasks = report.variants[name].tasks
+        if pair.tasks < COMPLETE_SHARE * base.tasks or pair.tasks < _FEWEST_SHARED * tasks:
+            ran = f"{name} ran {count(pair.tasks)} of the baseline's {count(base.tasks, 'task')}"
+            if tasks > base.tasks:
+                ran = f"The baseline ran {count(pair.tasks)} of {name}'s {count(tasks, 'task')}"
+            raise UserError(f"{ran}, too few for --fail-if-worse. Run the others, or remove them from the file.")
+        loss = (pair.seen_from(name)[0] or 0) * (-1 if report.better == "higher" else 1)
+        if loss > _LARGE_LOSS * span:
+            more = "Add groups, or --no-cluster" if report.clustered else "Add tasks"
             raise UserError(
-                f"{name} ran {count(pair.tasks)} of the baseline's {count(total, 'task')}, too few for "
-                "--fail-if-worse. Run the others, or remove them from the file."
+                f"{name} is {difference(loss, report.unit).removeprefix('+')} behind the baseline, but there is too "
+                f"little data for --fail-if-worse to confirm it. {more}."
             )
 
 

@@ -20,15 +20,18 @@ from pipeline.ingest.read import chunks_of
 from pipeline.ingest.values.columns import METRIC, type_scores
 from pipeline.ingest.values.numbers import note_decimals
 from pipeline.ingest.values.texts import as_text
-from pipeline.ingest.values.times import EARLIEST
 from pipeline.ingest.values.typed import AmbiguousCellError, Notation
 from pipeline.tables import SEGMENT, TABLES
 from reports.formats import count, some
 
 MOST_METRICS = 100
 _USER_HEADERS = ("user_id", "userid", "user", "customer_id", "visitor_id")
+_FEWEST_USERS = 50  # a column with fewer values is a category
+_ON_ONE_VARIANT = 0.95  # the share of users with several rows who stay on one variant
+_NO_TIME = datetime(2020, 1, 1, tzinfo=UTC)
 # Numbers that label a row, and measure nothing.
-_LABEL = re.compile(r"|unnamed.*|#|index|row|id|uid|userid|user|timestamp|date|.*_(id|at|date|timestamp)")
+_ID = re.compile(r"|unnamed.*|#|index|row|id|uid|userid|user|.*_id|(order|account|customer)_(no|number)")
+_MOMENT = re.compile(r"(.*_)?(timestamp|date)|.*_at")
 
 
 @dataclass
@@ -36,7 +39,7 @@ class Sheet:
     rows: pl.DataFrame  # `line`, `time`, `variant`, `unit` (the user or the task) and any segments
     cells: pl.DataFrame  # the file's other columns, row for row
     unit: str  # "user" or "task"
-    is_dated: bool  # if not, every row has the time at which the file was saved
+    is_dated: bool  # if not, every row has the same placeholder for a time
     figures: dict[str, pl.Series] = field(default_factory=dict)  # those of `cells` that hold numbers
     notes: list[str] = field(default_factory=list)
 
@@ -57,11 +60,33 @@ def read_sheet(source: Source, variant: str, *, user: str | None, task: str | No
     columns |= {spelling(name): name for name in header if spelling(name).startswith(SEGMENT)}
     sheet = _read_roles(path, source, chunk, columns, "task" if task else "user")
     others = _add_figures(sheet, Notation(decimal=source.decimal, points_may_group=chunk.points_may_group))
+    if not (task or user or named_user) and (named_user := _repeated_id(sheet, others)):
+        ids = sheet.text(header_named(named_user, sheet.cells.columns))
+        own = pl.coalesce(pl.lit("id ") + ids, pl.lit("row ") + pl.col("unit").cast(pl.String))
+        sheet.rows = sheet.rows.with_columns(unit=own)
+        others.remove(named_user)
     if not task and not user:
         sheet.notes.append(f"Users are told apart by {named_user}." if named_user else "Each row counts as one user.")
     if not task and others:
         sheet.notes.append(f"Not compared, since they hold text, ids, times or nothing: {some(others, 20)}.")
     return sheet
+
+
+def _repeated_id(sheet: Sheet, headers: list[str]) -> str | None:
+    """The column whose values repeat, each on one variant, as users' ids do. Their rows are not independent."""
+    found = {}
+    for header in headers:
+        column = sheet.cells[header_named(header, sheet.cells.columns)]
+        if column.dtype.is_temporal() or column.dtype.is_nested() or _MOMENT.fullmatch(spelling(header)):
+            continue
+        rows = sheet.rows.select("variant", id=sheet.text(column.name)).drop_nulls()
+        ids = rows.group_by("id").agg(rows=pl.len(), variants=pl.n_unique("variant"))
+        repeated = ids.filter(pl.col("rows") > 1)
+        stays = (repeated["variants"] == 1).sum() >= _ON_ONE_VARIANT * len(repeated)
+        is_date = rows["id"].str.contains(r"^\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}\b").all()
+        if stays and len(repeated) >= _FEWEST_USERS / 2 and len(ids) >= _FEWEST_USERS and not is_date:
+            found[header] = len(ids) + len(sheet.rows) - len(rows)
+    return min(found, key=found.__getitem__, default=None)
 
 
 def header_named(name: str, header: list[str], what: str = "column") -> str:
@@ -99,10 +124,9 @@ def _whole_file(path: Path, source: Source, named: list[str]) -> Chunk:
 
 def _read_roles(path: Path, source: Source, chunk: Chunk, columns: dict[str, str], unit: str) -> Sheet:
     """Reads the variant, unit, time and segments as those of requests are read, and sets bad rows aside."""
-    saved = min(max(datetime.fromtimestamp(int(path.stat().st_mtime), UTC), EARLIEST), datetime.now(UTC))
     mapped = {
         "columns": {} if "user_id" in columns else {"user_id": ROW_NUMBER},
-        "constants": {"feature": "-"} | ({} if "time" in columns else {"time": saved.isoformat()}),
+        "constants": {"feature": "-"} | ({} if "time" in columns else {"time": _NO_TIME.isoformat()}),
     }
     # Only these columns, since the file's own `status` or `cost_usd` is a figure like any other.
     cells = pl.DataFrame({ours: find(chunk.cells, theirs) for ours, theirs in columns.items()})
@@ -132,7 +156,11 @@ def _add_figures(sheet: Sheet, notation: Notation) -> list[str]:
     for column in cells.iter_columns():
         note_decimals(column, notation)
     for name in dict.fromkeys(header_named(name, cells.columns) for name in cells.columns):
-        values = None if _LABEL.fullmatch(spelling(name)) else _figures(sheet, name, notation)
+        values = (
+            None
+            if _ID.fullmatch(spelling(name)) or _MOMENT.fullmatch(spelling(name))
+            else _figures(sheet, name, notation)
+        )
         if values is not None:
             sheet.figures[name.strip()] = values
         elif name.strip():

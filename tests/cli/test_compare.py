@@ -77,9 +77,34 @@ def test_a_recommendation_needs_a_primary_figure_and_claims_nothing_about_calls(
 
 
 def test_an_empty_cell_is_unknown_unless_the_user_says_that_it_is_zero(compare):
-    rows = users(spend=lambda n, bought: "$10" if bought else None)
-    assert values(compare(rows)[0], "spend") == {"control": 10, "bold": 10}
-    assert values(compare(rows, "--empty-is-zero")[0], "spend") == {"control": 2, "bold": 4}
+    rows = users(rating=lambda n, bought: 5 if bought else None)
+    assert values(compare(rows)[0], "rating") == {"control": 5, "bold": 5}
+    assert values(compare(rows, "--empty-is-zero")[0], "rating") == {"control": 1, "bold": 2}
+
+
+def test_fewer_buyers_with_larger_baskets_are_no_win_when_the_others_cells_are_empty(compare):
+    rows = users(revenue=lambda n, bought: (10 if n % 2 else 13) if bought else None, paid=lambda _, b: b or None)
+    period, _ = compare(rows, "--baseline", "bold", "--weights", "equal", "--primary", "revenue")
+    assert (values(period, "revenue"), values(period, "paid")["bold"]) == ({"control": 2.6, "bold": 4}, 0.4)
+    assert period["recommendations"]["control"]["action"] == "roll_back"
+
+
+def test_empty_cells_whose_meaning_decides_the_answer_are_refused(compare):
+    status, complaint = compare(users(revenue=lambda _, bought: None if bought else 10))
+    assert (status, "40% of rows on bold and 20% of rows on control" in complaint) == (2, True)
+
+
+@pytest.mark.parametrize("id_column", ["user_id", "Email"])
+def test_more_rows_per_user_raise_amounts_but_not_ratings_or_what_a_join_copied(compare, id_column):
+    rows = [
+        {id_column: f"u{n}", "group": "ab"[n % 2], "rating": 2 + 2 * (visit % 2), "age": 20 + n // 2, "revenue": 9.5}
+        for n in range(102)
+        for visit in range(4 if n % 2 else 2)
+    ]
+    period, printed = compare(rows)
+    assert period["users"] == {"a": 51, "b": 51}
+    assert [list(values(period, key).values()) for key in ("rating", "age", "revenue")] == [[3, 3], [45, 45], [19, 38]]
+    assert "rating is averaged; age is taken once, being the same on each; revenue is added up" in printed
 
 
 def test_a_user_on_both_variants_is_removed_and_a_row_without_one_is_set_aside(compare):
@@ -133,7 +158,7 @@ DIRECTIONS = {
     "cost_per_order p95_latency_ms unsubscribed timed_out",
     "higher": "bought converted revenue signed_up paid_within_7_days clicks csat is_resolved retained_day_7",
     None: "zorp time_on_page spend error_free not_paid clicks_to_buy tokens_per_second days_since_order risk_score "
-    "costume age errors_fixed unpaid",
+    "costume age errors_fixed unpaid pre_revenue cost_before orders_last_month",
 }
 
 
@@ -207,3 +232,25 @@ def test_adjusting_for_an_outcome_is_refused(compare):
 def test_a_confirmed_decline_can_fail_the_command(compare):
     assert compare(users(), "--fail-if-worse")[0]["baseline"] == "control"
     assert compare(users(), "--fail-if-worse", "--baseline", "bold")[0] == 1
+
+
+@pytest.mark.parametrize(("size", "weights"), [(2000, "90,10"), (10, "equal")])
+def test_a_variant_without_a_verdict_does_not_pass(compare, size, weights):
+    status, complaint = compare(users()[:size], "--fail-if-worse", "--baseline", "bold", "--weights", weights)
+    assert (status, "control has none in bought" in complaint) == (2, True)
+
+
+@pytest.mark.parametrize(
+    ("main_scores", "new_scores", "message"),
+    [
+        ([1, 1, 1], [1, 1, 1] + [0] * 47, "The baseline ran 3 of new's 50 tasks"),
+        (["error"] * 48 + [1, 0], [0] * 49 + [1], "48 of the baseline's 50 trials errored"),
+        ([1, 1, 1, 1], [1, 0, 0, 0], "new is 75.0 pp behind the baseline"),
+    ],
+)
+def test_an_evaluation_that_could_not_show_a_regression_does_not_pass(compare, main_scores, new_scores, message):
+    lines = [
+        f"{name},t{n},{s}" for name, all in (("main", main_scores), ("new", new_scores)) for n, s in enumerate(all)
+    ]
+    status, complaint = compare("\n".join(["group,task,score", *lines]), "--task", "task", "--fail-if-worse")
+    assert (status, message in complaint) == (2, True)
