@@ -5,7 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
-from pipeline.evaluations.ranking import Ranking
+from pipeline.evaluations.ranking import COMPLETE_SHARE, Ranking
+from pipeline.stats.moments import Floats
+from pipeline.stats.task_scores import ALPHA
 from reports import formats
 from reports.formats import count, some
 from reports.models.base import Unit
@@ -54,7 +56,10 @@ class AnswerWriter:
 
     def _best_sentence(self) -> str:
         best = [self._names[row] for row in self.ranking.best]
-        score = formats.number(self.variants[self.ranking.leader].value, self.unit)
+        leader = self.variants[self.ranking.leader]
+        score = formats.number(leader.value, self.unit)
+        if leader.tasks < COMPLETE_SHARE * (total := len(self.ranking.scores.tasks)):
+            score += f" on the {count(leader.tasks)} of {count(total, 'task')} that it ran"
         if len(self._names) == 1:
             return f"{self._leader} scores {score}. Run another variant on the same tasks to compare."
         if not self.ranking.pairs.differences.n.any():
@@ -116,7 +121,8 @@ class AnswerWriter:
     def _cost_reasons(self) -> list[str]:
         ranking, chosen, reasons = self.ranking, self.ranking.best_value, []
         if chosen is not None and chosen != ranking.leader:
-            loss = self._size(max(ranking.largest_losses[chosen], 0))
+            # This is the plain range's end, as printed elsewhere. The stricter one is within the margin too.
+            loss = self._size(max(self._plain_losses[chosen], 0), self._gap_unit)
             reasons.append(f"{self._names[chosen]} is at most {loss} behind {self._leader}. You allow {self._margin}.")
         elif chosen is not None and (
             dearer := [row for row in ranking.best if ranking.costs[row] > ranking.costs[chosen]]
@@ -129,6 +135,8 @@ class AnswerWriter:
         for row in alternatives[:_ALTERNATIVES_SHOWN]:
             gap = self._gap(row, ranking.leader, "the leader")
             reason = f"{self._names[row]} has {self._saving(row, ranking.leader)}, and is {gap}."
+            if self._plain_losses[row] <= ranking.margin:
+                reason += f" Among {len(ranking.cheaper)} cheaper variants, one may come this close by chance."
             if more := ranking.tasks_to_show_within_margin(row):
                 reason += f" About {count(more, 'more task')} would show whether it is within {self._margin}."
             elif price := self._cost_per_extra_task(row):
@@ -162,12 +170,17 @@ class AnswerWriter:
         return self.pairs[int(self.ranking.pairs.places[row, other])]
 
     @cached_property
+    def _plain_losses(self) -> Floats:
+        losses: Floats = -self.ranking.pairs.lowest_gaps(ALPHA)[:, self.ranking.leader]
+        return losses
+
+    @cached_property
     def _gap_unit(self) -> formats.Alike:
         return gap_unit(self.pairs, self.unit)
 
     @cached_property
     def _margin(self) -> str:
-        return formats.trimmed(self._size(self.ranking.margin))
+        return formats.trimmed(self._size(self.ranking.margin, self.unit))
 
-    def _size(self, share: float) -> str:
-        return formats.difference(share * abs(self.ranking.scores.scale.span), self.unit).removeprefix("+")
+    def _size(self, share: float, unit: Unit | formats.Alike) -> str:
+        return formats.difference(share * abs(self.ranking.scores.scale.span), unit).removeprefix("+")

@@ -14,11 +14,11 @@ from pipeline.evaluations.answer import AnswerWriter
 from pipeline.evaluations.pairs import PairMatrix
 from pipeline.evaluations.pass_rates import pass_rates
 from pipeline.evaluations.ranking import Ranking
+from pipeline.evaluations.reruns import outdated_trials
 from pipeline.evaluations.scores import METRIC, ScoreMatrix, ratio, row_means
 from pipeline.evaluations.warnings import notes_of, warnings_of
 from pipeline.stats.moments import Floats
 from pipeline.stats.task_scores import TaskSample, score_range
-from reports.models.base import Unit
 from reports.models.evaluation import EvaluationReport, GroupScores, PairedDifference, TaskScores, VariantScore
 
 
@@ -44,26 +44,29 @@ def evaluation_reports(
 
 def _report(name: str, trials: pl.DataFrame, settings: Evaluation) -> EvaluationReport:
     scores = ScoreMatrix.of(trials, settings)
+    is_outdated, rerun_warnings = outdated_trials(scores)
+    if is_outdated.any():
+        scores = ScoreMatrix.of(trials.filter(~is_outdated), settings)
     if settings.baseline is not None and settings.baseline not in scores.variants:
         near = did_you_mean(settings.baseline, scores.variants)
         raise UserError(f"The baseline {settings.baseline!r} has no trials.{near}")
     clustered = settings.cluster and 1 < len(scores.group_starts) < len(scores.tasks)
     starts = scores.group_starts if clustered else None
-    ranking = Ranking(scores, PairMatrix.of(scores.shares, starts), settings.margin)
+    margin = settings.margin * (1 if settings.scale else scores.usual_part_of_scale)
+    ranking = Ranking(scores, PairMatrix.of(scores.shares, starts), margin)
     variants, pairs = _variants(ranking, TaskSample.of(scores.shares, starts)), _pairs(ranking)
-    unit: Unit = "share" if scores.scale.ends == (0, 1) else "number"
     return EvaluationReport(
         name=name,
         as_of=trials.select(pl.max("time")).item(),
         **settings.model_dump(include={"hypothesis", "owner", "link", "better", "baseline"}),
         score=scores.column,
-        unit=unit,
+        unit=scores.scale.unit,
         scale=scores.scale.ends,
-        margin=settings.margin * abs(scores.scale.span),
+        margin=margin * abs(scores.scale.span),
         reference=scores.variants[ranking.reference],
         clustered=clustered,
-        answer=AnswerWriter(ranking, variants, pairs, unit, settings.baseline).answer(),
-        warnings=warnings_of(ranking, variants),
+        answer=AnswerWriter(ranking, variants, pairs, scores.scale.unit, settings.baseline).answer(),
+        warnings=[*rerun_warnings, *warnings_of(ranking, variants)],
         notes=notes_of(scores, clustered=clustered, scale_was_set=settings.scale is not None),
         variants=dict(zip(scores.variants, variants, strict=True)),
         pairs=pairs,

@@ -12,6 +12,7 @@ from pipeline.config.spelling import snake_case
 from pipeline.errors import UserError, did_you_mean
 from pipeline.stats.moments import Floats, Ints
 from reports.formats import count, number
+from reports.models.base import Unit
 
 METRIC = "metric."
 MOST_VARIANTS = 100
@@ -38,6 +39,10 @@ class Scale:
     @property
     def ends(self) -> tuple[float, float]:
         return min(self.worst, self.best), max(self.worst, self.best)
+
+    @property
+    def unit(self) -> Unit:
+        return "share" if self.ends == (0, 1) else "number"
 
     def score(self, shares: Floats) -> Floats:
         return self.worst + shares * self.span
@@ -80,14 +85,23 @@ class ScoreMatrix:
     @cached_property
     def costs(self) -> Floats:
         """The mean cost of an attempt. A variant whose cost is unknown has none for any task."""
-        priced = pl.col("cost_usd").is_not_null()
-        # Tools write a cost of 0 for a model whose price they do not know.
-        is_known = (priced.sum() >= PRICED_SHARE * (priced | ~pl.col("errored")).sum()) & (pl.sum("cost_usd") > 0)
+        # Tools write a cost of 0 for a model whose price they do not know, and for an answer from their own cache.
+        priced = (pl.col("cost_usd") > 0).fill_null(False)
+        is_known = priced.sum() >= PRICED_SHARE * (priced | ~pl.col("errored")).sum()
         return self.task_means(pl.when(is_known.over("row")).then("cost_usd"))
 
     @cached_property
     def is_pass_or_fail(self) -> bool:
         return bool(self.trials["share"].is_in([0.0, 1.0]).all())
+
+    @cached_property
+    def usual_part_of_scale(self) -> float:
+        """Below 1 where a few extreme scores, as of time or tokens, stretch the scale to over twice any mean."""
+        if self.is_pass_or_fail or self.scale.ends == (0, 1):
+            return 1
+        finished = self.task_means(pl.when(~pl.col("errored")).then("share"))
+        largest = np.nan_to_num(np.abs(self.scale.score(row_means(finished)))).max()
+        return 1 if self.scale.ends[0] < 0 else min(float(2 * largest / abs(self.scale.span)), 1) or 1
 
     @cached_property
     def group_starts(self) -> Ints:

@@ -13,13 +13,20 @@ from reports.models.evaluation import VariantScore
 _NAMES_SHOWN = 4
 _FEW_TASKS = 20
 _FEW_GROUPS = 20
+_LARGE_SCALE = 4
 _RETRY_CORRELATION = -0.3
 
 
 def warnings_of(ranking: Ranking, variants: list[VariantScore]) -> list[str]:
     names = ranking.scores.variants
     board = {names[row]: variants[row] for row in ranking.order}
-    return [*_errors(ranking, board), *_coverage(ranking, board), *_unknown_costs(board), *_retries(ranking.scores)]
+    return [
+        *_unlike_scales(ranking.scores),
+        *_errors(ranking, board),
+        *_coverage(ranking, board),
+        *_unknown_costs(board),
+        *_retries(ranking.scores),
+    ]
 
 
 def notes_of(scores: ScoreMatrix, *, clustered: bool, scale_was_set: bool) -> list[str]:
@@ -41,6 +48,18 @@ def notes_of(scores: ScoreMatrix, *, clustered: bool, scale_was_set: bool) -> li
         share = percent(float(from_prices) / float(scores.trials["cost_usd"].sum()))
         notes.append(f"{share} of the cost is estimated from tokens and prices.")
     return notes
+
+
+def _unlike_scales(scores: ScoreMatrix) -> Iterator[str]:
+    """One tool writes a share where another writes a percentage."""
+    finished = scores.trials.filter(~pl.col("errored"))
+    highest = finished.group_by("variant").agg(top=pl.max(scores.column)).sort("variant")
+    small = highest.filter(pl.col("top").is_between(0, 1, closed="right"))["variant"].to_list()
+    if small and scores.scale.span > _LARGE_SCALE:
+        yield (
+            f"No score of {some(small, _NAMES_SHOWN)} is above 1, and others reach {number(scores.scale.best)}. "
+            "Check that all variants are scored on one scale, or the ranks mean nothing."
+        )
 
 
 def _errors(ranking: Ranking, board: dict[str, VariantScore]) -> Iterator[str]:
@@ -77,8 +96,8 @@ def _unknown_costs(board: dict[str, VariantScore]) -> Iterator[str]:
     unknown = [name for name, each in board.items() if each.cost_per_task is None]
     if 0 < len(unknown) < len(board):
         yield (
-            f"The cost of {some(unknown, _NAMES_SHOWN)} is missing or zero. A variant without a cost is left off the "
-            "frontier, and cannot be the best value."
+            f"The cost of {some(unknown, _NAMES_SHOWN)} is missing or zero for too many trials. A variant without a "
+            "cost is left off the frontier, and cannot be the best value."
         )
 
 

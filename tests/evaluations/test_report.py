@@ -76,7 +76,7 @@ def test_the_best_value_must_be_shown_to_be_within_the_margin(tasks, margin, cho
     assert ("more tasks would show" in report.answer.reasons[-1]) == (chosen == "dear")
 
 
-@pytest.mark.parametrize("cost", [None, 0.0, np.where(np.arange(1000) < 500, 0.01, np.nan)])
+@pytest.mark.parametrize("cost", [None, 0.0, *(np.where(np.arange(1000) < 500, 0.01, n) for n in (np.nan, 0))])
 def test_an_unknown_cost_is_never_cheap(cost):
     report = evaluate(rows("known", solves(700, 1000), 3.0), rows("unknown", solves(700, 1000), cost))
     assert (report.answer.best_value, frontier(report)) == ("known", {"known"})
@@ -136,6 +136,42 @@ def test_pass_rates_equal_a_count_over_every_choice_of_attempts():
 def test_running_only_failures_again_is_pointed_out():
     report = evaluate(rows("a", solves(50, 100)), rows("a", solves(25, 50), first_task=50))
     assert "more attempts at the tasks that went badly" in report.warnings[0]
+
+
+def test_a_month_of_good_nights_does_not_hide_the_first_bad_one():
+    nights = [rows(name, solves(70, 100), day=day) for name in ("main", "nightly") for day in range(30)]
+    steady = evaluate(*nights, rows("nightly", solves(68, 100), day=30), baseline="main")
+    assert (steady.variants["nightly"].trials, steady.warnings, steady.answer.regressions) == (3100, [], [])
+    broken = evaluate(*nights, rows("nightly", solves(40, 100), day=30), baseline="main")
+    assert (broken.variants["nightly"].value, broken.answer.regressions) == (0.4, ["nightly"])
+    assert "nightly went from 70.0% to 40.0%" in broken.warnings[0]
+
+
+def test_a_later_run_of_only_the_failures_replaces_nothing():
+    report = evaluate(rows("a", solves(50, 100), day=0), rows("a", np.ones(50), first_task=50, day=20))
+    assert report.variants["a"].trials == 150
+
+
+def test_one_extreme_score_does_not_widen_the_margin():
+    seconds = np.append(np.full(1999, 2.0), 100)
+    report = evaluate(rows("fast", seconds, 1.0), rows("slow", np.minimum(seconds + 1, 100), 0.9), better="lower")
+    assert (report.answer.best_value, report.margin) == ("fast", pytest.approx(0.12, abs=0.01))
+
+
+def test_shares_beside_percentages_are_pointed_out():
+    report = evaluate(rows("a", np.linspace(0.5, 1, 30)), rows("b", np.linspace(20, 60, 30)))
+    assert "No score of a is above 1" in report.warnings[0]
+
+
+def test_a_leader_that_ran_few_tasks_is_said_to_have():
+    report = evaluate(rows("whole", solves(50, 400)), rows("partial", solves(95, 100)))
+    assert report.answer.headline == "partial scores best, at 95.0% on the 100 of 400 tasks that it ran."
+
+
+def test_the_most_that_the_best_value_is_behind_is_the_end_of_its_range():
+    poor = (rows(name, solves(100, 1000), 0.1) for name in "wxyz")
+    report = evaluate(rows("dear", solves(700, 1000), 3.0), rows("fair", solves(695, 1000), 1.0), *poor)
+    assert f"fair is at most {-100 * report.pairs[0].low:.1f} pp behind" in " ".join(report.answer.reasons)
 
 
 def test_another_scale_and_direction_give_the_same_verdicts():

@@ -25,9 +25,9 @@ def rows(variant, scores, cost=None, *, first_task=0, **columns):
 
 def table(*variants):
     schema = schema_of(TABLES["trials"])
-    given = pl.concat(variants, how="diagonal_relaxed").with_columns(
-        time=datetime(2026, 9, 1, tzinfo=UTC), evaluation=pl.lit("bench")
-    )
+    given = pl.concat(variants, how="diagonal_relaxed")
+    day = pl.duration(days=pl.col("day").fill_null(0) if "day" in given.columns else 0)
+    given = given.with_columns(time=datetime(2026, 9, 1, tzinfo=UTC) + day, evaluation=pl.lit("bench"))
     typed = given.cast({name: schema[name] for name in given.columns if name in schema})
     return pl.concat([pl.DataFrame(schema=schema), typed], how="diagonal")
 
