@@ -19,16 +19,27 @@ def drivers_by_feature(before: pl.DataFrame, after: pl.DataFrame) -> dict[str, S
     models = models.sort(*feature, "model").with_columns(pl.col("calls", "usd", "calls_now", "usd_now").fill_null(0))
     calls, usd, calls_now, usd_now = map(pl.col, ("calls", "usd", "calls_now", "usd_now"))
     all_before, all_now = calls.sum().over(feature), calls_now.sum().over(feature)
-    # A new feature is all volume, and a new model in an old feature is all mix.
+    # A new feature is all volume.
     at_new_volume = pl.when(all_before > 0).then(usd * all_now / all_before).otherwise(usd_now)
-    at_new_mix = pl.when(calls > 0).then(usd * calls_now / calls).otherwise(usd_now)
+    # A new model is priced at the tokens of those that lost calls, so that a new name does not hide longer prompts.
+    lost = (calls / all_before - calls_now / all_now).clip(0) * pl.col("prompt").is_not_null()
+
+    def shrinkage(tokens: str) -> pl.Expr:
+        earlier = ((lost * pl.col(tokens)).sum() / lost.sum()).over(feature)
+        return pl.when(pl.col(f"{tokens}_now") > 0).then(earlier / pl.col(f"{tokens}_now")).otherwise(1.0)
+
+    share_now = pl.col("output_share_now")
+    at_old_tokens = (1 - share_now) * shrinkage("prompt") + share_now * shrinkage("output")
+    of_new_model = usd_now * at_old_tokens.fill_nan(None).fill_null(1)
+    at_new_mix = pl.when(calls > 0).then(usd * calls_now / calls).otherwise(of_new_model)
 
     def growth(tokens: str) -> pl.Expr:
         old, new = pl.col(tokens), pl.col(f"{tokens}_now")
         return pl.when(old > 0).then(new / old).when(new == 0).then(1.0)
 
     output_share = pl.col("output_share")
-    at_new_tokens = at_new_mix * ((1 - output_share) * growth("prompt") + output_share * growth("output"))
+    tokens_grew = (1 - output_share) * growth("prompt") + output_share * growth("output")
+    at_new_tokens = pl.when(calls > 0).then(at_new_mix * tokens_grew).otherwise(usd_now)
     parts = models.select(
         "feature",
         volume=at_new_volume - usd,

@@ -8,18 +8,23 @@ from statistics import median
 from pipeline.spend.coverage import DAY, Coverage, days_from
 from reports.models.spend import SpendMonth
 
+_MORE_UNKNOWN = 0.2  # of a day's calls
 _ONE_OFF = 2  # a day this many times dearer than both its week and the same weekday before is not expected again
 
 
-def month_of(usd: Mapping[date, float | None], coverage: Coverage) -> SpendMonth:
-    """`usd` has every day with calls, and None where none of them has a known cost."""
+def month_of(usd: Mapping[date, float | None], unknown: Mapping[date, float], coverage: Coverage) -> SpendMonth:
+    """`usd` has every day with calls, and None where none has a known cost. `unknown` is the share that has none."""
     today = coverage.last.date()
     start, end = today.replace(day=1), today.replace(day=calendar.monthrange(today.year, today.month)[1])
     days = days_from(max(start, coverage.first.date()), end)
     known = [cost for day in days if (cost := usd.get(day)) is not None]
 
+    # Calls that always lack a cost are left out of every day alike. A day that lacks more is no cheap day.
+    lately = [share for day, share in unknown.items() if day > today - DAY * 35]
+    most_unknown = median(lately or [0]) + _MORE_UNKNOWN
+
     def is_known(day: date) -> bool:
-        return coverage.holds(day) and usd.get(day, 0) is not None
+        return coverage.holds(day) and usd.get(day, 0) is not None and unknown.get(day, 0) <= most_unknown
 
     recent = {day: usd.get(day) or 0 for day in days_from(today - DAY * 35, today) if is_known(day)}
     expected = _by_weekday(recent)

@@ -11,7 +11,7 @@ from pipeline.spend.calls import RUN_COLUMNS, all_calls, dated, run_rows
 from pipeline.spend.changes import find_changes
 from pipeline.spend.coverage import DAY, Coverage, coverage_of, days_from
 from pipeline.spend.month import month_of
-from pipeline.spend.totals import USD, totals_by, totals_of
+from pipeline.spend.totals import UNKNOWN_SHARE, USD, totals_by, totals_of
 from pipeline.spend.windows import window_of
 from pipeline.store.dtypes import TIME
 from pipeline.store.keys import key_of
@@ -48,6 +48,7 @@ def report_from(
     )
     totals, in_time = totals_of(calls), calls.filter(pl.col("day") <= as_of.date())
     usd = dict(in_time.group_by("day").agg(USD).iter_rows())
+    unknown = dict(in_time.group_by("day").agg(UNKNOWN_SHARE).iter_rows())
     has_whole_day = coverage.first_whole <= coverage.last_whole
     return SpendReport(
         as_of=as_of,
@@ -59,7 +60,7 @@ def report_from(
         models={name: SpendTotals(**row) for (name,), row in totals_by(calls, "model").items()},
         days=_days(calls, usd, coverage),
         windows=[window_of(in_time, coverage, days) for days in _WINDOWS if has_whole_day],
-        month=month_of(usd, coverage),
+        month=month_of(usd, unknown, coverage),
         changes=changes,
         watched=watched,
         cautions=list(_cautions(calls, daily["spend_runs"], runs, as_of.date())),

@@ -20,6 +20,7 @@ _IS_REQUEST = pl.col("source") == "requests"
 _UNKNOWN_RUNS = _runs(~pl.col("has_cost"))
 # With no calls, or only failures that used no tokens, nothing was spent. Otherwise some cost must be known.
 USD = pl.when(pl.col("has_cost").any() | (pl.sum("unknown_requests") + _UNKNOWN_RUNS == 0)).then(pl.sum("usd"))
+UNKNOWN_SHARE = (pl.sum("unknown_requests") + _UNKNOWN_RUNS) / pl.sum("calls")
 _TOTALS = {
     "usd": USD,
     **{name: pl.sum(name) for name in ("estimated_usd", "requests", "unknown_requests")},
@@ -41,6 +42,6 @@ def totals_by(calls: pl.DataFrame, *keys: str) -> dict[tuple[str, ...], dict[str
     return {tuple(row.pop(key) for key in keys): row for row in rows}
 
 
-def unknown_share(totals: dict[str, Any]) -> float:
-    """Of requests or of runs, whichever lack more of their costs."""
-    return float(max(totals[f"unknown_{name}"] / (totals[name] or 1) for name in ("requests", "runs")))
+def unknown_share(totals: dict[str, Any], table: str) -> float:
+    """The share of the requests, or of the runs, that have no cost."""
+    return float(totals[f"unknown_{table}"] / (totals[table] or 1))

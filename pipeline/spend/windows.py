@@ -15,6 +15,8 @@ from reports.models.spend import NO_NODE, SpendDrivers, SpendRow, SpendWindow, p
 
 _MOST_MISSING = 0.1  # of a window's days
 _UNKNOWN_SHARE_MOVED = 0.05
+_NEGLIGIBLE = 0.02  # as a change in spend
+_BUSY_FORTNIGHT = 140  # requests
 
 
 def window_of(calls: pl.DataFrame, coverage: Coverage, days: int) -> SpendWindow:
@@ -34,6 +36,9 @@ def window_of(calls: pl.DataFrame, coverage: Coverage, days: int) -> SpendWindow
         reason = "Too many days have no logs."
     elif totals["usd"] is None or previous["usd"] is None:
         reason = "No cost is known in one of the two periods."
+    elif _gaps_may_explain(previous, totals, coverage.table, [1 - len(each) / days for each in missing]):
+        reason = "The two periods differ too much in the share of their spend that is known."
+    is_comparable = earlier >= coverage.first_whole and None not in (totals["usd"], previous["usd"])
 
     nothing = totals_of(now.clear())
 
@@ -61,8 +66,9 @@ def window_of(calls: pl.DataFrame, coverage: Coverage, days: int) -> SpendWindow
         change=None if reason or not previous["usd"] else totals["usd"] / previous["usd"] - 1,
         not_compared_because=reason,
         cautions=[
-            *_gaps(missing[1] if reason else missing[0] + missing[1]),
-            *(() if reason else _unlike(previous, totals, calls, earlier, last)),
+            *_gaps(missing[0] + missing[1] if is_comparable else missing[1]),
+            *(_unlike(previous, totals, calls, earlier, last) if is_comparable else ()),
+            *_stopped_features(calls, coverage, first, last),
         ],
         features={name: row for (name,), row in rows("feature").items()},
         models={name: row for (name,), row in rows("model").items()},
@@ -72,6 +78,36 @@ def window_of(calls: pl.DataFrame, coverage: Coverage, days: int) -> SpendWindow
         drivers_by_feature=by_feature,
         **_waste(now),
     )
+
+
+def _gaps_may_explain(previous: dict[str, Any], totals: dict[str, Any], table: str, days_logged: list[float]) -> bool:
+    """Whether the change would be quite another if missing days and unknown costs were like the rest."""
+    known_before, known_now = (
+        share * (1 - unknown_share(each, table)) for each, share in zip((previous, totals), days_logged, strict=True)
+    )
+    if not (previous["usd"] and known_before and known_now):
+        return False
+    seen = totals["usd"] / previous["usd"]
+    return bool(abs(seen * known_before / known_now - seen) > max(abs(seen - 1) / 2, _NEGLIGIBLE))
+
+
+def _stopped_features(calls: pl.DataFrame, coverage: Coverage, first: date, last: date) -> Iterator[str]:
+    """Logs cannot tell a feature that was retired from one whose source has stopped."""
+    day, ends = pl.col("day"), pl.max("day")
+    lately = day.is_between(ends - DAY * 14, ends, closed="right")
+    features = calls.filter(pl.col("source") == "requests").group_by("feature")
+    found = features.agg(
+        ends=ends, weekdays=day.filter(lately).unique().dt.weekday(), calls=pl.col("calls").filter(lately).sum()
+    )
+    stopped = [
+        f"{name} after {printed_day(end)}"
+        for name, end, weekdays, count in found.filter(pl.col("ends") >= first - DAY).sort("feature").rows()
+        # It must have missed a weekday on which it was busy in both of its last two weeks.
+        if count >= _BUSY_FORTNIGHT
+        and any(coverage.holds(each) and weekdays.count(each.isoweekday()) == 2 for each in days_from(end + DAY, last))
+    ]
+    if stopped:
+        yield f"There are no calls of {formats.some(stopped, 3)}. If only the logs have stopped, spend is higher."
 
 
 def _named(calls: pl.DataFrame) -> pl.DataFrame:
@@ -104,7 +140,7 @@ def _unlike(
     previous: dict[str, Any], totals: dict[str, Any], calls: pl.DataFrame, first: date, last: date
 ) -> Iterator[str]:
     """What else, besides spending, could make the two windows differ."""
-    was, now = unknown_share(previous), unknown_share(totals)
+    was, now = (max(unknown_share(each, table) for table in ("requests", "runs")) for each in (previous, totals))
     if abs(now - was) > _UNKNOWN_SHARE_MOVED:
         yield (
             f"The share of calls with no known cost went from {formats.percent(was)} to {formats.percent(now)}, "

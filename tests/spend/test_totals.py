@@ -4,7 +4,7 @@ import pytest
 from pytest import approx
 
 from pipeline.costs.groups import group_rows
-from tests.spend.logs import calls, day, report_of, steady
+from tests.spend.logs import PRICES, calls, day, report_of, steady
 
 TOKENS = {"input_tokens": 1000, "output_tokens": 500}  # $0.002 on the small model
 
@@ -145,7 +145,25 @@ def test_costs_that_stop_being_known_are_no_saving():
         steady(14, 100, cost_usd=1.0).head(700),
         steady(7, 100, start=7, cost_usd=lambda when: np.where(when % 1 < 0.5, 1, np.nan)),
     ).windows[0]
-    assert "from 0% to 50%" in week.cautions[0]
+    assert ("from 0% to 50%" in week.cautions[0], week.change, week.drivers) == (True, None, None)
+
+
+def test_a_day_with_half_its_costs_unknown_is_no_saving_and_no_guide_to_the_month():
+    report = report_of(steady(21, 100, cost_usd=lambda when: np.where((when >= 17) & (when < 17.5), np.nan, 1)))
+    assert (report.windows[0].change, report.month.projected_usd) == (None, 3000)
+
+
+@pytest.mark.parametrize(("cost", "is_compared"), [(1.0, False), (3.0, True)])
+def test_a_few_missing_days_stop_a_comparison_only_if_they_could_explain_it(cost, is_compared):
+    logs = steady(30, cost_usd=1.0), steady(10, start=30, cost_usd=cost), steady(18, start=43, cost_usd=cost)
+    reason = report_of(*logs).windows[1].not_compared_because
+    assert reason is None if is_compared else "differ too much" in reason
+
+
+def test_a_feature_that_falls_silent_is_named_but_not_for_its_usual_weekend():
+    office = (steady(5, start=7 * week, feature="office", cost_usd=1.0) for week in range(3))
+    week = report_of(steady(21, cost_usd=1.0), steady(19, feature="search", cost_usd=1.0), *office).windows[0]
+    assert [each.partition(".")[0] for each in week.cautions] == ["There are no calls of search after 19 Jun 2026"]
 
 
 @pytest.mark.parametrize(
@@ -154,6 +172,7 @@ def test_costs_that_stop_being_known_are_no_saving():
         ({"per_day": 200}, "volume", 1.4),
         ({"model": "large"}, "model_mix", 12.6),
         ({"input_tokens": 3000}, "tokens_per_call", 1.4),
+        ({"input_tokens": 3000, "model": "small-2", "cost_usd": 0.004}, "tokens_per_call", 1.4),
         ({"output_tokens": 250}, "tokens_per_call", -0.35),
         ({"cost_usd": 0.003}, "price", 0.7),
         ({"input_tokens": 0, "cache_read_tokens": 1000}, "price", -0.63),
@@ -161,7 +180,8 @@ def test_costs_that_stop_being_known_are_no_saving():
     ],
 )
 def test_each_reason_for_a_change_has_its_own_part(after, driver, usd):
-    week = report_of(steady(7, 100, **TOKENS), steady(7, **{"per_day": 100, "start": 7} | TOKENS | after)).windows[0]
+    logs = steady(7, 100, **TOKENS), steady(7, **{"per_day": 100, "start": 7} | TOKENS | after)
+    week = report_of(*logs, prices=PRICES | {"small-2": PRICES["small"]}).windows[0]
     assert {name: amount for name, amount in week.drivers if amount} == {driver: approx(usd)}
 
 
