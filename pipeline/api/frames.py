@@ -10,6 +10,7 @@ from reports import dashboard_table
 from reports.models.dashboard import QueryResult
 from reports.models.experiment import ExperimentReport
 from reports.models.feature import DatedResults, PeriodReport
+from reports.models.results import Comparison, Figure
 
 _COMPARED = ("difference", "difference_low", "difference_high", "change", "change_low", "change_high")
 _MONTHLY = ("monthly_cost_usd", "baseline_monthly_cost_usd", "monthly_saving_usd")
@@ -21,12 +22,29 @@ def results(dated: DatedResults, baseline: str | None) -> pd.DataFrame:
     if is_other and any(baseline not in metric.other_baselines for metric in dated.metrics.values()):
         raise UserError(f"With so many variants, the report compares them with {dated.baseline!r} alone.")
     rows = [
-        {"metric": key, "variant": variant, "baseline": baseline, "users": dated.users.get(variant), **dict(figure)}
+        {"metric": key, "variant": variant, "baseline": baseline, "users": dated.users.get(variant), **_judged(figure)}
         for key, metric in sorted(dated.metrics.items(), key=lambda item: item[1].position)
         for variant, figure in (metric.other_baselines[str(baseline)] if is_other else metric.variants).items()
     ]
-    columns = ("metric", "variant", "baseline", "users", "value", *_COMPARED, "verdict", "reason", "guardrail")
+    columns = (
+        "metric",
+        "variant",
+        "baseline",
+        "users",
+        "value",
+        *_COMPARED,
+        "verdict",
+        "reason",
+        "guardrail",
+        "matured",
+    )
     return frame_of(rows, columns, numbers=("value", *_COMPARED))
+
+
+def _judged(figure: Figure) -> dict[str, Any]:
+    """The variant's value, with the comparison that the recommendation rests on."""
+    matured = figure.matured if isinstance(figure, Comparison) else None
+    return dict(matured or figure) | {"value": figure.value, "matured": matured is not None}
 
 
 def recommendations(dated: DatedResults) -> pd.DataFrame:
