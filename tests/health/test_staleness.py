@@ -42,6 +42,7 @@ def health(table="requests", age=timedelta(0), state="ok", **settings):
         ("requests", timedelta(days=90), {"freshness": {"requests": "never"}}, "ok"),
         ("requests", timedelta(days=90), {"schedule": "manual"}, "ok"),
         ("requests", timedelta(days=90), {"schedule": "manual", "freshness": {"requests": "1d"}}, "stale"),
+        ("exposures", timedelta(days=2), {}, "stale"),
         ("runs", timedelta(days=4), {}, "ok"),
         ("routing", timedelta(days=400), {}, "ok"),
         ("cards", None, {}, "ok"),
