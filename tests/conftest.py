@@ -7,6 +7,16 @@ import pytest
 
 from tests.support import servers
 
+_SLOW_FIXTURES = {"s3_endpoint", "postgres_server", "chromium"}
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """A test that starts a server or a browser is slow, whether or not it says so."""
+    for item in items:
+        if _SLOW_FIXTURES & set(item.fixturenames):
+            item.add_marker(pytest.mark.slow)
+
 
 @pytest.fixture(autouse=True, scope="session")
 def _no_real_cloud():

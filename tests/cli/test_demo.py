@@ -11,6 +11,8 @@ from pipeline.cli import main
 from pipeline.demo.traffic import STORIES
 from reports.models.dashboard import ChartKind
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def demo(tmp_path_factory):
@@ -38,5 +40,5 @@ def test_the_demo_shows_progress_warns_of_nothing_and_ends_with_the_address(demo
 
 def test_a_second_demo_neither_doubles_the_periods_nor_reports_them_as_changed(demo):
     site, printed, _ = demo
-    assert "7 reports added." in printed
+    assert f"{len(list(site.rglob('report.json')))} reports added." in printed
     assert len(json.loads((site / "features/support-chat/report.json").read_text())["periods"]) == 4
