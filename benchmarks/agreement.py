@@ -40,7 +40,8 @@ def _monitoring(yardstick: dict, period: dict) -> Iterator[Pair]:
         yield from ((f"{row['variant']} {key}", cards[row["variant"]][key], row[key]) for key in CARD)
     for row in yardstick["nodes"]:
         theirs = {key: row[key] for key in CARD} | _named(row["latency_percentiles"])
-        ours = cards[row["variant"]]["nodes"][row["node"]]
+        nodes = cards[row["variant"]]["nodes"]
+        ours = nodes[row["node"] or min(nodes)]  # a log that names no nodes has one
         yield from ((f"{row['variant']} {row['node']} {key}", ours[key], value) for key, value in theirs.items())
     for row in yardstick["runs"]:
         theirs = {key: row[key] for key in ("error_share", "requests_per_run", "cost_per_run", "duration_ms")}

@@ -6,9 +6,14 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from threading import Event
+
+import psutil
 
 READOUT = str(Path(sys.executable).with_name("readout"))
 ROOT = Path(__file__).parent.parent
@@ -20,7 +25,7 @@ YARDSTICK = (sys.executable, ROOT / "benchmarks/yardstick.py")
 class Timing:
     seconds: float
     cpu_seconds: float
-    peak_gb: float
+    peak_gb: float  # of the process and its children together
     output: str
 
     def __str__(self) -> str:
@@ -33,16 +38,27 @@ def _compile_as_an_install_does() -> None:
         compileall.compile_dir(ROOT / package, quiet=1)
 
 
+def _peak_bytes(process: psutil.Process, ended: Event) -> int:
+    peak = 0
+    while not ended.wait(0.1):
+        with suppress(psutil.Error):
+            peak = max(peak, sum(each.memory_info().rss for each in (process, *process.children(recursive=True))))
+    return peak
+
+
 def timed(*command: str | Path, cwd: Path | None = None) -> Timing:
     _compile_as_an_install_does()
-    with tempfile.TemporaryFile("w+") as output:
-        started = time.perf_counter()
+    with tempfile.TemporaryFile("w+") as output, ThreadPoolExecutor(1) as watcher:
+        started, ended = time.perf_counter(), Event()
         process = subprocess.Popen(command, cwd=cwd, stdout=output)
-        _, status, usage = os.wait4(process.pid, 0)
+        try:
+            peak = watcher.submit(_peak_bytes, psutil.Process(process.pid), ended)
+            _, status, usage = os.wait4(process.pid, 0)
+        finally:
+            ended.set()
         seconds = time.perf_counter() - started
         process.returncode = os.waitstatus_to_exitcode(status)
         output.seek(0)
         if process.returncode:
             sys.exit(f"{command} ended with {process.returncode}:\n{output.read()}")
-        peak_bytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-        return Timing(seconds, usage.ru_utime + usage.ru_stime, peak_bytes / 1e9, output.read())
+        return Timing(seconds, usage.ru_utime + usage.ru_stime, peak.result() / 1e9, output.read())
