@@ -15,26 +15,6 @@ _ERROR = pl.when(_FAILED).then(pl.col("status").cast(pl.String))
 _TAGS = pl.concat_list(pl.format("feature:{}", "feature"), pl.format("variant:{}", "variant"))
 
 
-def litellm(rows: pl.DataFrame, path: Path) -> None:
-    usage = pl.struct(prompt_tokens=pl.lit(500), prompt_tokens_details=pl.struct(cached_tokens=pl.lit(100)))
-    rows.select(
-        request_id=_ID,
-        call_type=pl.lit("acompletion"),
-        spend=pl.col("cost_usd").fill_null(0),
-        prompt_tokens=500,
-        completion_tokens=pl.col("output_tokens").fill_null(0),
-        startTime="time",
-        endTime=_END,
-        model=pl.lit("large"),
-        end_user="user_id",
-        session_id="run_id",
-        status=pl.when(_FAILED).then(pl.lit("failure")).otherwise(pl.lit("success")),
-        request_tags=_TAGS,
-        metadata=pl.struct(usage_object=usage, error_information=pl.struct(error_class=_ERROR)),
-        messages=_PROMPT,
-    ).write_ndjson(path)
-
-
 def langfuse(rows: pl.DataFrame, path: Path) -> None:
     rows.select(
         id=_ID,

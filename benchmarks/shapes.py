@@ -1,15 +1,12 @@
 """Time the same traffic in other shapes than the daily Parquet files of workload.py: cold, and with one more day."""
 
 import argparse
-import gzip
 import os
 import shutil
 import tempfile
 from collections.abc import Callable, Iterator
-from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
-from multiprocessing import get_context
 from pathlib import Path
 
 import polars as pl
@@ -33,12 +30,8 @@ def daily(suffix: str, write: Callable[[pl.DataFrame, Path], object]) -> Writer:
     return writer
 
 
-def gzipped_lines(rows: pl.DataFrame, path: Path) -> None:
-    path.write_bytes(gzip.compress(rows.write_ndjson().encode(), compresslevel=1))
-
-
 def small_files(rows: pl.DataFrame, path: Path) -> None:
-    for number, piece in enumerate(rows.iter_slices(-(-len(rows) // 167))):  # 10,000 over two tables and 30 days
+    for number, piece in enumerate(rows.iter_slices(-(-len(rows) // 334))):  # 20,000 over two tables and 30 days
         piece.write_ndjson(path.with_stem(f"{path.stem}-{number:03}"))
 
 
@@ -76,9 +69,8 @@ def exported(tool: str) -> Shape:
 
 SHAPES = {
     "parquet": Shape(),
-    "csv": Shape(daily("csv", pl.DataFrame.write_csv)),
-    "jsonl.gz": Shape(daily("jsonl.gz", gzipped_lines)),
-    "10000-files": Shape(daily("jsonl", small_files)),
+    "jsonl": Shape(daily("jsonl", pl.DataFrame.write_ndjson)),
+    "20000-files": Shape(daily("jsonl", small_files)),
     "one-file": Shape(one_file),
     "growing-log": Shape(daily("jsonl", growing_log)),
     "365-days": Shape(days=365),
@@ -86,7 +78,7 @@ SHAPES = {
     "30-metrics": Shape(metrics=30),
     "unit-run": Shape(settings={"unit": "run"}),
     "postgresql": Shape(exports.postgresql, source={"database": f"${{{exports.DATABASE}}}", "table": "requests"}),
-    **{tool: exported(tool) for tool in ("litellm", "otlp", "langfuse")},
+    **{tool: exported(tool) for tool in ("otlp", "langfuse")},
 }
 
 
@@ -129,9 +121,7 @@ def database() -> Iterator[None]:
 def cold_and_refresh(name: str, workload: Path, project: Path) -> Iterator[Timing]:
     with database() if name == "postgresql" else nullcontext():
         for days in (slice(None, -1), slice(-1, None)):
-            # In another process, since a child's peak memory starts from its parent's.
-            with ProcessPoolExecutor(1, get_context("spawn")) as elsewhere:
-                elsewhere.submit(add_rows, name, workload, project, days).result()
+            add_rows(name, workload, project, days)
             yield timed(READOUT, "run", cwd=project)
 
 

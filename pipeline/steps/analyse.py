@@ -99,7 +99,7 @@ def _emptied(run: RunContext, kind: ReportKind, before: Analysis) -> Problem | N
         return None
     return Problem.mistake(
         f"There are no rows in {formats.listed(named, 'or')} any more. Check whatever writes them; "
-        "if that is meant, run `readout run --rebuild`."
+        "if it should be empty, remove it from `sources`."
     )
 
 

@@ -15,6 +15,7 @@ from pipeline.ingest.mapping import find, spelling
 from pipeline.ingest.nested import dig, spellings_of
 from pipeline.ingest.values.names import flags, words
 from pipeline.ingest.values.texts import as_text
+from pipeline.ingest.values.typed import Typed, over_distinct
 
 Layout = pl.DataType | DataTypeClass
 
@@ -185,11 +186,16 @@ def reach_within(values: pl.Series, path: str) -> pl.Series:
 
 
 def _tag_among(lists: pl.Series, key: str) -> pl.Series:
+    """In each list, the value of the first tag with this key."""
+
+    def values_of(distinct: pl.Series) -> Typed:
+        return Typed(_tag(as_text(distinct.reshape((-1, 1)).arr.to_list()), key) if len(distinct) else distinct)
+
     tags = lists.to_frame("tag").with_row_index("row").explode("tag", empty_as_null=False, keep_nulls=False)
-    distinct = tags["tag"].unique()
-    found = _tag(as_text(distinct.reshape((-1, 1)).arr.to_list()), key) if len(distinct) else distinct
-    tags = tags.with_columns(pl.col("tag").replace_strict(distinct, found, default=None)).drop_nulls().reverse()
-    return first_of(nulls(len(lists)).scatter(tags["row"], tags["tag"]))
+    values = over_distinct(tags["tag"], values_of).values
+    places = values.is_not_null().arg_true().reverse()
+    first = pl.Series(dtype=pl.UInt32).clear(len(lists)).scatter(tags["row"].gather(places), places)
+    return first_of(values.gather(first))
 
 
 def _tag(tags: pl.Series, key: str) -> pl.Series:

@@ -54,17 +54,17 @@ def over_distinct(text: pl.Series, convert: Callable[[pl.Series], Typed]) -> Typ
     distinct, codes = _encoded(text)
     typed = convert(distinct)
     found = [CellProblem(problem.rows.gather(codes).fill_null(False), problem.reason) for problem in typed.problems]
-    return Typed(typed.values.gather(codes), found)
+    return Typed(typed.values.gather(codes).alias(text.name), found)
 
 
 def _encoded(text: pl.Series) -> tuple[pl.Series, pl.Series]:
-    """The distinct texts, and each cell's place among them."""
+    """The distinct texts in order, and each cell's place among them."""
     # Comparing a long column with a handful of values is several times faster than hashing it.
     if len(text) > 20_000 and 0 < len(few := text.gather_every(101).unique().drop_nulls().cast(pl.String)) <= 8:
-        codes = pl.Series([None], dtype=pl.UInt32)
+        few, codes = few.sort(), pl.Series([None], dtype=pl.UInt32)
         for place, value in enumerate(few):
             codes = pl.Series([place], dtype=pl.UInt32).zip_with(text == value, codes)
         if codes.count() == text.count():
             return few, codes
-    distinct = text.unique().drop_nulls().cast(pl.String)
+    distinct = text.unique().drop_nulls().cast(pl.String).sort()
     return distinct, text.cast(pl.Enum(distinct)).to_physical()
