@@ -169,7 +169,8 @@ def row_order(files: Sequence[int], present: Sequence[int] = ()) -> pl.Expr:
         order += pl.lit(files.index(present[0]) << _LINE_BITS, pl.UInt64)
     elif len(files) > 1:
         starts = [rank << _LINE_BITS for rank in range(len(files))]
-        order += pl.col("file").replace_strict(files, starts, return_dtype=pl.UInt64)
+        # A part narrows its numbers, and the other files' may not fit its type.
+        order += pl.col("file").cast(pl.Int64).replace_strict(files, starts, return_dtype=pl.UInt64)
     return order.alias("order")
 
 
