@@ -178,7 +178,7 @@ def test_an_export_that_came_out_empty_keeps_its_reports_until_a_rebuild(shop):
     write_project(shop, SETTINGS | {"sources": sources}, {"export.csv": "run_id,time\n"})
     run, outcome = refresh(shop)
     assert states(outcome.health).items() >= {"chat": "ok", "fixes": "out_of_date", "Costs": "out_of_date"}.items()
-    assert all(problem.users_mistake and "--rebuild" in problem.detail for problem in run.failures.values())
+    assert all(problem.users_mistake and "`sources`" in problem.detail for problem in run.failures.values())
 
     refresh(shop, rebuild=True)
     run, outcome = refresh(shop)
