@@ -80,6 +80,7 @@ def compare_users(name: str, sheet: Sheet, options: CompareOptions) -> CompareOu
         )
         tables["events"] = pl.concat([tables["events"], *history], how="diagonal")
     report = _run_engine(name, feature, tables)
+    report.undated = not sheet.is_dated
     regressions = _regressions(report)
     if options.fail_if_worse and not regressions:
         _refuse_unjudged(report)
@@ -129,7 +130,7 @@ def _run_engine(name: str, feature: FileFeature, tables: dict[str, pl.DataFrame]
 def _deciding(report: FeatureReport) -> list[tuple[str, str, Comparison]]:
     """Each variant's comparison in the primary metric, or in every metric if none is primary."""
     return [
-        (variant, key, found)
+        (variant, key, found.matured or found)
         for key, metric in (report.latest or report.periods[-1]).metrics.items()
         for variant, found in metric.variants.items()
         if report.primary in (key, None) and isinstance(found, Comparison)

@@ -30,7 +30,10 @@ _FEWEST_USERS = 50  # a column with fewer values is a category
 _ON_ONE_VARIANT = 0.95  # the share of users with several rows who stay on one variant
 _NO_TIME = datetime(2020, 1, 1, tzinfo=UTC)
 # Numbers that label a row, and measure nothing.
-_ID = re.compile(r"|unnamed.*|#|index|row|id|uid|userid|user|.*_id|(order|account|customer)_(no|number)")
+_ID = re.compile(
+    r"|unnamed.*|#|index|row|id|uid|userid|user|.*_id|(order|session|account|customer|visitor)_?(id|no|number)"
+)
+_PERSON = ("customer", "visitor", "shopper", "member", "player", "account", "client")  # an id, or else a flag
 _MOMENT = re.compile(r"(.*_)?(timestamp|date)|.*_at")
 
 
@@ -60,11 +63,13 @@ def read_sheet(source: Source, variant: str, *, user: str | None, task: str | No
     columns |= {spelling(name): name for name in header if spelling(name).startswith(SEGMENT)}
     sheet = _read_roles(path, source, chunk, columns, "task" if task else "user")
     others = _add_figures(sheet, Notation(decimal=source.decimal, points_may_group=chunk.points_may_group))
-    if not (task or user or named_user) and (named_user := _repeated_id(sheet, others)):
+    numbered = [name for name in sheet.figures if spelling(name) in _PERSON]
+    if not (task or user or named_user) and (named_user := _repeated_id(sheet, others + numbered)):
         ids = sheet.text(header_named(named_user, sheet.cells.columns))
         own = pl.coalesce(pl.lit("id ") + ids, pl.lit("row ") + pl.col("unit").cast(pl.String))
         sheet.rows = sheet.rows.with_columns(unit=own)
-        others.remove(named_user)
+        sheet.figures.pop(named_user, None)
+        others = [name for name in others if name != named_user]
     if not task and not user:
         sheet.notes.append(f"Users are told apart by {named_user}." if named_user else "Each row counts as one user.")
     if not task and others:

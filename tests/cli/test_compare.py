@@ -94,10 +94,16 @@ def test_empty_cells_whose_meaning_decides_the_answer_are_refused(compare):
     assert (status, "40% of rows on bold and 20% of rows on control" in complaint) == (2, True)
 
 
-@pytest.mark.parametrize("id_column", ["user_id", "Email"])
-def test_more_rows_per_user_raise_amounts_but_not_ratings_or_what_a_join_copied(compare, id_column):
+@pytest.mark.parametrize(("id_column", "prefix"), [("user_id", "u"), ("Email", "u"), ("customer", "")])
+def test_more_rows_per_user_raise_amounts_but_not_ratings_or_what_a_join_copied(compare, id_column, prefix):
     rows = [
-        {id_column: f"u{n}", "group": "ab"[n % 2], "rating": 2 + 2 * (visit % 2), "age": 20 + n // 2, "revenue": 9.5}
+        {
+            id_column: f"{prefix}{n}",
+            "group": "ab"[n % 2],
+            "rating": 2 + 2 * (visit % 2),
+            "age": 20 + n // 2,
+            "revenue": 9.5,
+        }
         for n in range(102)
         for visit in range(4 if n % 2 else 2)
     ]
@@ -254,3 +260,9 @@ def test_an_evaluation_that_could_not_show_a_regression_does_not_pass(compare, m
     ]
     status, complaint = compare("\n".join(["group,task,score", *lines]), "--task", "task", "--fail-if-worse")
     assert (status, message in complaint) == (2, True)
+
+
+def test_a_file_without_times_gives_a_report_without_a_date(compare, tmp_path):
+    first = compare(users()[:100])[0]
+    assert not any("<time" in page.read_text() for page in (tmp_path / "test-report").rglob("*.html"))
+    assert first["start"].startswith("2020-01-01")
