@@ -60,7 +60,9 @@ def _follow(decisions: list[Decision], report: DecidableReport, retired: Set[str
     if is_about_latest_test(latest := decisions[0], report):
         advice = advice_on(report, latest.ship)
         has_changed = (advice.action, advice.variant) != (latest.recommended, latest.recommended_for)
-        if advice.is_against and has_changed and advice.action in ("ready_to_ship", "roll_back", "adopt"):
+        has_turned = advice.is_against and has_changed and advice.action in ("ready_to_ship", "roll_back", "adopt")
+        has_new_harm = latest.ship and (latest.recommended, advice.action) == ("ready_to_ship", "trade_off")
+        if has_turned or has_new_harm:
             latest.answer_now = summarise(report).answer
         latest.is_current = latest.answer_now is None
 

@@ -87,7 +87,7 @@ class ScoreMatrix:
         """The mean cost of an attempt. A variant whose cost is unknown has none for any task."""
         # Tools write a cost of 0 for a model whose price they do not know, and for an answer from their own cache.
         priced = (pl.col("cost_usd") > 0).fill_null(False)
-        is_known = priced.sum() >= PRICED_SHARE * (priced | ~pl.col("errored")).sum()
+        is_known = priced.any() & (priced.sum() >= PRICED_SHARE * (priced | ~pl.col("errored")).sum())
         return self.task_means(pl.when(is_known.over("row")).then("cost_usd"))
 
     @cached_property

@@ -26,6 +26,7 @@ def warnings_of(ranking: Ranking, variants: list[VariantScore]) -> list[str]:
         *_coverage(ranking, board),
         *_unknown_costs(board),
         *_retries(ranking.scores),
+        *_copies(ranking.scores),
     ]
 
 
@@ -109,4 +110,19 @@ def _retries(scores: ScoreMatrix) -> Iterator[str]:
         yield (
             f"{some(names, _NAMES_SHOWN)} had more attempts at the tasks that went badly. If failures were run again, "
             "the score is too high. Give every task the same number of attempts."
+        )
+
+
+def _copies(scores: ScoreMatrix) -> Iterator[str]:
+    """Copies change no range, but they pass for perfect reliability in pass^k."""
+    share = pl.col("share")
+    tasks = scores.trials.group_by("variant", "task").agg(share.mean(), attempts=pl.len(), scores=share.n_unique())
+    repeated = tasks.filter(pl.col("attempts") > 1).group_by("variant")
+    # Attempts at tasks that are all easy, or all hard, may agree by chance.
+    both_ways = pl.min_horizontal((share > 0).sum(), (share < 1).sum()) >= _FEW_TASKS
+    alike = repeated.agg(is_alike=(pl.col("scores") == 1).all() & both_ways).filter("is_alike")
+    if scores.is_pass_or_fail and (names := alike["variant"].sort().to_list()):
+        yield (
+            f"For {some(names, _NAMES_SHOWN)}, every attempt at a task has the same score. If the rows are copies, or "
+            "cached answers, pass@k and pass^k say nothing about repeating a task."
         )

@@ -61,6 +61,8 @@ def find_episodes(spec: FigureSpec, days: Days, amounts: Floats) -> list[Episode
     def episode(group: list[Changepoint], before: Days, after: Days, lasting: bool) -> Episode | None:
         if not len(before) or not len(after):
             return None
+        if lasting and len(after) > 2:  # the change may have come in the middle of the first day
+            after = after[1:]
         before = _like_days(days, before, after)
         old, new = amounts[before].sum(axis=0), amounts[after].sum(axis=0)
         was, now = float(spec.value(old)), float(spec.value(new))

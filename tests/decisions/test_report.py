@@ -11,6 +11,7 @@ from reports.site import SiteInfo, render_report, summarise
 from tests.cards.boards import board_of
 from tests.decisions.made import COSTS, RATES, decided, listed, write_logs
 from tests.evaluations.trials import evaluate, rows, solves
+from tests.publish.diff.reports import diff_sites
 from tests.support.projects import synced_store
 
 SPLIT = {"old": 1, "new": 1}
@@ -130,6 +131,19 @@ def test_a_test_awaits_a_decision_again_when_its_answer_turns(running, report_of
     assert turned.decisions[0].answer_now.startswith("Roll back new")
     assert (summarise(turned).decided, summarise(turned).tone) == ([], "warn")
     assert summarise(listed([decided(running, None)], running)).decided, "overruling an answer settles it too"
+
+
+def test_a_harm_that_shows_after_shipping_is_told_but_not_one_that_was_weighed(running):
+    harmed = running.model_copy(deep=True)
+    harmed.tests[-1].recommendations["new"].action = "trade_off"
+    assert listed([decided(running, "new")], harmed).decisions[0].answer_now
+    (weighed,) = listed([decided(harmed, "new")], harmed).decisions
+    assert (weighed.answer_now, weighed.against_recommendation) == (None, False)
+
+
+def test_the_first_decision_is_named_among_the_changes(running):
+    report = json.loads(listed([decided(running, "new")], running).to_json())
+    assert "Ship new, decided by Team" in [each.text for each in diff_sites({}, {"decisions": report}).changes]
 
 
 def test_cards_are_followed_from_the_decision_on():

@@ -32,6 +32,7 @@ def test_pairing_tells_close_models_apart_though_their_ranges_overlap():
 def test_repeating_the_same_attempt_does_not_narrow_a_range():
     once, often = (evaluate(rows("a", np.tile(solves(30, 80), (n, 1)).T)).variants["a"] for n in (1, 5))
     assert (often.trials, often.low, often.high) == (400, once.low, once.high)
+    assert "If the rows are copies" in evaluate(*[rows("a", solves(30, 80))] * 2).warnings[0]
 
 
 @pytest.mark.parametrize("marked_by", ["no score", "error", "agent_timeout"])
@@ -141,7 +142,7 @@ def test_running_only_failures_again_is_pointed_out():
 def test_a_month_of_good_nights_does_not_hide_the_first_bad_one():
     nights = [rows(name, solves(70, 100), day=day) for name in ("main", "nightly") for day in range(30)]
     steady = evaluate(*nights, rows("nightly", solves(68, 100), day=30), baseline="main")
-    assert (steady.variants["nightly"].trials, steady.warnings, steady.answer.regressions) == (3100, [], [])
+    assert (steady.variants["nightly"].trials, steady.answer.regressions) == (3100, [])
     broken = evaluate(*nights, rows("nightly", solves(40, 100), day=30), baseline="main")
     assert (broken.variants["nightly"].value, broken.answer.regressions) == (0.4, ["nightly"])
     assert "nightly went from 70.0% to 40.0%" in broken.warnings[0]

@@ -56,6 +56,11 @@ def test_a_shift_has_its_day_size_place_and_monthly_cost():
     )
 
 
+def test_a_shift_in_the_middle_of_a_day_has_its_whole_size():
+    [change] = report_of(traffic(cost=during(24.4, 99, 3))).changes
+    assert change.after == approx(0.03, rel=0.04)
+
+
 def test_a_change_everywhere_blames_no_node_or_model():
     [change] = report_of(traffic(latency=during(20, 99, 2))).changes
     assert (change.figure, change.node, change.model, change.usd_per_month) == ("p95_latency_ms", None, None, None)

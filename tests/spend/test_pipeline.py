@@ -8,6 +8,11 @@ from pathlib import Path
 import pytest
 from pytest import approx
 
+from pipeline.api import open_project
+from pipeline.cli import main
+from tests.ingest.tools.exports import answer
+from tests.support.projects import write_project
+
 
 @pytest.mark.slow
 def test_attempts_repeats_excluded_users_and_runs_each_count_once(tmp_path):
@@ -31,3 +36,22 @@ def test_attempts_repeats_excluded_users_and_runs_each_count_once(tmp_path):
     assert (report["total_usd"], totals["estimated_usd"]) == approx((132.75, 2.5))
     assert (totals["requests"], totals["unknown_requests"], totals["runs"]) == (4, 1, 1)
     assert (report["models"]["fallback"]["usd"], report["windows"][0]["failed_usd"]) == (30, 10)
+
+
+@pytest.mark.slow
+def test_a_coding_agents_spend_is_the_sum_of_its_runs(tmp_path):
+    cached = {"cache_creation_input_tokens": 5000, "cache_creation": {"ephemeral_1h_input_tokens": 4000}}
+    first = [answer(n, 900, "claude-sonnet-4-5", {"input_tokens": 150_000} | cached) for n in (1, 2)]
+    files = {
+        "first.jsonl": [*first, answer(3, 500, "claude-haiku-4-5", isSidechain=True)],
+        "resumed.jsonl": [
+            *(line | {"sessionId": "s2"} for line in first),
+            answer(4, 9, "claude-opus-4-1", session="s2"),
+        ],
+    }
+    sources = {table: {"path": "*.jsonl", "format": "claude-code"} for table in ("requests", "runs", "usage")}
+    write_project(tmp_path, {"schedule": "manual", "sources": sources}, files)
+    assert main(["run", "-c", str(tmp_path / "readout.yaml")]) == 0
+    project = open_project(tmp_path)
+    of_runs = project.query("run_column:total_cost_usd:sum").filter(like="total_cost_usd").iloc[0, 0]
+    assert project.spend_report.total_usd == approx(of_runs) == approx(2 * 0.49125 + 0.0026 + 0.002175)

@@ -22,6 +22,8 @@ from reports.models.changes import HEADINGS, Changes, ReportChange
 from reports.models.health import Alert
 
 _RANKS = {kind: rank for rank, kind in enumerate(HEADINGS)}
+# A first decision, or a regression in a first run, would otherwise never be told.
+_BEGIN_WITH_NEWS = ("decision", "evaluation")
 _ALERT_WORDS = {"failed": "failed", "stale": "went stale", "ok": "recovered"}
 
 
@@ -104,12 +106,15 @@ def _compare_folder(
 
 
 def _compare(report: Spot, kind: ReportKind, zone: tzinfo) -> list[RankedChange]:
+    compare = resolve_name(f"pipeline.publish.diff.{kind.folder}:compare_{kind.name}")
     if report.old is MISSING:
         report.note("report", f"{kind.noun} added", new="added")
+        if kind.name in _BEGIN_WITH_NEWS:
+            compare(report, zone)
     elif report.new is MISSING:
         report.note("report", f"{kind.noun} gone", 1, new="gone", alarming=True)
     else:
-        resolve_name(f"pipeline.publish.diff.{kind.folder}:compare_{kind.name}")(report, zone)
+        compare(report, zone)
     # So that no review passes a report as unchanged only because the change has no name here.
     if not report.found and (fields := sorted(set(_fields_changed(report.old, report.new, "report")))):
         only_time = fields == ["as_of"]
