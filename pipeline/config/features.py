@@ -1,7 +1,7 @@
 """Settings of traffic experiments."""
 
 import re
-from datetime import timedelta
+from datetime import date, timedelta
 from functools import cached_property
 from typing import Annotated, Any, Literal, Self
 
@@ -159,13 +159,15 @@ class Feature(Described):
     unit: Annotated[Literal["user", "account", "run", "request"], _WORD] = "user"
     """What the gateway or flag tool keeps on one variant."""
     baseline: str | None = None
-    """For a feature with no routing, the variant to compare with. By default, the first by name."""
+    """The variant to compare with, where no routing marks an `origin`. By default, the first by name."""
     exclude_users: list[str] = []
     """Ids, or patterns with * and ?, of users to drop from everything."""
     planned_users: int = Field(5000, gt=0)
     """The number of users in a comparison at which its likely range is tightest."""
     planned_days: int | None = Field(None, gt=0, le=366)
     """How long a test runs. Its verdict on that day is final, and needs fewer users than an open-ended one."""
+    planned_from: date | None = None
+    """Keeps `planned_days` to the tests that begin on this day or later, so that earlier ones keep their answers."""
     variance_reduction: bool = True
     """Whether to adjust for what users did before the split."""
     smallest_change: Fraction = 0.05

@@ -1,13 +1,13 @@
 """The difference between two variants, and the ranges around it and around the relative change."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import numpy as np
 
 from pipeline.stats.cuped import adjust
-from pipeline.stats.estimates import ROUNDING, estimate
+from pipeline.stats.estimates import ROUNDING, concentration, estimate, leverage_factor
 from pipeline.stats.moments import Floats, Ints, Moments
 
 _MOST_GAIN = 100  # a history that predicts perfectly must not count as endless users
@@ -68,13 +68,13 @@ class Contrast:
         middle, half = d * size + m2 * lean, width * np.sqrt(np.maximum(spread, 0))
         return d / size, (middle - half) / curve, (middle + half) / curve
 
-    def side_of(self, change: float, width: Floats) -> Ints:
+    def side_of(self, change: float | Floats, width: Floats) -> Ints:
         """1 where the change is shown above `change`, -1 where below, else 0. It holds for a baseline near zero too."""
         gap, variance = self.beyond(change)
         half = width * np.sqrt(variance)
         return (gap > half).astype(np.int64) - (gap < -half)
 
-    def beyond(self, change: float) -> tuple[Floats, Floats]:
+    def beyond(self, change: float | Floats) -> tuple[Floats, Floats]:
         """How far the difference is above what a relative `change` would make it, and the variance of that."""
         variance = self.variance + 2 * change * np.sign(self.baseline) * self.overlap
         variance = np.maximum(variance + change**2 * self.baseline_variance, 0)
@@ -83,6 +83,7 @@ class Contrast:
 
 def contrast(moments: Moments, variants: Ints, baselines: Ints) -> Contrast:
     """Compare each of `variants` with the baseline at the same place. Both index the first axis of the moments."""
+    moments = replace(moments, scatter=moments.scatter * leverage_factor(concentration(moments))[..., None, None])
     raw = estimate(moments)
     n = np.maximum(raw.n, 1)
     n_variant, n_baseline = n[variants], n[baselines]

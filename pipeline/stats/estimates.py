@@ -10,6 +10,7 @@ import numpy as np
 
 from pipeline.stats.moments import Floats, Ints, Moments
 
+_CONCENTRATED = 0.1  # as with ten equal units
 ROUNDING = 1e-10  # two figures that differ by less than this share of their size are the same figure
 
 # From the means of the columns to a figure, and its gradient in those means.
@@ -43,6 +44,22 @@ def ratio(mean: Floats, numerator: int = 0, denominator: int = 1) -> tuple[Float
     gradient = np.zeros_like(mean)
     gradient[..., numerator], gradient[..., denominator] = 1 / below, -value / below
     return value, gradient
+
+
+def concentration(moments: Moments) -> Floats:
+    """The sum of the squares of the units' shares of the denominator: near 1 if one unit has nearly all of it."""
+    squares = moments.n * moments.mean[..., 1] ** 2 + moments.scatter[..., 1, 1]
+    total = (moments.n * moments.mean[..., 1]) ** 2
+    return np.divide(squares, total, out=np.zeros_like(squares), where=total > 0)
+
+
+def leverage_factor(concentration: Floats) -> Floats:
+    """By how much to raise a ratio's variance when a few units hold most of its denominator.
+
+    One huge account pulls the ratio to itself, so its residual, and with it the delta method's variance, is too small.
+    For one such unit, this is close to what the jackknife gives.
+    """
+    return np.where(concentration > _CONCENTRATED, np.maximum(1 - concentration, 1e-3) ** -2.0, 1)
 
 
 def quadratic(first: Floats, covariance: Floats, second: Floats | None = None) -> Floats:

@@ -11,6 +11,7 @@ from math import sqrt
 import numpy as np
 
 from pipeline.stats.contrast import Contrast
+from pipeline.stats.estimates import leverage_factor
 from pipeline.stats.moments import Floats, Ints
 from pipeline.stats.quantiles import BIN_ERROR, GROUPS, GroupedHistogram, quantiles
 from pipeline.stats.stratified import stratum_weights
@@ -49,6 +50,7 @@ class Distribution:
         under, tied = counts * (self.value < middle), counts * (self.value == middle)
         below = np.bincount(self.group, under + tied * (level * total - under.sum()) / tied.sum(), GROUPS)
         clustered = ((below - level * by_group) ** 2).sum() * groups / (groups - 1)
+        clustered *= leverage_factor(((by_group / total) ** 2).sum())
         independent = level * (1 - level) * (counts**2 / self.count).sum()
         # The variance rests on the groups alone, so the range is widened as Student's is.
         reach = width * (1 + (width**2 + 1) / (4 * (groups - 1))) * sqrt(max(clustered, independent)) / total

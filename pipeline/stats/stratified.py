@@ -12,7 +12,7 @@ import numpy as np
 
 from pipeline.stats.contrast import Contrast
 from pipeline.stats.cuped import unclaimed_share, whitening
-from pipeline.stats.estimates import ROUNDING, Linearisation, quadratic, ratio
+from pipeline.stats.estimates import ROUNDING, Linearisation, concentration, leverage_factor, quadratic, ratio
 from pipeline.stats.moments import Floats, Ints, Moments, sums_by_group
 
 MIN_CELL = 2  # a stratum counts for a pair once each side has enough observations to show a spread
@@ -105,6 +105,12 @@ class StratifiedPair:
         means = self.means()
         values, gradients = self._linearised(means)
         covariance = self._scatter().cumsum(axis=0) / self._total_weights(True)[:, None, None] ** 2
+        # A huge unit is taken to be the same one in every stratum.
+        shares = self._by_step(self._weights[:, None] * np.sqrt(concentration(self._cells)), True)
+        scale = np.sqrt(leverage_factor((shares / self._total_weights(True)[:, None]) ** 2)).repeat(
+            means.shape[-1], axis=1
+        )
+        covariance *= scale[:, :, None] * scale[:, None, :]
         of_difference = (gradients * [[1], [-1]]).reshape(len(means), -1)
         of_baseline = (gradients * [[0], [1]]).reshape(len(means), -1)
         difference = values[:, 0] - values[:, 1]

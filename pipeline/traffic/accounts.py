@@ -52,7 +52,7 @@ def accounts_were_assigned(steps: Sequence[Sequence[Block]], calls: Sequence[Blo
     firsts = users.unique("user", keep="first", maintain_order=True)
     # One huge account must not outweigh all the others.
     firsts = firsts.sort("user").filter(pl.int_range(pl.len()).over("account") < _USERS_PER_ACCOUNT)
-    sums = np.sum([np.zeros(3), *(_agreement(own) for own in firsts.partition_by("step"))], axis=0)
+    sums = np.sum([(0.0, 0.0, 0.0), *map(_agreement, firsts.partition_by("step"))], axis=0)
     agreement, if_shared, variance = sums
     return bool(agreement > _BEYOND_CHANCE * np.sqrt(variance) and agreement > _LEAST_CORRELATION * if_shared)
 

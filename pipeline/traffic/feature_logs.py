@@ -16,7 +16,7 @@ from pipeline.traffic.daily.requests import AssignmentDay, PeriodDay
 from pipeline.traffic.limits import refuse_too_many
 from pipeline.traffic.metrics import log_of
 from pipeline.traffic.periods import Period, observed_period, periods_of, steps_of_tests
-from pipeline.traffic.times import BEGINNING, DAY, FOREVER, Span, micros, moment, without_strays
+from pipeline.traffic.times import BEGINNING, DAY, FOREVER, Span, day_span, micros, moment, without_strays
 
 SINGLE_VARIANT_SHARE = 0.99  # a gateway takes a moment to follow a new split
 
@@ -113,7 +113,9 @@ class FeatureLogs:
             raise UserError(f"`exposures` assigns the users of {name!r}, so its `unit` cannot be {self.feature.unit}.")
         assigning = exposures or [day for day in requests if any(day.variants)] or requests
         usual = without_strays(_rows_by_day(assigning))[0] if self.splits == [] else None
-        periods = periods_of(self.splits) if usual is None else [self._observed(assigning, usual)]
+        periods = (
+            periods_of(self.splits, self.feature.baseline) if usual is None else [self._observed(assigning, usual)]
+        )
         self.tests = steps_of_tests(self.splits, periods)
         self.before, *self.periods = self._cut(periods, requests, exposures, usual)
         for each in (self.before, *self.periods):
@@ -174,7 +176,9 @@ class FeatureLogs:
         """A split may be saved long before the logs begin, so a test's days run from the first that has traffic."""
         days, start = self.feature.planned_days, steps[0].span.start
         first_day = min((day for step in steps for day in step.days), default=start)
-        return max(start, first_day) + days * DAY if days else None
+        start, since = max(start, first_day), self.feature.planned_from
+        is_earlier = since and start < day_span(since, self.project_logs.project.zone).start
+        return start + days * DAY if days and not is_earlier else None
 
     def is_cut_short(self, steps: Sequence[PeriodLogs]) -> bool:
         """Whether a test and its logs have reached its planned end."""

@@ -1,7 +1,7 @@
 """What each metric needs: the totals to keep per unit, and how they make the unit's value."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from functools import cached_property
 from typing import Literal
@@ -24,11 +24,12 @@ class Total:
     """Something that adds up over the requests, or over the events of one name, that meet a condition.
 
     `count` counts rows, `sum` adds up a column, and `known` counts the rows that have a value in it. `histogram`
-    counts each rounded value, and `scored` the requests that the events name by id. `came_back` is 1 for an
-    observation in a ramp that a later one follows.
+    counts each rounded value, and `scored` the requests that the events name by id. `unknown` counts the rows that
+    may meet the condition, but lack a value that it or the column needs. `came_back` is 1 for an observation in a ramp
+    that a later one follows, and `moved` for a first one whose unit changed variant before the window's end.
     """
 
-    kind: Literal["count", "sum", "known", "histogram", "scored", "came_back"]
+    kind: Literal["count", "sum", "known", "unknown", "histogram", "scored", "came_back", "moved"]
     event: str | None = None
     column: str | None = None
     where: Condition | None = None
@@ -59,6 +60,22 @@ def total_of(kind: str, term: Term, window: Span | None = None) -> Total:
     if term.event is None and column == "latency_ms":
         where = Combination("and", (_ANSWERED, where)) if where else _ANSWERED
     return Total(kind, term.event, None if kind == "count" else column, where, window)  # type: ignore[arg-type]
+
+
+def unknown_rows(term: Term) -> Total | None:
+    """The rows that a count or a sum passes over for want of a value. None if it can have none.
+
+    A failed request is expected to lack values. Statuses, and sums of requests' columns, have checks of their own.
+    """
+    column = (term.column or "value") if term.aggregate == "sum" and term.event is not None else None
+    where = term.where
+    if term.aggregate not in ("count", "sum") or not (column or where):
+        return None
+    if where and term.event is None:
+        if "status" in term.columns:
+            return None
+        where = Combination("and", (_ANSWERED, where))
+    return Total("unknown", term.event, column, where)
 
 
 def column_total(kind: str, column: str) -> Total:
@@ -134,6 +151,7 @@ class MetricSet:
     built_in: dict[str, UnitMetric]
     scored: dict[str, UnitMetric]  # by event: the share of requests that it names
     by_age: UnitMetric | None  # the metric whose numerator is kept by time since exposure
+    unknown: dict[str, UnitMetric] = field(default_factory=dict)  # by term: the share of rows that it passes over
 
     @classmethod
     def of(cls, feature: Feature, *, with_status: Total, scores: Iterable[str]) -> "MetricSet":
@@ -154,13 +172,25 @@ class MetricSet:
         primary = declared.get(feature.primary or "")
         can_lag = primary and not primary.window and all(total.event is not None for total, _ in primary.numerator)
         is_average = primary and primary.denominator and primary.denominator.kind == "known"
-        return cls(declared, percentiles, built_in, scored, primary if can_lag and not is_average else None)
+        unknown = {
+            str(term): UnitMetric(((rows, 1),), Total("count", term.event), (Total("count", term.event),))
+            for metric in feature.judged.values()
+            for term in metric.all_terms
+            if (rows := unknown_rows(term))
+        }
+        return cls(declared, percentiles, built_in, scored, primary if can_lag and not is_average else None, unknown)
 
     @cached_property
     def totals(self) -> list[Total]:
         """Those that are kept per unit."""
-        metrics = [*self.declared.values(), *self.built_in.values(), *self.scored.values()]
+        metrics = [*self.declared.values(), *self.built_in.values(), *self.scored.values(), *self.unknown.values()]
         return list(dict.fromkeys(total for metric in metrics for total in metric.totals))
+
+    @cached_property
+    def moved(self) -> dict[str, Total]:
+        """By metric with a window. Each names the metric's event, so that it counts the same units."""
+        totals = {key: each.totals[0] for key, each in self.declared.items()} | self.percentiles
+        return {key: Total("moved", each.event, window=each.window) for key, each in totals.items() if each.window}
 
     @cached_property
     def total_names(self) -> set[str]:
@@ -210,6 +240,10 @@ def _evidence_of(term: Term, window: Span | None) -> Total:
     if term.where or (term.aggregate == "avg" and term.column not in CALL_COLUMNS):
         return total_of("known" if term.aggregate == "avg" else "count", term, window)
     return replace(REQUESTS, window=window)
+
+
+def totals_of_unknowns(feature: Feature) -> list[Total]:
+    return [rows for metric in feature.judged.values() for term in metric.all_terms if (rows := unknown_rows(term))]
 
 
 def totals_named(feature: Feature) -> list[Total]:

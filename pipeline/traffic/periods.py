@@ -36,15 +36,18 @@ def splits_of(routing: pl.DataFrame) -> list[Split]:
     return splits
 
 
-def periods_of(splits: list[Split]) -> list[Period]:
-    """A period's baseline is the latest origin saved during its own test, so that what follows cannot change it."""
+def periods_of(splits: list[Split], preferred: str | None = None) -> list[Period]:
+    """A period's baseline is the latest origin saved during its own test, so that what follows cannot change it.
+
+    With no origin, it is the `preferred` variant, or else the first by name.
+    """
     firsts = _first_splits(splits)
     ends = [*(split.time for split in firsts[1:]), None]
     periods = []
     for steps in _with_same_variants(splits):
         routed = list(_shares(firsts[steps.start].weights))
         origins = [split.origin for split in splits if split.period in steps]
-        baseline = next((name for name in (*origins[::-1], *routed) if name in routed), None)
+        baseline = next((name for name in (*origins[::-1], preferred, *routed) if name in routed), None)
         periods += [Period(firsts[n].time, ends[n], routed, _shares(firsts[n].weights), baseline) for n in steps]
     return periods
 

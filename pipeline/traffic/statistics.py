@@ -32,6 +32,7 @@ class Circumstances:
     planned_end: int | None
     requests_before_routing: int
     without_variant: int
+    has_requests: bool
     own_now: int  # the feature's newest row
     now: int  # the project's
     last_request: int | None
@@ -51,6 +52,9 @@ class Circumstances:
             planned_end=planned_end,
             requests_before_routing=logs.before.assignments.total(),
             without_variant=sum(day.variants.get("", 0) for day in days),
+            has_requests=any(
+                day.first < end and day.last >= steps[0].span.start for own in logs.calls.values() for day in own
+            ),
             own_now=min(logs.now, end),
             now=now,
             last_request=logs.last_request and min(logs.last_request, end),
@@ -98,12 +102,15 @@ def sufficient_statistics(scan: Scan, circumstances: Circumstances, sums: pl.Dat
         latency=histogram(LATENCIES.name),
         by_age=census.by_age,
         scored=found.metrics["scored"],
+        moved=found.metrics["moved"],
+        unknown=found.metrics["unknown"],
         unmatched_ids=sum(events.unmatched_ids.values()),
         valued=events.valued,
         non_positive=events.non_positive,
         planned_end=_moment(circumstances.planned_end),
         ramp=ramp,
         without_variant=circumstances.without_variant,
+        has_requests=circumstances.has_requests,
         first_exposure=_moment(circumstances.first_exposure),
     )
 
@@ -147,6 +154,7 @@ def _request_totals(sums: pl.DataFrame | None, plan: ScanPlan) -> dict[str, Requ
         "requests": requests,
         "successful": requests * is_answered,
         "without_unit": pl.when("has_unit").then(without_account).otherwise(requests),
+        "failed_without_unit": requests_where(~status.is_in(["ok", "cancelled"]) & ~pl.col("has_unit")),
     }
     amounts |= {"cost_usd": pl.col(COST.amounts), "estimated_usd": pl.col(ESTIMATED_COST.amounts)}
     for (variant,), own in (

@@ -55,6 +55,7 @@ class RequestTotals:
     estimated_usd: float = 0  # the part of that which was worked out from tokens and prices
     # Per call column, the successful requests without it. Under `status`, the requests that have none.
     lacking: dict[str, int] = field(default_factory=dict)
+    failed_without_unit: int = 0
 
 
 @dataclass(frozen=True)
@@ -96,10 +97,14 @@ class SufficientStatistics:
     # the variant, and how many of AGES the user has completed.
     by_age: Moments | None = None
     scored: dict[str, MetricStatistics] = field(default_factory=dict)  # by event: requests that it names, of all
+    unknown: dict[str, MetricStatistics] = field(default_factory=dict)  # by term: rows that lack a value, of all
+    # In a ramp, by metric with a window: 1 for a unit that changed variant before its end.
+    moved: dict[str, MetricStatistics] = field(default_factory=dict)
     unmatched_ids: int = 0  # events whose request_id or run_id matches nothing
     valued: dict[str, int] = field(default_factory=dict)  # by event: those that have a value
     non_positive: dict[str, int] = field(default_factory=dict)  # by event: those whose value is zero or less
     without_variant: int = 0  # requests that nothing assigned
+    has_requests: bool = False  # whether its features have any in this time, whoever made them
     first_exposure: datetime | None = None
     planned_end: datetime | None = None  # where a test's data is cut off
     ramp: RampStatistics | None = None

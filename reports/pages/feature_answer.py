@@ -49,7 +49,7 @@ def _answer(report: FeatureReport, results: DatedResults | None) -> Answer:
             return Answer("warn", "Paused", f"Verdicts are paused: {why.format(report.unit)}.")
     if report.observational:
         return Answer("plain", "Observational", f"Observational, so nothing is recommended: {_findings(results)}.")
-    primary = results.metrics.get(report.primary or "")
+    primary = next((metric for metric in results.metrics.values() if metric.primary), None)
     if primary and primary.better is None:
         headline = (
             f"Nothing is recommended, since it is not known whether more “{primary.label}” is better: "
@@ -65,14 +65,17 @@ def _answer(report: FeatureReport, results: DatedResults | None) -> Answer:
     if not decided:
         return _undecided(results, [name for names in advised.values() for name in names])
     first = next(iter(decided))
-    if sum(map(len, decided.values())) == 1:
-        headline = f"{_advice(first, decided[first])}: {results.recommendations[decided[first][0]].because}."
+    because, *others = {results.recommendations[name].because for names in decided.values() for name in names}
+    if len(decided) == 1 and not others:
+        headline = f"{_advice(first, decided[first])}: {because}."
     elif list(decided) == ["roll_back"]:
         worse = dict.fromkeys(f"“{_harmed(results, name, primary).label}”" for name in decided[first])
         baseline = named(str(results.baseline))
         headline = f"{_advice(first, decided[first])}: {formats.listed(worse)} got worse against {baseline}."
     else:
         headline = "; ".join(_advice(action, names) for action, names in decided.items()) + "."
+        if primary and (leader := _leader(primary, decided.get("ready_to_ship", []))):
+            headline += f" On “{primary.label}”, {named(leader)} is the best of those that are ready."
     return Answer(TONES[first], ACTION_LABELS[first], headline, is_decided=True)
 
 
@@ -122,6 +125,17 @@ def _advice(action: Action, names: list[str]) -> str:
     if action == "trade_off":
         return f"{who} {'are trade-offs' if names[1:] else 'is a trade-off'}"
     return f"{who} {'are' if names[1:] else 'is'} ready to ship"
+
+
+def _leader(metric: MetricResult, names: list[str]) -> str | None:
+    """Of several variants, the one that is confirmed better than each of the others."""
+
+    def beats(name: str, other: str) -> bool:
+        found = metric.other_baselines.get(other, {}).get(name)
+        return isinstance(found, Comparison) and (found.matured or found).verdict == "improvement"
+
+    leaders = (name for name in names if all(beats(name, other) for other in names if other != name))
+    return next(leaders, None) if len(names) > 1 else None
 
 
 def _harmed(results: DatedResults, name: str, primary: MetricResult | None) -> MetricResult:

@@ -122,7 +122,9 @@ def last_look_metrics(plan: ScanPlan, metrics: MetricSet) -> dict[str, dict[str,
     return {
         "built_in": metrics.built_in,
         "scored": metrics.scored,
+        "unknown": metrics.unknown,
         "ramp": {"came_back": RETURNING} if plan.is_ramp else {},
+        "moved": {key: UnitMetric(((total, 1),)) for key, total in metrics.moved.items() if plan.is_ramp},
     }
 
 

@@ -30,6 +30,13 @@ class _Amounts:
         self._selected: dict[tuple[str, Condition | None], pl.Series] = {}
 
     def of(self, total: Total) -> pl.Series:
+        if total.kind == "unknown":
+            met = self._meets(total.where) if total.where else pl.Series(np.ones(len(self._rows), bool))
+            return (
+                (met & self._rows[total.column].is_null()).fill_null(True) | met.is_null()
+                if total.column
+                else met.is_null()
+            )
         if total.column is None:
             return (
                 self._meets(total.where).fill_null(False) if total.where else pl.Series(np.ones(len(self._rows), bool))

@@ -7,7 +7,7 @@ from typing import Self
 from pipeline.config.conditions import Comparison
 from pipeline.config.project import Project
 from pipeline.costs.prices import PriceList, price_list
-from pipeline.traffic.metrics import BUILT_IN_TOTALS, REQUESTS, Total, column_total, totals_named
+from pipeline.traffic.metrics import BUILT_IN_TOTALS, REQUESTS, Total, column_total, totals_named, totals_of_unknowns
 
 ESTIMATED_COST = column_total("sum", "estimated_usd")
 RETRIED = Total("count", where=Comparison("retries", ">", (0.0,)))
@@ -38,6 +38,7 @@ class DaySettings:
         features = project.features
         named = {name: [each for each in totals_named(one) if each.event is None] for name, one in features.items()}
         totals = [total for own in named.values() for total in own]
+        unknown = [each for one in features.values() for each in totals_of_unknowns(one) if each.event is None]
         columns = {"cost_usd", "latency_ms", *(total.column for total in totals if total.column)}
         whole_columns = [column_total(kind, column) for column in columns for kind in ("sum", "known")]
         windowed = [name for name, own in named.items() if any(total.window for total in own)]
@@ -47,7 +48,7 @@ class DaySettings:
         return cls(
             prices=price_list(project),
             with_runs="runs" in project.sources,
-            per_user=daily_totals([*BUILT_IN_TOTALS, *totals]),
+            per_user=daily_totals([*BUILT_IN_TOTALS, *totals, *unknown]),
             summed=daily_totals(
                 [*_ALWAYS_SUMMED, *whole_columns, *(total for total in totals if total.kind != "histogram")]
             ),
@@ -59,7 +60,11 @@ class DaySettings:
 
 
 def event_totals(project: Project) -> list[Total]:
-    named = (total for feature in project.features.values() for total in totals_named(feature))
+    named = (
+        total
+        for feature in project.features.values()
+        for total in (*totals_named(feature), *totals_of_unknowns(feature))
+    )
     return daily_totals([EVENT_SUM, EVENT_VALUED, EVENT_NON_POSITIVE, *(t for t in named if t.event is not None)])
 
 

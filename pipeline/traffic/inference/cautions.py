@@ -15,13 +15,14 @@ from pipeline.traffic.inference.comparisons import (
 from pipeline.traffic.inference.readings import Reading, Side
 from pipeline.traffic.inference.specs import MetricSpec
 from pipeline.traffic.inference.wording import name_of_column
+from pipeline.traffic.sufficient import SufficientStatistics
 from reports.formats import change, count, number, percent
 from reports.labels import named
 from reports.models.results import Figure
 
 _NOTABLE_CAP = 0.05  # the share of a value that the cap must remove to be worth a word
 _NOTABLE_MOVE = 0.1  # of a denominator
-_NOTABLE_MOVERS = 0.05  # of a ramp's units
+_NOTABLE_DILUTION = 0.05
 _NOTABLE_GAP = 0.005  # between two variants' shares of requests that succeed
 
 
@@ -31,10 +32,11 @@ def cautions_on(
     found = [
         _cap(comparisons, spec, variant, baseline, reading),
         _one_user(comparisons, spec, variant, baseline, reading),
-        _changed_variant(comparisons, spec),
+        _changed_variant(comparisons, reading),
         _moving_denominator(comparisons, spec, variant, baseline, reading),
         _unfinished_requests(comparisons, spec, variant, baseline, reading),
-        _gaps_in_an_average(comparisons, spec, variant, baseline),
+        (spec.in_points and hidden_failures(comparisons.stats, variant.name, baseline.name, spec.margin or 0))
+        or _gaps_in_an_average(comparisons, spec, variant, baseline),
         _few_senders(comparisons, spec, variant, baseline),
         _many_metrics(comparisons, spec, reading),
     ]
@@ -47,6 +49,23 @@ def cap_hides_spend(spec: MetricSpec, variant: Side | Figure, baseline: Side | F
         return False
     capped = _is_worse(spec, variant.value, baseline.value, margin)
     return _is_worse(spec, variant.uncapped_value, baseline.uncapped_value, margin) and not capped
+
+
+def hidden_failures(stats: SufficientStatistics, variant: str, baseline: str, margin: float) -> str | None:
+    """Why a rate of errors may be over its margin although its range is not."""
+    own, base = (calls_of(stats, name) for name in (variant, baseline))
+    if (share := own.failed_without_unit / max(own.requests, 1)) - base.failed_without_unit / max(
+        base.requests, 1
+    ) > margin:
+        return (
+            f"{percent(share)} of {named(variant)}'s requests failed and name no {per_noun(stats.unit)}, "
+            "so this figure leaves them out."
+        )
+    if (share := share_lacking(stats, variant, "status")) - share_lacking(stats, baseline, "status") > margin:
+        return (
+            f"{percent(share)} of {named(variant)}'s requests have no status on record, and may be those that failed."
+        )
+    return None
 
 
 def _is_worse(spec: MetricSpec, value: float | None, baseline: float | None, margin: float = 0) -> bool:
@@ -93,15 +112,12 @@ def _one_user(
     return None
 
 
-def _changed_variant(comparisons: Comparisons, spec: MetricSpec) -> str | None:
-    stats = comparisons.stats
-    if not (stats.ramp and stats.ramp.moved and spec.settings and spec.settings.within):
-        return None
-    if (share := stats.ramp.moved / max(stats.users[:, -1].sum(), 1)) <= _NOTABLE_MOVERS:
+def _changed_variant(comparisons: Comparisons, reading: Reading) -> str | None:
+    if reading.dilution <= _NOTABLE_DILUTION:
         return None
     return (
-        f"{percent(share)} of {stats.unit}s changed variant at a step. They count here for their first variant, "
-        "which makes a real change look smaller."
+        f"Some {comparisons.unit}s changed variant within the window, and count for their first. That can make a real "
+        f"change look up to {percent(reading.dilution)} smaller, and the likely range allows for it."
     )
 
 
@@ -155,7 +171,8 @@ def _few_senders(comparisons: Comparisons, spec: MetricSpec, *sides: Side) -> st
     if spec.built_in or spec.quantile or side.senders >= MIN_SENDERS:
         return None
     advice = "Its figure rests on those few." if spec.is_ratio else "Check that this metric is recorded for it."
-    return f"{named(side.name)} has only {count(side.senders, comparisons.unit)} with something to count here. {advice}"
+    few = f"only {count(side.senders, comparisons.unit)}" if side.senders else f"no {comparisons.unit}"
+    return f"{named(side.name)} has {few} with something to count here. {advice}"
 
 
 def _many_metrics(comparisons: Comparisons, spec: MetricSpec, reading: Reading) -> str | None:

@@ -46,6 +46,14 @@ def assignment_ratio(stats: SufficientStatistics) -> Check:
         finding = f"The split of {who} is further from the weights than chance allows: {split}."
         advice = "Check `--weights`, and look for rows that are missing from one group." if of_file else SRM_ADVICE
         return Check(status="fail", title=title, finding=finding, advice=advice, figures=figures)
+    seen = dict(zip(stats.variants, stats.users[:, -1].tolist(), strict=True))
+    strays = [name for name in seen if name not in stats.period.routed and seen[name] >= MIN_USERS]
+    if strays and not total and len(stats.period.routed) > 1:
+        finding = (
+            f"The split names {listed(map(named, stats.period.routed))}, but {unit}s got {listed(map(named, strays))}."
+        )
+        advice = "Spell each variant in `routing` as the logs do."
+        return Check(status="fail", title=title, finding=finding, advice=advice, figures=figures)
     if total < MIN_USERS:
         finding = f"{count(total, unit)} so far. The check needs {MIN_USERS}."
         return Check(status="pending", title=title, finding=finding, figures=figures)

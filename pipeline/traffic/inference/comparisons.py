@@ -27,6 +27,11 @@ class Comparisons:
         return boundary_of(self.stats).shared_by(self.segments)
 
     @property
+    def is_over(self) -> bool:
+        """Whether no more users will come."""
+        return self.boundary.is_final or self.stats.period.end is not None
+
+    @property
     def unit(self) -> str:
         return self.stats.unit
 

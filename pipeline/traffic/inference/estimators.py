@@ -8,7 +8,7 @@ import numpy as np
 from pipeline.stats import calibration
 from pipeline.stats.contrast import Contrast, contrast
 from pipeline.stats.cuped import without_history
-from pipeline.stats.estimates import Linearisation, estimate, ratio
+from pipeline.stats.estimates import ROUNDING, Linearisation, estimate, ratio
 from pipeline.stats.gate import MIN_SENDERS, MIN_USERS, enough
 from pipeline.stats.moments import Floats, Ints, Moments
 from pipeline.stats.percentiles import distributions, percentile_contrast
@@ -42,7 +42,11 @@ def estimates_of(comparisons: Comparisons, spec: MetricSpec, data: MetricStatist
         found = _of_ramp(comparisons, data.stratified, senders[:, -1], [ratio] * len(senders), cuped=cuped)
     else:
         found = _of_means(comparisons, data.moments if cuped else without_history(data.moments), senders)
-    return _never_certain(comparisons, found) if spec.settings and spec.settings.conversions else found
+    if spec.settings and spec.settings.conversions:
+        return _never_certain(comparisons, found, found.users, 1)
+    if spec.is_ratio and not spec.reads_calls:
+        return _never_certain(comparisons, found, found.senders, found.contrast.baseline)
+    return found
 
 
 def labels_alone(comparisons: Comparisons, data: MetricStatistics) -> Estimates:
@@ -50,11 +54,11 @@ def labels_alone(comparisons: Comparisons, data: MetricStatistics) -> Estimates:
     return _with_judge(comparisons, data, np.zeros(data.moments.n.shape))
 
 
-def _never_certain(comparisons: Comparisons, found: Estimates) -> Estimates:
-    """Where every user of a side did the same, a conversion still has the rule of three's range, about 3 / n."""
-    least = (1.5 / np.maximum(found.users[np.array(comparisons.sides)].min(axis=0), 1))[:, None] ** 2
+def _never_certain(comparisons: Comparisons, found: Estimates, n: Ints, scale: Floats | float) -> Estimates:
+    """Where every user of a side did the same, there is still the rule of three's range, about 3 / n of `scale`."""
+    least = (1.5 * scale / np.maximum(n[np.array(comparisons.sides)].min(axis=0), 1)[:, None]) ** 2
     variance, raw = (
-        np.where(found.contrast.raw_variance == 0, least, each)
+        np.where(found.contrast.raw_variance <= least * ROUNDING, least, each)
         for each in (found.contrast.variance, found.contrast.raw_variance)
     )
     return replace(found, contrast=replace(found.contrast, variance=variance, raw_variance=raw))

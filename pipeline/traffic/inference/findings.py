@@ -51,10 +51,15 @@ class Finding:
         return extent(self.spec, self.result, -1)
 
     @property
-    def is_tolerable(self) -> bool:
-        """Whether the whole range is within the decline that the feature allows."""
+    def slack(self) -> float | None:
+        """How far the worse end of the range is from the largest decline that the feature allows."""
         worst = self.result.change_low if self.spec.sign > 0 else self.result.change_high
-        return worst is not None and self.spec.sign * worst > -(self.spec.tolerance or 0)
+        return None if worst is None else self.spec.sign * worst + (self.spec.tolerance or 0)
+
+    @property
+    def is_tolerable(self) -> bool:
+        """Whether the whole range is within that decline."""
+        return (self.slack or 0) > 0
 
     @property
     def is_intolerable(self) -> bool:
@@ -100,10 +105,13 @@ class Findings:
         return [each for each in self.all if each.result.guardrail == state]
 
     @cached_property
+    def others(self) -> list[Finding]:
+        """Those that are neither the primary metric, a guardrail nor the cost."""
+        return [each for each in self.all if not (each.spec.primary or each.spec.margin or each is self.cost)]
+
+    @cached_property
     def declines(self) -> list[Finding]:
-        """Confirmed declines that neither the primary metric, a guardrail nor the cost speaks for."""
-        others = [each for each in self.all if not (each.spec.primary or each.spec.margin or each is self.cost)]
-        return [each for each in others if each.result.verdict == "decline"]
+        return [each for each in self.others if each.result.verdict == "decline"]
 
     @cached_property
     def segment_declines(self) -> list[Finding]:

@@ -9,6 +9,7 @@ from pipeline.stats.moments import Floats
 from pipeline.stats.quantiles import GroupedHistogram
 from pipeline.traffic.inference.comparisons import Comparisons, calls_of, share_lacking
 from pipeline.traffic.inference.estimators import Estimates, estimates_of
+from pipeline.traffic.inference.gaps import gaps_in
 from pipeline.traffic.inference.maturity import allow_for_time
 from pipeline.traffic.inference.pairs import Pair, baselines_of
 from pipeline.traffic.inference.readings import Side, known, readings_of
@@ -53,8 +54,9 @@ def compare_metric(comparisons: Comparisons, spec: MetricSpec, data: MetricData)
         stats.variants, *counts, known(values[:, -1]), known(uncapped), waiting.tolist(), lowest.tolist(), strict=True
     )
     sides = {row[0]: Side(*row) for row in rows}
+    gaps = gaps_in(comparisons, spec)
     results = {
-        pair: compare(comparisons, spec, sides[pair.variant], sides[pair.baseline], reading)
+        pair: compare(comparisons, spec, sides[pair.variant], sides[pair.baseline], reading, gaps[pair])
         for pair, reading in zip(comparisons.pairs, readings_of(comparisons, spec, estimates), strict=True)
     }
     return ComparedMetric(values, sides, estimates, results)

@@ -22,7 +22,7 @@ def days_left(comparisons: Comparisons, spec: MetricSpec, now: Contrast, differe
     stats, boundary = comparisons.stats, comparisons.boundary
     unknown = np.full(len(comparisons.pairs), np.nan)
     # The return rate learns nothing more until there is another step.
-    is_closed = stats.period.end is not None or boundary.is_final or (spec.built_in and spec.key == "came_back")
+    is_closed = comparisons.is_over or (spec.built_in and spec.key == "came_back")
     if is_closed or comparisons.segments:
         return unknown
     if stats.planned_end:

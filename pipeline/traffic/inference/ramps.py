@@ -63,6 +63,12 @@ def returning_users(stats: SufficientStatistics, ramp: RampStatistics, came_back
         finding = f"Some returning {unit}s keep their variant, and others follow the new weights."
         advice = "The results allow for that. If it is not what you meant, check how assignments are remembered."
         return Check(status="warn", title=title, finding=finding, advice=advice, figures=figures)
+    # Even if all are drawn again, some get the variant that they had.
+    would_stay = units.sum(axis=1) @ np.vecdot(shares[entry], shares[step])
+    if units.sum() - ramp.moved < would_stay / 2:
+        finding = f"Nearly all {unit}s who came back after a step had changed variant, so the others seem unlogged."
+        advice = "A ramp needs an exposure on every visit, and not only when the variant changes."
+        return Check(status="fail", title=title, finding=finding, advice=advice, figures=figures)
     worst = int(np.argmax(log_bayes_factor(counts, expected)))
     finding = (
         f"Returning {unit}s in step {seen[worst] + 1} fit neither its weights nor those of their first step: "

@@ -12,7 +12,10 @@ from pipeline.stats.sequential import detectable
 from pipeline.traffic.inference.comparisons import Comparisons
 from pipeline.traffic.inference.estimators import Estimates
 from pipeline.traffic.inference.pace import days_left
+from pipeline.traffic.inference.shares import Shares
 from pipeline.traffic.inference.specs import MetricSpec
+
+_MOST_DILUTED = 0.95
 
 
 class Side(NamedTuple):
@@ -35,6 +38,7 @@ class Reading(NamedTuple):
     direction_if_thin: int  # the same, allowing for a side whose ratio rests on a handful of senders
     against_margin: int  # 1 where shown within a guardrail's margin, -1 where shown beyond it
     variance: float  # of the difference
+    dilution: float  # the most that users who changed variant within its window can have taken off a real change
     figures: dict[str, float | None]  # by the name of their field in a Comparison
 
 
@@ -46,16 +50,23 @@ def readings_of(comparisons: Comparisons, spec: MetricSpec, estimates: Estimates
     if_thin = width * np.sqrt(np.where(spec.is_ratio & (fewer < MIN_SENDERS), more / np.maximum(fewer, 1), 1))
     directions = [spec.sign * now.direction(each) for each in (width, among_all, if_thin)]
 
-    figures = range_figures(now, width)
+    figures, dilution = range_figures(now, width), _dilution(comparisons, spec)
+    for name in ("difference", "change"):
+        for end, outermost in ((f"{name}_low", np.minimum), (f"{name}_high", np.maximum)):
+            figures[end] = outermost(figures[end], figures[end] / (1 - dilution))
     size = np.where(np.isfinite(figures["change"]), np.abs(now.baseline), np.nan)
     figures["variance_removed"] = 1 - now.variance / np.where(now.variance < now.raw_variance, now.raw_variance, np.nan)
     figures["detectable_change"] = detectable(np.sqrt(now.variance), width) / size
     figures["days_left"] = days_left(comparisons, spec, now, _to_detect(comparisons, spec, now, size))
 
-    flags = np.stack([estimates.ready[:, -1], *directions, _against_margin(spec, now, if_thin)]).T.tolist()
+    flags = np.stack([estimates.ready[:, -1], *directions, _against_margin(spec, now, if_thin, dilution)]).T.tolist()
     rows = known(np.stack(list(figures.values()), axis=1))
-    for (ready, direction, among, thin, margin), variance, row in zip(flags, now.variance, rows, strict=True):
-        yield Reading(bool(ready), direction, among, thin, margin, variance, dict(zip(figures, row, strict=True)))
+    for (ready, direction, among, thin, margin), variance, diluted, row in zip(
+        flags, now.variance, dilution, rows, strict=True
+    ):
+        yield Reading(
+            bool(ready), direction, among, thin, margin, variance, diluted, dict(zip(figures, row, strict=True))
+        )
 
 
 def range_figures(contrast: Contrast, width: Floats) -> dict[str, Floats]:
@@ -70,10 +81,22 @@ def known(values: Floats) -> Any:
     return np.where(np.isfinite(values), values.astype(object), np.array(None)).tolist()
 
 
-def _against_margin(spec: MetricSpec, now: Contrast, width: Floats) -> np.ndarray:
+def _dilution(comparisons: Comparisons, spec: MetricSpec) -> Floats:
+    """Per pair. At worst, all of a mover's outcome came after the move, and so belongs to the other side."""
+    data = None if spec.built_in else comparisons.stats.moved.get(spec.key)
+    if data is None:
+        return np.zeros(len(comparisons.pairs))
+    moved = Shares(comparisons, data)
+    return np.minimum([sum(moved.of(pair)) for pair in comparisons.pairs], _MOST_DILUTED)
+
+
+def _against_margin(spec: MetricSpec, now: Contrast, width: Floats, dilution: Floats) -> np.ndarray:
     margin = spec.margin or 0
     if not spec.built_in:
-        return spec.sign * now.side_of(-spec.sign * margin, width)
+        plain, diluted = (
+            spec.sign * now.side_of(-spec.sign * each, width) for each in (margin, margin * (1 - dilution))
+        )
+        return np.asarray((diluted > 0).astype(int) - (plain < 0))
     low, high = now.difference_range(width)
     return np.asarray((high < margin).astype(int) - (low > margin))
 

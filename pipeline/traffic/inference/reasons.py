@@ -153,12 +153,17 @@ def _forecast(findings: Findings, advice: Recommendation) -> str | None:
 def _thin_evidence(findings: Findings) -> Iterator[str]:
     """What someone about to ship should know, though it changes no verdict."""
     stats, checks = findings.comparisons.stats, findings.results.checks
-    requests = calls_of(stats, findings.pair.variant).requests
+    calls = calls_of(stats, findings.pair.variant)
+    requests = calls.requests - calls.lacking.get("status", 0)
     if requests < _FEW_REQUESTS and any(each.spec.in_points for each in findings.guardrails("safe")):
         yield (
             f"Error rate and Failure rate rest on only {formats.count(requests, 'request')}, "
             "which could well miss a fault that strikes one in a hundred."
         )
+    for each in findings.others:
+        has_values = each.result.value is not None or each.baseline.value is not None
+        if each.result.difference is None and each.spec.tolerance and (has_values or not each.spec.built_in):
+            yield f"{each.spec.label} has no verdict, so harm there is not ruled out. {each.result.reason}"
     if 0 < days_of_traffic(stats) < 7:
         what = "data" if is_of_file(stats) else "traffic"
         yield f"This rests on under a week of {what}. Other days of the week, or novelty wearing off, may change it."

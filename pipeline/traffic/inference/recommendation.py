@@ -1,7 +1,7 @@
 """What to do with each variant: harm first, then the primary metric, then what a win would cost."""
 
 from pipeline.traffic.inference.cautions import cap_hides_spend
-from pipeline.traffic.inference.comparisons import Comparisons, is_of_file, per_noun
+from pipeline.traffic.inference.comparisons import Comparisons, calls_of, is_of_file, per_noun
 from pipeline.traffic.inference.findings import Findings
 from pipeline.traffic.inference.outlook import extent
 from pipeline.traffic.inference.pace import monthly_cost
@@ -10,6 +10,8 @@ from pipeline.traffic.inference.specs import MetricSpec
 from reports.formats import percent
 from reports.labels import named
 from reports.models.results import Action, Recommendation, Results
+
+_OWN_SAVING = 0.25  # of a saving per user, the least that must come from cheaper requests
 
 
 def recommend(comparisons: Comparisons, specs: list[MetricSpec], results: Results) -> dict[str, Recommendation]:
@@ -75,21 +77,52 @@ def _obstacle(findings: Findings) -> tuple[Action, str] | None:
     if losses := losses + [each for each in findings.segment_declines if not each.is_tolerable]:
         return "trade_off", losses[0].in_brief
     if unsettled := [each for each in findings.declines if not each.is_tolerable]:
-        each, can_wait = (
-            unsettled[0],
-            not (findings.comparisons.boundary.is_final or findings.comparisons.stats.period.end),
-        )
+        each = unsettled[0]
         doubt = f"{each.in_brief}, and may be past the {percent(each.spec.tolerance)} that is allowed"
-        return "keep_running" if can_wait else "trade_off", doubt
+        return "trade_off" if findings.comparisons.is_over else "keep_running", doubt
     if primary and primary.result.is_confirmed and cap_hides_spend(primary.spec, primary.result, primary.baseline):
         return "keep_running", "the cap may hide what it spends"
+    if primary and primary.result.value == 0 and primary.result.is_confirmed and not primary.spec.reads_calls:
+        return "keep_running", f"{named(findings.pair.variant)} has none at all, which may be lost tracking"
+    if catch := _lost_usage(findings) or _skipped_scores(findings):
+        return "trade_off", catch
     return None
+
+
+def _skipped_scores(findings: Findings) -> str | None:
+    """A judge that skips a tenth of one variant's answers can raise its average by about a tenth."""
+    primary, check = findings.primary, findings.results.checks.get("scored_share")
+    if not (primary and check and check.status == "warn" and primary.slack is not None):
+        return None
+    shares = findings.results.metrics[primary.spec.key].scored_share
+    own, base = (shares.get(name) or 0 for name in findings.pair)
+    room = primary.slack - (primary.spec.tolerance or 0) * primary.result.is_confirmed
+    if abs(own - base) <= room * max(own, base):
+        return None
+    return f"{percent(own)} of its requests are scored, against {percent(base)}, which could explain that"
+
+
+def _lost_usage(findings: Findings) -> str | None:
+    """A variant that drives users away costs less per user, and an average over what is left cannot show the loss."""
+    stats, primary, cost = findings.comparisons.stats, findings.primary, findings.cost
+    if not (primary and cost) or primary.result.is_confirmed or not (primary.spec.is_ratio or primary.spec.quantile):
+        return None
+    own, base = (calls_of(stats, name) for name in findings.pair)
+    if stats.unit not in ("user", "account") or not (own.requests and base.cost_usd):
+        return None
+    per_request = (own.cost_usd / own.requests) / (base.cost_usd / base.requests)
+    per_user = 1 + (cost.result.change or 0)
+    if 1 - per_request >= _OWN_SAVING * (1 - per_user):
+        return None
+    return (
+        f"the saving comes from {percent(1 - per_user / per_request)} fewer requests per user, which may be lost usage"
+    )
 
 
 def _no_gain(findings: Findings) -> str:
     primary, comparisons = findings.primary, findings.comparisons
     assert primary
-    is_over = comparisons.boundary.is_final or comparisons.stats.period.end or is_of_file(comparisons.stats)
+    is_over = comparisons.is_over or is_of_file(comparisons.stats)
     if findings.is_matured:
         found = f"the timing of {primary.name} differs, but no lasting change in it is confirmed"
         if primary.result.verdict == "collecting":

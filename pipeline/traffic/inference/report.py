@@ -7,7 +7,7 @@ from pipeline.config.features import Feature, FileFeature
 from pipeline.traffic.periods import Period
 from reports.models.feature import AbTestReport, FeatureReport, PeriodReport, Split
 from reports.models.monitoring import Basis, Monitored
-from reports.models.results import Results
+from reports.models.results import Comparison, Recommendation, Results
 
 
 def feature_report(
@@ -23,6 +23,9 @@ def feature_report(
     unit: str | None = None,
 ) -> FeatureReport:
     """Each test comes with the places of its periods. `unit` is the one in use, if the feature does not state it."""
+    tests = [
+        (period, steps, _with_later_harm(results, [periods[n] for n in steps])) for period, steps, results in tests
+    ]
     advice = {step: results.recommendations for _, steps, results in tests for step in steps}
     about = {"hypothesis", "owner", "link"} | (
         {"file", "notes", "adjusted_for"} if isinstance(feature, FileFeature) else set()
@@ -47,3 +50,20 @@ def feature_report(
         all_time=all_time,
         **feature.model_dump(include=about),
     )
+
+
+def _with_later_harm(results: Results, steps: Sequence[tuple[Period, Results, Monitored]]) -> Results:
+    """A planned end closes a test's figures, but not its guardrails while the variants still get traffic."""
+    end, advice = results.planned_end, dict(results.recommendations)
+    later = [own for _, own, _ in steps if end and own.looks[-1] > end]
+    for metric in (metric for own in later for metric in (*own.built_in.values(), *own.metrics.values())):
+        for name, before in advice.items():
+            found = metric.variants[name]
+            if isinstance(found, Comparison) and found.guardrail == "harmful" and before.action != "roll_back":
+                because = f"“{metric.label}” has gone past its guardrail since the planned end"
+                reason = (
+                    f"With the traffic since the planned end, {metric.label} is shown harmful. "
+                    "The test's own figures stop at that end, and Monitoring shows the rest."
+                )
+                advice[name] = Recommendation(action="roll_back", because=because, reasons=[reason], remarks=[reason])
+    return results.model_copy(update={"recommendations": advice})

@@ -8,33 +8,23 @@ from pipeline.stats.calibration import AGREED, GAP, LABEL, LABELLED, LABELLED_SC
 from pipeline.stats.estimates import ratio
 from pipeline.stats.sequential import detectable
 from pipeline.traffic.inference.comparisons import Comparisons
-from pipeline.traffic.inference.estimators import Estimates, estimates_of, labels_alone
+from pipeline.traffic.inference.estimators import Estimates, labels_alone
+from pipeline.traffic.inference.gaps import uneven_scores
 from pipeline.traffic.inference.pairs import Pair
 from pipeline.traffic.inference.readings import known
+from pipeline.traffic.inference.shares import Shares
 from pipeline.traffic.inference.specs import MetricSpec
 from pipeline.traffic.sufficient import MetricStatistics
-from reports.formats import count, percent
-from reports.labels import named
+from reports.formats import count
 from reports.models.results import Check, Comparison, JudgeAgreement
 
-_SHARE_SCORED = MetricSpec("scored", "Share scored", "", "share", None)
 
-
-class ScoredShares:
+class ScoredShares(Shares):
     """Of each variant's requests, those that one kind of score names."""
 
     def __init__(self, comparisons: Comparisons, event: str) -> None:
-        stats = comparisons.stats
-        estimates = estimates_of(comparisons, _SHARE_SCORED, stats.scored[event])
-        now = estimates.contrast.latest()
-        differs = estimates.ready[:, -1] & (now.direction(comparisons.boundary.width(now.effective_users)) != 0)
-        self.shares: dict[str, float | None] = dict(zip(stats.variants, known(estimates.values[:, -1]), strict=True))
-        self.uneven = {
-            pair: f"“{event}” covers {percent(self.shares[pair.variant])} of {named(pair.variant)}'s requests, "
-            f"and {percent(self.shares[pair.baseline])} of {named(pair.baseline)}'s."
-            for pair, is_uneven in zip(comparisons.pairs, differs, strict=True)
-            if is_uneven
-        }
+        super().__init__(comparisons, comparisons.stats.scored[event])
+        self.uneven = {pair: uneven_scores(event, self, pair) for pair in self.differing}
 
 
 def scored_shares(comparisons: Comparisons, specs: list[MetricSpec]) -> dict[str, ScoredShares]:

@@ -1,8 +1,9 @@
 """The verdict on one variant against one baseline, and a guardrail's state."""
 
 from pipeline.stats.gate import MIN_SENDERS, MIN_USERS
-from pipeline.traffic.inference.cautions import cap_hides_spend, cautions_on
+from pipeline.traffic.inference.cautions import cap_hides_spend, cautions_on, hidden_failures
 from pipeline.traffic.inference.comparisons import MOST_LACKING, Comparisons, calls_of, is_of_file, share_lacking
+from pipeline.traffic.inference.gaps import Gap
 from pipeline.traffic.inference.outlook import outlook_of
 from pipeline.traffic.inference.pairs import Pair
 from pipeline.traffic.inference.readings import Reading, Side
@@ -23,9 +24,11 @@ def verdict_of(spec: MetricSpec, direction: int) -> Verdict:
     return (_VERDICTS if spec.better else _UNDIRECTED)[direction]
 
 
-def compare(comparisons: Comparisons, spec: MetricSpec, variant: Side, baseline: Side, reading: Reading) -> Comparison:
+def compare(
+    comparisons: Comparisons, spec: MetricSpec, variant: Side, baseline: Side, reading: Reading, gaps: list[Gap]
+) -> Comparison:
     values = {"value": variant.value, "uncapped_value": variant.uncapped_value}
-    if withheld := _withheld(comparisons, spec, variant, baseline, reading):
+    if withheld := _withheld(comparisons, spec, variant, baseline, reading, gaps):
         verdict, reason = withheld
         is_measured = not spec.built_in or not why_not_measured(comparisons.stats, spec)
         state: Safety = "unknown" if is_measured else "not_measured"
@@ -40,7 +43,7 @@ def compare(comparisons: Comparisons, spec: MetricSpec, variant: Side, baseline:
         verdict=verdict_of(spec, reading.direction),
         reason=no_change if reading.figures["change"] is None else None,
         guardrail=_safety(comparisons.stats, spec, variant, baseline, reading) if spec.margin else None,
-        cautions=cautions_on(comparisons, spec, variant, baseline, reading),
+        cautions=[*cautions_on(comparisons, spec, variant, baseline, reading), *(gap.finding for gap in gaps)],
     )
     if found.guardrail == "unknown" or (not spec.margin and not reading.direction):
         found.outlook = None if comparisons.segments else outlook_of(comparisons, spec, found)
@@ -54,7 +57,7 @@ def why_not_measured(stats: SufficientStatistics, spec: MetricSpec) -> str | Non
     totals = stats.calls.values()
     if not spec.reads_calls or not stats.users[:, -1].any():
         return None
-    if not any(each.requests for each in totals):
+    if not stats.has_requests and not any(each.requests for each in totals):
         return "No requests are logged for this test. Name the features whose requests it affects under `calls`."
     for column in ("status",) if spec.in_points else spec.columns:
         counted = [each.requests if column == "status" else each.successful for each in totals]
@@ -64,12 +67,15 @@ def why_not_measured(stats: SufficientStatistics, spec: MetricSpec) -> str | Non
 
 
 def _withheld(
-    comparisons: Comparisons, spec: MetricSpec, variant: Side, baseline: Side, reading: Reading
+    comparisons: Comparisons, spec: MetricSpec, variant: Side, baseline: Side, reading: Reading, gaps: list[Gap]
 ) -> tuple[Verdict, str] | None:
     stats = comparisons.stats
     if comparisons.paused:
         return "paused", comparisons.paused
     if reason := why_not_measured(stats, spec) or _counts_failures_as_success(stats, spec):
+        return "unavailable", reason
+    direction = spec.sign * reading.direction * reading.ready
+    if reason := next((gap.finding for gap in gaps if gap.withholds(direction)), None):
         return "unavailable", reason
     if not reading.ready:
         return "collecting", _shortfall(comparisons, spec, variant, baseline)
@@ -77,6 +83,8 @@ def _withheld(
         return "unavailable", reason
     if reason := _why_unavailable(comparisons, spec, variant, baseline):
         return "unavailable", reason
+    if spec.in_points and (reason := _too_few_statuses(stats, variant, baseline)):
+        return "collecting", reason
     if reading.direction != reading.direction_if_thin:
         return "collecting", _shortfall(comparisons, spec, variant, baseline)
     return None
@@ -101,7 +109,8 @@ def _shortfall(comparisons: Comparisons, spec: MetricSpec, *sides: Side) -> str:
             " that can be compared" if comparisons.stats.ramp else "" if is_of_file(comparisons.stats) else " so far"
         )
         if smaller.waiting and spec.settings and spec.settings.within:
-            which = f" who have had the whole {length_of(spec.settings.within)}, and {count(smaller.waiting)} waiting"
+            which = f" who have had the whole {length_of(spec.settings.within)}"
+            which += " before the test's end" if comparisons.is_over else f", and {count(smaller.waiting)} waiting"
         return (
             f"{named(smaller.name)} has {count(smaller.users, unit)}{which}. A verdict needs {MIN_USERS} on each side."
         )
@@ -110,6 +119,15 @@ def _shortfall(comparisons: Comparisons, spec: MetricSpec, *sides: Side) -> str:
         return f"{name} has {count(senders, 'value')}. This percentile needs more values, or more {unit}s."
     having = "a label" if spec.is_calibrated else "something to count for this metric"
     return f"{name} has {count(senders, unit)} with {having}. A verdict needs {MIN_SENDERS} on each side."
+
+
+def _too_few_statuses(stats: SufficientStatistics, *sides: Side) -> str | None:
+    """Many users may be exposed while few of them make a request, or few requests have a status."""
+    for side in sides:
+        calls = calls_of(stats, side.name)
+        if (known := calls.requests - calls.lacking.get("status", 0)) < MIN_USERS:
+            return f"{named(side.name)} has {count(known, 'request')} with a status. This rate needs {MIN_USERS}."
+    return None
 
 
 def _why_flattered(comparisons: Comparisons, spec: MetricSpec, pair: Pair, reading: Reading) -> str | None:
@@ -126,7 +144,10 @@ def _why_unavailable(comparisons: Comparisons, spec: MetricSpec, variant: Side, 
     stats = comparisons.stats
     for side in (variant, baseline):
         if (spec.built_in or spec.columns) and not calls_of(stats, side.name).requests:
-            return f"No request is logged for {named(side.name)}."
+            return (
+                f"No request follows an exposure to {named(side.name)}. "
+                "Check that requests and exposures use the same `user_id` and clock."
+            )
         if spec.in_points and share_lacking(stats, side.name, "status") == 1:
             return f"None of {named(side.name)}'s requests has its status on record."
         for column in spec.summed:
@@ -144,9 +165,7 @@ def _safety(stats: SufficientStatistics, spec: MetricSpec, variant: Side, baseli
     if reading.against_margin < 0:
         return "harmful"
     margin = spec.margin or 0
-    # Requests that fail may be the very ones that log no status.
-    unknown = share_lacking(stats, variant.name, "status") - share_lacking(stats, baseline.name, "status")
-    hides_failures = spec.in_points and unknown > margin
+    hides_failures = spec.in_points and hidden_failures(stats, variant.name, baseline.name, margin)
     if not reading.against_margin or hides_failures or cap_hides_spend(spec, variant, baseline, margin):
         return "unknown"
     return "safe"

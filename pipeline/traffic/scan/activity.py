@@ -94,7 +94,7 @@ class EventCounts:
 
     def add(self, events: Rows, is_matched: Array, is_unmatched_id: Array) -> None:
         names, labels = events["name"], events.block.labels["name"]
-        flags = (
+        flags: tuple[Array | slice, ...] = (
             slice(None),
             events[EVENT_VALUED.amounts],
             events[EVENT_NON_POSITIVE.amounts],

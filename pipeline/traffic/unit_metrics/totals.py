@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from pipeline.stats.calibration import AGREED, GAP, LABEL, LABELLED, LABELLED_SCORE
+from pipeline.stats.calibration import AGREED, GAP, LABEL, LABELLED, LABELLED_SCORE, SCORE, SCORED
 from pipeline.stats.quantiles import GROUPS
 from pipeline.traffic.arrays import NO_ROW, SCATTER, Array, grown
 from pipeline.traffic.exposures.observations import Exposures
@@ -71,7 +71,7 @@ class UnitTotals:
         return columns
 
     def agreement(self, metric: UnitMetric, size: int) -> dict[int, Array]:
-        """By row: sums over the requests that have both a score and a label, as `stats.calibration` lists them."""
+        """By row: the columns of `stats.calibration`, which are sums over scored and labelled requests."""
         assert metric.labels
         scores, labels = (self._means(total) for total in (metric.numerator[0][0], metric.labels))
         _, scored, labelled = np.intersect1d(scores.scored, labels.scored, assume_unique=True, return_indices=True)
@@ -83,7 +83,8 @@ class UnitTotals:
             GAP: np.abs(score - label),
             AGREED: score == label,
         }
-        return {column: np.bincount(scores.rows.take(scored), each, size) for column, each in amounts.items()}
+        of_all = {SCORE: np.bincount(scores.rows, scores.value, size), SCORED: np.bincount(scores.rows, None, size)}
+        return of_all | {column: np.bincount(scores.rows.take(scored), each, size) for column, each in amounts.items()}
 
     def _means(self, total: Total) -> Scores:
         """A request that was scored several times counts once, at their mean."""

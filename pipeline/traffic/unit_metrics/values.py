@@ -9,7 +9,7 @@ import numpy as np
 from pipeline.stats.calibration import LABELLED
 from pipeline.traffic.arrays import NO_ROW, Array, distinct, grown, starts_of
 from pipeline.traffic.exposures.observations import Exposures
-from pipeline.traffic.metrics import CAME_BACK, REQUESTS, MetricSet, UnitMetric
+from pipeline.traffic.metrics import CAME_BACK, REQUESTS, MetricSet, Total, UnitMetric
 from pipeline.traffic.plan import ScanPlan
 from pipeline.traffic.times import Span
 from pipeline.traffic.unit_metrics.history import HAS_HISTORY, History
@@ -42,6 +42,7 @@ class UnitMetrics:
         sums = {total.name: totals.of(total, size).take(rows) for total in metrics.totals}
         if plan.is_ramp:
             sums[CAME_BACK.name] = exposures.step.take(exposures.newest.take(unit)) > step
+            sums |= {total.name: _has_moved(exposures, total).take(rows) for total in metrics.moved.values()}
         earlier = {}
         if history:
             places = np.empty(len(exposures.users), np.intp)
@@ -82,12 +83,11 @@ class UnitMetrics:
 
     def columns(self, metric: UnitMetric, *, with_history: bool) -> Array:
         """A row for the value, or for the numerator and the denominator, and then any covariates."""
-        further = self.agreement[_pairing(metric)] if metric.labels else []
-        history = self.history if with_history and not further else {}
-        columns = np.empty((2 * metric.width + 2 if history else metric.width + len(further), len(self)))
+        if metric.labels:
+            return np.array(self.agreement[_pairing(metric)], np.float64)
+        history = self.history if with_history else {}
+        columns = np.empty((2 * metric.width + 2 if history else metric.width, len(self)))
         metric.fill(columns, self.totals)
-        if further:
-            columns[metric.width :] = further
         if history:
             metric.fill(columns[metric.width :], history, at_any_time=True)
             columns[-2], columns[-1] = history[REQUESTS.name], history[HAS_HISTORY]
@@ -96,7 +96,7 @@ class UnitMetrics:
     def senders(self, metric: UnitMetric) -> Array:
         """Whether each sent anything that the metric counts, or has a label."""
         if metric.labels:
-            return np.asarray(self.agreement[_pairing(metric)][LABELLED - metric.width] > 0)
+            return np.asarray(self.agreement[_pairing(metric)][LABELLED] > 0)
         if not metric.sent:
             return np.ones(len(self), bool)
         return np.asarray(np.logical_or.reduce([self.totals[total.name] > 0 for total in metric.sent]))
@@ -111,6 +111,14 @@ def is_kept(exposures: Exposures, plan: ScanPlan) -> Array:
     observation = exposures.cluster[: exposures.size].astype(np.int64) << 20 | exposures.step[: exposures.size]
     seen = distinct((observation << 8 | exposures.variant[: exposures.size])[kept]) >> 8
     return np.asarray(kept & ~np.isin(observation, seen[~starts_of(seen)]))
+
+
+def _has_moved(exposures: Exposures, total: Total) -> Array:
+    """By row of a unit's exposure: whether it had another variant before the window's end."""
+    assert total.window
+    first, variant, time = (each[: exposures.size] for each in (exposures.first, exposures.variant, exposures.time))
+    is_other = (variant != variant.take(first)) & (time - time.take(first) < total.window.end)
+    return np.bincount(first[is_other], minlength=exposures.size) > 0
 
 
 def _pairing(metric: UnitMetric) -> str:

@@ -36,12 +36,12 @@ def is_answered(request):
 
 
 def calibration(events):
-    scores = named(events, "judge")
     by_request = grouped(events, lambda event: event["link"]).values()
     both = [[fmean(e["value"] for e in named(own, name)) for name in ("label", "judge")]
             for own in by_request if named(own, "judge") and named(own, "label")]  # fmt: skip
     sums = [sum(label for label, _ in both), sum(score for _, score in both), len(both)]
-    return total(scores, "judge"), len(scores), *sums, sum(abs(a - b) for a, b in both), sum(a == b for a, b in both)
+    scores = [fmean(e["value"] for e in named(own, "judge")) for own in by_request if named(own, "judge")]
+    return sum(scores), len(scores), *sums, sum(abs(a - b) for a, b in both), sum(a == b for a, b in both)
 
 
 # Each gives an observation's columns from its requests and events.
