@@ -22,18 +22,20 @@ _NAMED = 5
 
 def forget(
     users: Annotated[
-        list[str] | None, typer.Argument(metavar="USER...", help="Users to erase, and to keep out of later reads.")
+        list[str] | None, typer.Argument(metavar="USER", help="Users to erase, and to keep out of later reads.")
     ] = None,
     files: Annotated[
         list[str] | None,
-        typer.Option("--file", metavar="PATH", help="Drop the rows that are kept from this gone file, or pattern."),
+        typer.Option(
+            "--file", metavar="PATH", help="Drop the rows kept from this deleted or overwritten file, or pattern."
+        ),
     ] = None,
     first: Annotated[
         datetime | None,
         typer.Option("--from", formats=_DAY, metavar="DAY", help="Drop the rows that no source holds, from this day."),
     ] = None,
     last: Annotated[
-        datetime | None, typer.Option("--to", formats=_DAY, metavar="DAY", help="And up to this day.")
+        datetime | None, typer.Option("--to", formats=_DAY, metavar="DAY", help="The last day to drop.")
     ] = None,
     expired: Annotated[
         bool, typer.Option("--expired", help="Delete the rows that are older than `retention`.")
@@ -41,7 +43,7 @@ def forget(
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")] = False,
     config: ConfigOption = DEFAULT_CONFIG,
 ) -> None:
-    """Erase users, or drop rows that no source holds any more. It says what will go, and asks."""
+    """Delete users' data, expired rows, or rows kept from deleted files. Asks first."""
     from pipeline.config.load import load_project
     from pipeline.publish.lock import run_lock
     from pipeline.store.store import Store
@@ -75,7 +77,9 @@ def _forget_users(project: "Project", store: "Store", users: list[str], yes: boo
     seen = {key for rows in found.values() for key in rows["user_key"]}
     if unseen := [user for key, user in keys.items() if key not in seen]:
         say(f"No stored row has the user {formats.some(unseen, _NAMED)}. Ids must match exactly.")
-    _confirm(f"This erases {formats.count(len(keys), 'user')} for good, and leaves them out of every later read.", yes)
+    _confirm(
+        f"This erases {formats.count(len(keys), 'user')} permanently, and leaves them out of every later read.", yes
+    )
     forget_users(store, keys)
     if (project.folder / PREVIEW_STORE).exists():
         forget_users(Store.open(project.model_copy(update={"store": PREVIEW_STORE, "database": None})), keys)
@@ -103,7 +107,7 @@ def _forget_gone_rows(store: "Store", names: list[str], days: tuple[date, date] 
             raise UserError(f"No rows of those days are kept from gone files. {stays}")
         gone = [name for table in TABLES for name in store.status(table).vanished]
         raise UserError(f"No rows are kept from a gone file named {names[0]}.{did_you_mean(names[0], gone)} {stays}")
-    _confirm("No source holds these rows any more, so they go for good.", yes)
+    _confirm("No source holds these rows any more, so they are deleted permanently.", yes)
     for removal in due:
         removal.apply(store)
     say("Dropped. The next run updates the reports.")
@@ -121,7 +125,7 @@ def _forget_expired(project: "Project", store: "Store", yes: bool) -> None:
         say(f"The running test of {expiry.held_by} keeps its rows.")
     say(f"Expired: {expiry.described(project)}." if expiry.rows else "No rows have expired yet.")
     _confirm(
-        f"From now on, rows are deleted for good after {expiry.days} days. Finished periods keep their figures.", yes
+        f"From now on, rows are deleted permanently after {expiry.days} days. Finished periods keep their figures.", yes
     )
     expire(project, store, expiry)
     say("Done. Runs now keep to this retention.")

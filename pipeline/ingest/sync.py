@@ -10,6 +10,7 @@ from pipeline.ingest.tracking.databases import sync_databases
 from pipeline.ingest.tracking.entries import Origin
 from pipeline.ingest.tracking.files import sync_files
 from pipeline.ingest.tracking.inline import sync_inline
+from pipeline.ingest.tracking.reconciling import Reconciler
 from pipeline.ingest.tracking.run_folders import sync_run_folders
 from pipeline.store.blobs import Conflict
 from pipeline.store.change import Change
@@ -78,6 +79,7 @@ def _read_sources(project: Project, change: Change, days: tuple[date, date] | No
     sync_inline(project, change, of_kind("inline"))
     folders = sync_run_folders(project, change, of_kind("folder"), backfill, progress)
     intake = sync_files(project, change, of_kind("file"), backfill, progress)
+    Reconciler(change, change.files.keys() - change.before.files.keys()).replace_purged_rows()
     return replace(
         intake, vanished=intake.vanished + folders.vanished, dropped=intake.dropped + dropped + folders.dropped
     )

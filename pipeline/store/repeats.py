@@ -19,10 +19,11 @@ from pipeline.tables import LINK, Table
 REQUEST = "#request"  # a number that the attempts at one request share
 _CONTEXT = f"{LINK}context"
 
-# An id means something only within these columns.
+# An id, or a user at one moment, means something only within these columns.
 _SCOPES = {
     "requests": ("feature",),
     "events": ("name", "feature"),
+    "exposures": ("feature",),
     "runs": ("experiment",),
     "card_events": ("card_id", "kind"),
 }
@@ -102,8 +103,10 @@ def marked(rows: pl.DataFrame, table: Table, copy_groups: Mapping[int, int]) -> 
     ids = id_columns(table)
     identified = _grouped_by_id(rows.filter(has_id(ids)), table)
     others = _grouped_by_content(rows.filter(~has_id(ids)), table, copy_groups)
-    rows = pl.concat([identified, others], how="diagonal").sort("order", maintain_order=True)
-    return rows.with_columns(pl.col("#group").is_last_distinct().alias("#counts"))
+    # An evaluation that is run again replaces the earlier run, however their files are named.
+    precedence = ["time", "order"] if table.name == "trials" else ["order"]
+    rows = pl.concat([identified, others], how="diagonal").sort(precedence, maintain_order=True)
+    return rows.with_columns(pl.col("#group").is_last_distinct().alias("#counts")).sort("order", maintain_order=True)
 
 
 def counted(rows: pl.DataFrame, before_linking: pl.DataFrame | None = None) -> RepeatCounts:

@@ -39,6 +39,13 @@ def test_a_run_id_means_something_only_within_its_experiment(tmp_path):
     assert store.status("runs").repeats.differing == 2
 
 
+def test_the_later_run_of_a_trial_counts_however_the_files_are_named(tmp_path):
+    trial = {"evaluation": "e", "variant": "a", "task_id": "t", "attempt": 1}
+    files = {"rerun.csv": [trial | {"time": "2026-03-20", "score": 0}], "results.csv": [trial | {"time": "2026-03-01"}]}
+    store = synced_store(write_project(tmp_path, {"sources": {"trials": "*.csv"}}, files))
+    assert store.read("trials")["score"].to_list() == [0]
+
+
 def test_row_numbers_belong_to_their_file_and_equal_trials_are_attempts(tmp_path):
     trial = {"time": "2026-03-01", "evaluation": "e", "variant": "a", "task_id": "t", "score": 1}
     sources = {"runs": {"path": "?.csv", "columns": {"run_id": "$row"}}, "trials": "trials.csv"}

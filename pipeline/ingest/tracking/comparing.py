@@ -1,5 +1,7 @@
 """What two files have to do with each other, told from their rows. Both come as frames of `signatures`."""
 
+from collections.abc import Collection
+
 import numpy as np
 import polars as pl
 
@@ -13,36 +15,43 @@ _NEARLY_ALL = 0.9
 _MOMENTS_OF_A_ROTATION = 2
 # A row that a file states vouches for about this many missing rows around it, so a stray time vouches for little.
 _REACH = 10
+_SECOND, _MINUTE, _HOUR, _DAY = (seconds * 1_000_000 for seconds in (1, 60, 3600, 86_400))
 
 _TIME, _MATCHED = pl.col("time"), pl.col("matched")
 
 
-def signatures(rows: pl.LazyFrame, table: Table) -> pl.LazyFrame:
+def signatures(rows: pl.LazyFrame, table: Table, ignored: Collection[str] = ()) -> pl.LazyFrame:
     """Each row's file, line and time, with hashes by which it is known in another file.
 
-    content   all of its cells
+    content   all of its cells, but for the `ignored` columns
     cells     all but its id, since some exports number their rows afresh
-    slot      what a correction leaves alone: its time, scope, user and id
+    untimed   all but its time
+    slot      what a correction leaves alone: its time, scope, variant, user and id
     identity  its slot without the time
     """
     schema, ids = rows.collect_schema(), id_columns(table)
-    content = content_columns(schema)
+    content = [name for name in content_columns(schema) if name not in ignored]
     user = ["user_key"] if "user_key" in schema else []
-    links = [name for name in content if name.startswith(LINK)]
+    others = [name for name in content if name == "variant" or name.startswith(LINK)]
     time = _TIME.to_physical() if table.timed else pl.lit(0, pl.Int64)
-    identity = row_hash(schema, dict.fromkeys([*ids, *scope_columns(table), *user, *links]))
+    identity = row_hash(schema, dict.fromkeys([*ids, *scope_columns(table), *user, *others]))
     hashed = rows.select(
         "file",
         "line",
         time.alias("time"),
         has_id=has_id(ids),
         is_named=has_id(ids) | has_id(user),
-        cells=row_hash(schema, [name for name in content if name not in ids[:1]]),
+        untimed=row_hash(schema, [name for name in content if name != "time"]),
         id=row_hash(schema, ids[:1]),
         identity=identity,
-    ).with_columns(content=pl.col("cells") ^ pl.col("id"))
-    slot = pl.when("is_named").then(pl.col("identity") ^ _TIME.hash()).otherwise("content")
-    return hashed.with_columns(slot=slot).drop("is_named", "id")
+    )
+    return hashed.with_columns(**_hashes_at(_TIME))
+
+
+def _hashes_at(time: pl.Expr) -> dict[str, pl.Expr]:
+    content = pl.col("untimed") ^ time.hash()
+    slot = pl.when("is_named").then(pl.col("identity") ^ time.hash()).otherwise(content)
+    return {"content": content, "cells": content ^ pl.col("id"), "slot": slot}
 
 
 def replaced_lines(old: pl.DataFrame, new: pl.DataFrame, *, same_path: bool, is_later: bool, timed: bool) -> pl.Series:
@@ -50,6 +59,8 @@ def replaced_lines(old: pl.DataFrame, new: pl.DataFrame, *, same_path: bool, is_
 
     Only a file that `is_later` can leave a row out. One at the `same_path` needs less in common to count as an edit.
     """
+    if same_path:
+        old, new = _rounded_like(old, new), _rounded_like(new, old)
     # Rows with other ids may well be alike at the moment of a rotation, but not over a longer time.
     is_renumbered = same_path and _moments_with_other_ids(old, new) > _MOMENTS_OF_A_ROTATION
     old, new = _paired(old, new, ["content", "slot", *(["cells"] if is_renumbered else [])])
@@ -57,29 +68,37 @@ def replaced_lines(old: pl.DataFrame, new: pl.DataFrame, *, same_path: bool, is_
     if not shares_enough(matched["slot"].n_unique(), len(old), len(new)):
         covered = old.filter(_TIME.is_between(*_ends(new["time"])))
         equal = covered.filter(pl.col("by") == "content")
-        return (equal if same_path or equal["content"].n_unique() == len(covered) else equal.clear())["line"]
+        is_sure = equal["content"].n_unique() == len(covered) or (same_path and not _are_coarse(old, new))
+        return (equal if is_sure else equal.filter(pl.col("has_id") & same_path))["line"]
     in_stretch = _within_stretch(old, new) if timed else pl.col("line").is_between(*_ends(matched["line"]))
-    if not same_path:
-        # Rows of two hosts may have a user and a coarse time in common, so those must be most of both files.
-        stated = old.filter(in_stretch | _MATCHED)
-        sure = matched.filter((pl.col("by") == "content") | pl.col("has_id"))["slot"].n_unique()
-        overlap = new.filter(_TIME.is_between(*_ends(stated["time"])))
-        if 2 * sure <= len(stated) and 2 * matched["slot"].n_unique() <= max(len(stated), len(overlap)):
-            return old["line"].clear()
-    return old.filter(_MATCHED | ((in_stretch | _has_moved(old, new)) & is_later))["line"]
+    stated = old.filter(in_stretch | _MATCHED)
+    if _is_by_chance(stated, new, same_path=same_path, is_coarse=_are_coarse(old, new)):
+        return old["line"].clear()
+    # The next log may deliver some rows of the last again. It is mostly later rows, and lacks most of the others.
+    is_next = 2 * len(matched) <= len(stated) and 2 * len(new.filter(_ends(old["time"])[1] < _TIME)) > len(new)
+    leaves_out = is_later and not is_next
+    return old.filter(_MATCHED | ((in_stretch | _has_moved(old, new)) & leaves_out))["line"]
 
 
 def rewritten_lines(old: pl.DataFrame, new: pl.DataFrame) -> pl.Series:
     """The lines of a file that the next at its path replaces with few rows in common, as when all times were corrected.
 
-    The next log after a rotation has few rows from the last one's time, if any.
+    The next log after a rotation has few rows from the last one's time, if any, or else only a date in common with it.
     """
     spans = _ends(old["time"]), _ends(new["time"])
     covered, covering = old.filter(_TIME.is_between(*spans[1])), new.filter(_TIME.is_between(*spans[0]))
+    is_one_date = (covering["time"].unique_counts() >= _NEARLY_ALL * len(covering)).any() and _are_coarse(old, new)
+    if is_one_date and (old["is_named"].any() or len(old) != len(new)):
+        return old["line"].clear()
     is_alike = len(covering) >= MANY and 2 * len(covered) > len(old) and 2 * len(covering) > max(len(covered), len(new))
     if not (is_alike or spans[0] == spans[1]):
         return old["line"].clear()
     return (old if len(covered) >= _NEARLY_ALL * len(old) else covered)["line"]
+
+
+def restated_lines(old: pl.DataFrame, new: pl.DataFrame) -> pl.Series:
+    """The lines of `old` that `new` has too, perhaps corrected."""
+    return _paired(old, new, ["content", "slot"])[0].filter(_MATCHED)["line"]
 
 
 def are_copies(one: pl.DataFrame, other: pl.DataFrame) -> bool:
@@ -102,8 +121,44 @@ def shares_enough(shared: int, *sizes: int) -> bool:
     return shared >= MANY or 2 * shared >= max(min(sizes), 1)
 
 
+def _is_by_chance(stated: pl.DataFrame, new: pl.DataFrame, *, same_path: bool, is_coarse: bool) -> bool:
+    """Whether the rows that match may be two logs' rows of the same users. `stated` has the old rows in question."""
+    matched, overlap = stated.filter(_MATCHED), new.filter(_TIME.is_between(*_ends(stated["time"])))
+    sure = matched.filter((pl.col("by") == "content") | pl.col("has_id"))
+    most = max(len(stated), len(overlap))
+    if not same_path and 2 * sure["slot"].n_unique() <= len(stated) and 2 * matched["slot"].n_unique() <= most:
+        return True
+    if not is_coarse or matched["has_id"].any():
+        return False
+    # Many users are in any two logs of one date, so nearly all rows must match.
+    if same_path:
+        return len(matched) < _NEARLY_ALL * min(len(stated), len(overlap))
+    return len(sure) < _NEARLY_ALL * len(stated) and len(matched) < _NEARLY_ALL * most
+
+
+def _are_coarse(*files: pl.DataFrame) -> bool:
+    """Whether their times are dates or hours, which several rows share."""
+    times = pl.concat([rows["time"] for rows in files])
+    (first, last), moments = _ends(times), times.n_unique()
+    return len(times) > 2 * moments and last - first >= (moments - 1) * _HOUR
+
+
+def _rounded_like(rows: pl.DataFrame, other: pl.DataFrame) -> pl.DataFrame:
+    """With the other file's coarser times, if that makes them its rows. A spreadsheet saves times as it shows them."""
+    start, contents = _ends(other["time"])[0], other["content"].implode()
+    for unit, origin in ((_DAY, start - start % _MINUTE), (_MINUTE, 0), (_SECOND, 0)):
+        is_round = ((_TIME - origin) % unit == 0).all()
+        if other.select(is_round).item() and not rows.select(is_round).item():
+            times = (time - (time - origin) % unit for time in (_TIME, _TIME + unit // 2))
+            options = [rows, *(rows.with_columns(time=time, **_hashes_at(time)) for time in times)]
+            found = [each.filter(pl.col("content").is_in(contents))["content"].n_unique() for each in options]
+            if max(found) > max(found[0], 1) and 2 * max(found) > other["content"].n_unique():
+                return options[found.index(max(found))]
+    return rows
+
+
 def _moments_with_other_ids(old: pl.DataFrame, new: pl.DataFrame) -> int:
-    alike = old.filter("has_id").filter(pl.col("cells").is_in(new["cells"].implode()))
+    alike = old.filter(pl.col("cells").is_in(new["cells"].implode()))
     return alike.filter(~pl.col("content").is_in(new["content"].implode()))["time"].n_unique()
 
 
@@ -161,11 +216,15 @@ def _within_stretch(old: pl.DataFrame, new: pl.DataFrame) -> pl.Expr:
 
 
 def _has_moved(old: pl.DataFrame, new: pl.DataFrame) -> pl.Expr:
-    """Whether a row is stated anew at another time. Only ids that stay with their rows and never repeat can show it."""
+    """Whether a row is stated anew at another time: on its line, or with an id that stays with it and never repeats."""
+    # A row from after the old file's time may simply be a new one.
+    edits = new.filter(~_MATCHED, _ends(old["time"])[1] >= _TIME)
+    on_line = pl.col("untimed") ^ pl.col("line").cast(pl.Int64).hash()
+    is_edited = on_line.is_in(edits.select(on_line).to_series().implode())
     if (old["by"] == "cells").any():
-        return pl.lit(False)
+        return is_edited
     is_single = pl.col("has_id") & ~_MATCHED & pl.col("identity").is_unique()
-    return is_single & pl.col("identity").is_in(new.filter(is_single)["identity"].implode())
+    return is_edited | (is_single & pl.col("identity").is_in(new.filter(is_single)["identity"].implode()))
 
 
 def _ends(values: pl.Series) -> tuple[int, int]:

@@ -55,8 +55,10 @@ class DayReader:
             new = fresh.get(_day_of(old))
             if new and not is_whole and _day_of(old) == _UNDATED and new.rows_read < old.rows_read:
                 fresh[_UNDATED] = old  # a window holds only some of the rows whose time cannot be read
-            elif new and (old.name, old.digest) == (new.name, new.digest):
+            elif new and (old.name, old.digest) == (new.name, new.digest) and not (old.gone and old.rows_replaced):
                 fresh[_day_of(old)] = replace(old, state="present")
+            elif old.gone and not is_edited:
+                kept.append(old)
             elif old.last and (earliest is None or old.last < earliest):
                 kept.append(replace(old, state="purged") if earliest else old)
             elif not (new or is_edited or (is_whole and old.last is None)):

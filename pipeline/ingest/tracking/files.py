@@ -95,7 +95,8 @@ def _keep_gone(
         if not old.gone and (old.name, old.etag) in untouched:
             pass  # another source now reads it
         elif heir and old.state != "superseded":
-            if change.table.name in _STATEMENTS_OF_THE_PRESENT:
+            # A file whose rows all take their time from the project file states that whole moment again.
+            if change.table.name in _STATEMENTS_OF_THE_PRESENT or _is_timeless(old, heir, origins):
                 change.files[heir.id] = replace(heir, rows_replaced=old.rows_stored)
                 intake.replaced.append(old.name)
             else:
@@ -108,6 +109,11 @@ def _keep_gone(
         else:  # taken out of the project, and naming it again brings its rows back
             intake.dropped.append(old.name)
     return successors
+
+
+def _is_timeless(old: FileRecord, heir: FileRecord, origins: list[Origin]) -> bool:
+    constants = (origin.source.constants for origin in origins if origin.place == heir.source_index)
+    return any("time" in each for each in constants) and old.first == old.last == heir.first == heir.last
 
 
 def _reconcile(change: Change, stored: dict[int, FileRecord], successors: dict[int, int], intake: Intake) -> Intake:

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
 from datetime import date
-from functools import lru_cache
+from functools import cache, lru_cache
 from itertools import accumulate
 
 import polars as pl
@@ -33,12 +33,33 @@ class Reconciler:
             return Counter()
         shared, stated = self._shared_with_present()
         self._index_parts()
-        lines: dict[int, pl.Series] = {}
-        replaced = Counter[str]()
+        losses: dict[int, tuple[int, pl.Series | None]] = {}
         for id_ in sorted({*shared, *successors}):
             old, heirs = self._files[id_], shared.get(id_, Counter())
-            heir = self._files[successors.get(id_) or heirs.most_common(1)[0][0]]
             going = None if stated[id_] == old.rows_stored else self._replaced_lines(old, heirs, successors.get(id_))
+            losses[id_] = successors.get(id_) or heirs.most_common(1)[0][0], going
+        return self._remove(losses)
+
+    def replace_purged_rows(self) -> None:
+        """A day that a database had purged may come back whole, or as one late row. It replaces only what it holds."""
+        days = self._change.records("database")
+        fresh = {
+            (day.name, day.selection, day.database): day for day in days if day.id in self._changed and not day.gone
+        }
+        heirs = {day.id: fresh.get((day.name, day.selection, day.database)) for day in days if day.gone}
+        pairs = [
+            (id_, new.id) for id_, new in heirs.items() if new and new.rows_stored and self._files[id_].rows_stored
+        ]
+        if pairs:
+            self._index_parts()
+            self._remove({old: (new, comparing.restated_lines(self._rows(old), self._rows(new))) for old, new in pairs})
+
+    def _remove(self, losses: dict[int, tuple[int, pl.Series | None]]) -> Counter[str]:
+        """Each gone file comes with its heir, and with the lines that it loses, or None for all of them."""
+        lines: dict[int, pl.Series] = {}
+        replaced = Counter[str]()
+        for id_, (heir_id, going) in losses.items():
+            old, heir = self._files[id_], self._files[heir_id]
             if going is None or len(going) == old.rows_stored:
                 del self._files[id_]
                 self._files[heir.id] = replace(heir, rows_replaced=heir.rows_replaced + old.rows_stored)
@@ -65,11 +86,10 @@ class Reconciler:
         """Gives files that hold the same rows without ids one `copy_group`."""
         pairs: set[tuple[int, int]] = set()
         for rows in self._days(lambda file: file.rows_without_id > 0):
-            holders = rows.filter(~pl.col("has_id")).select("content", "file").filter(pl.col("content").is_duplicated())
-            holders = holders.unique().sort("content", "file").with_columns(other=pl.col("file").shift())
-            pairs.update(
-                holders.filter(pl.col("content") == pl.col("content").shift()).select("other", "file").unique().rows()
-            )
+            for known_by in (pl.col("content"), pl.col("slot")):
+                holders = rows.filter(~pl.col("has_id")).select(known_by, "file").filter(known_by.is_duplicated())
+                holders = holders.unique().sort(known_by, "file").with_columns(other=pl.col("file").shift())
+                pairs.update(holders.filter(known_by == known_by.shift()).select("other", "file").unique().rows())
         members = defaultdict(list)
         for file in self._change.records("file"):
             members[file.copy_group].append(file.id)
@@ -82,10 +102,15 @@ class Reconciler:
             one, other = (self._files[id_] for id_ in pair)
             is_one_file = one.name == other.name and not (one.gone or other.gone)  # which two sources read
             is_known = self._changed.isdisjoint(pair) or one.copy_group == other.copy_group != 0
-            if not (is_one_file or is_known) and comparing.are_copies(
-                *(self._rows(id_).filter(~pl.col("has_id")) for id_ in pair)
-            ):
+            if not (is_one_file or is_known) and self._are_copies(*pair):
                 self._join(one, other)
+
+    def _are_copies(self, *pair: int) -> bool:
+        """A later export may have gained columns, and is then compared without them."""
+        fewer, more = sorted(map(self._columns, pair), key=len)
+        gained = more - fewer if fewer < more and "user_key" in fewer else None
+        rows = (self._signatures(self._parts_of[id_], [id_], gained) if gained else self._rows(id_) for id_ in pair)
+        return comparing.are_copies(*(each.filter(~pl.col("has_id")) for each in rows))
 
     def _join(self, one: FileRecord, other: FileRecord) -> None:
         group = one.copy_group or other.copy_group or self._change.new_file_id()
@@ -155,15 +180,23 @@ class Reconciler:
                 yield self._signatures([part for part in parts if not ids.isdisjoint(part.files)], ids)
 
     def _index_parts(self) -> None:
-        parts_of = defaultdict(list)
+        self._parts_of: dict[int, list[Part]] = defaultdict(list)
         for part in self._change.parts():
             for file in part.files:
-                parts_of[file].append(part)
-        self._rows = lru_cache(_FILES_IN_MEMORY)(lambda id_: self._signatures(parts_of[id_], [id_]))
+                self._parts_of[file].append(part)
+        self._rows = lru_cache(_FILES_IN_MEMORY)(lambda id_: self._signatures(self._parts_of[id_], [id_]))
+        self._columns = cache(self._filled_columns)
 
-    def _signatures(self, parts: list[Part], files: Collection[int]) -> pl.DataFrame:
-        scans = (self._change.scan(part).filter(pl.col("file").is_in(list(files))) for part in parts)
-        return pl.concat(comparing.signatures(rows, self._change.table).collect() for rows in scans)
+    def _filled_columns(self, id_: int) -> set[str]:
+        counts = (rows.count().collect() for rows in self._scans(self._parts_of[id_], [id_]))
+        return {column.name for each in counts for column in each if column.item()}
+
+    def _signatures(self, parts: list[Part], files: Collection[int], ignored: Collection[str] = ()) -> pl.DataFrame:
+        table = self._change.table
+        return pl.concat(comparing.signatures(rows, table, ignored).collect() for rows in self._scans(parts, files))
+
+    def _scans(self, parts: list[Part], files: Collection[int]) -> Iterator[pl.LazyFrame]:
+        return (self._change.scan(part).filter(pl.col("file").is_in(list(files))) for part in parts)
 
 
 def _overlapping(files: list[FileRecord]) -> list[FileRecord]:

@@ -59,6 +59,20 @@ def test_purged_days_and_the_purged_part_of_a_day_keep_their_rows(calls):
     assert calls.sync(rebuild=True).rows_stored == 0
 
 
+def test_a_late_row_of_a_purged_day_replaces_only_itself(calls):
+    calls.add(1, 2, 4, 25)
+    calls.sync()
+    calls.remove("< 24")
+    calls.sync()
+    calls.add(2, 3)
+    calls.sync()
+    assert calls.hours() == [1, 2, 3, 4, 25]
+    calls.remove("= 3")
+    calls.add(1, 4)
+    calls.sync()
+    assert calls.hours() == [1, 2, 4, 25]
+
+
 def test_a_day_that_is_deleted_from_the_database_is_kept_until_it_is_forgotten(calls):
     calls.add(1, 25, 49, 73)
     calls.sync()

@@ -175,3 +175,74 @@ def test_a_table_without_times_keeps_what_its_log_has_rotated_away(tmp_path):
 def test_an_export_that_numbers_its_rows_afresh_is_known_by_their_cells(logs):
     logs.configure({"path": "logs/*", "columns": {"request_id": "$row"}})
     assert after(logs, requests(*range(30)), requests(*range(18, 48))) == list(range(48))
+
+
+def dated(numbers, users=None, day="2026-03-01"):
+    """Rows that have only a date, and that their latency tells apart."""
+    return [request(n, time=day, user_id=f"u{user}") for n, user in zip(numbers, users or numbers, strict=True)]
+
+
+@pytest.mark.parametrize("size", [3, 20])
+def test_a_log_with_dates_may_be_rotated_several_times_on_one_date(logs, size):
+    versions = (dated(range(start, start + size)) for start in (0, size, 2 * size))
+    assert after(logs, *versions) == list(range(3 * size))
+
+
+def test_a_log_with_dates_loses_nothing_to_returning_users_or_a_late_row(logs):
+    old = dated(range(5), day="2026-02-28") + dated(range(5, 35))
+    new = dated(range(35, 65), range(15, 45)) + dated([65], day="2026-02-28")
+    assert after(logs, old, new) == list(range(66))
+
+
+def test_the_gone_log_of_one_host_stays_though_another_had_most_of_its_users_that_day(logs):
+    after(logs, dated(range(30)))
+    logs.path("a.csv").unlink()
+    assert after(logs, dated(range(30, 60), range(10, 40)), name="b.csv") == list(range(60))
+
+
+def test_a_file_with_dates_or_a_constant_time_can_still_be_corrected(logs):
+    assert after(logs, dated(range(30)), dated(range(100, 120), range(20))) == list(range(100, 120))
+    logs.configure({"path": "logs/*", "constants": {"time": "2026-03-01"}})
+    assert after(logs, dated(range(40, 50), day="")) == list(range(40, 50))
+
+
+def test_the_gone_file_of_one_variant_stays_beside_that_of_another(logs):
+    after(logs, requests(*range(12)))
+    logs.path("a.csv").unlink()
+    assert len(after(logs, requests(*range(12), variant="b"), name="b.csv")) == 24
+
+
+def test_the_exposures_of_two_flags_at_the_same_moments_are_not_each_others_corrections(tmp_path):
+    project = write_project(tmp_path, {"sources": {"exposures": "*.csv"}}, {"a.csv": requests(*range(12))})
+    synced_store(project)
+    (tmp_path / "a.csv").unlink()
+    write_files(tmp_path, {"b.csv": requests(*range(12), feature="search")})
+    assert synced_store(project).status("exposures").account == RowAccount(read=24, stored=12, kept=12)
+
+
+def test_a_next_log_that_delivers_scattered_rows_again_loses_nothing(logs, rows):
+    assert after(logs, rows(range(48)), rows(range(0, 48, 4), range(48, 70))) == list(range(70))
+
+
+@pytest.mark.parametrize(("place", "hour"), [(0, -900), (0, 0.5), (3, -900), (5, 900)])
+def test_a_mistyped_time_that_is_mended_leaves_no_row_behind(logs, rows, place, hour):
+    mistyped = rows(range(1, 7))
+    mistyped[place]["time"] = request(hour)["time"]
+    assert after(logs, mistyped, rows(range(1, 7))) == list(range(1, 7))
+
+
+@pytest.mark.parametrize("shown", ["2026-03-01T00:00:00", "2026-03-01T00:00", "2026-03-01"])
+def test_a_file_that_a_spreadsheet_saved_with_shorter_times_counts_once(logs, shown):
+    exact = [request(hour, time=request(hour + 0.2345)["time"]) for hour in range(5)]
+    short = [row | {"time": row["time"][: len(shown)]} for row in exact]
+    assert after(logs, exact, short) == after(logs, exact) == list(range(5))
+
+
+def test_an_export_that_has_gained_ids_is_known_by_its_cells(logs):
+    numbered = [request(hour, request_id=f"r{hour}") for hour in range(15, 40)]
+    assert after(logs, requests(*range(25)), numbered) == list(range(40))
+
+
+def test_an_export_that_has_gained_a_column_is_still_a_copy(logs):
+    after(logs, requests(*range(20)))
+    assert after(logs, requests(*range(10, 30), model="m"), name="b.csv") == list(range(30))
