@@ -59,7 +59,7 @@ class Metric(Settings):
     cap: Annotated[Literal["upper", "both"], _WORD] = "upper"
     """Whether to winsorise only the largest values, or the most negative ones too."""
     better: Annotated[Literal["higher", "lower"], _WORD] = "higher"
-    """By default lower for cost, latency and tokens, and otherwise higher."""
+    """By default lower for cost, latency, tokens and events such as refund or churn, and otherwise higher."""
     primary: bool = False
     """The metric that the recommendation rests on. By default, the first mean or ratio that is no guardrail."""
     guardrail: Fraction | None = None
@@ -87,8 +87,9 @@ class Metric(Settings):
         value, conversion = settings.get("value"), settings.get("conversion")
         if isinstance(value, str):
             return settings | {"better": usual_direction(parse_formula(value))}
-        if isinstance(conversion, str):
-            return settings | {"better": usual_direction(Formula((parse_conversion(conversion),)))}
+        if conversion and isinstance(texts := _weights(conversion), dict):
+            ways = {usual_direction(Formula((parse_conversion(str(text)),))) for text in texts}
+            return settings | {"better": "lower" if ways == {"lower"} else "higher"}
         return settings
 
     @model_validator(mode="after")

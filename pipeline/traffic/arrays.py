@@ -31,7 +31,7 @@ def starts_of(*columns: Array) -> Array:
 
 def first_of_group(starts: Array) -> Array:
     """For each row, the position of the latest start."""
-    return np.flatnonzero(starts).take(np.cumsum(starts) - 1)
+    return np.asarray(np.flatnonzero(starts).take(np.cumsum(starts) - 1))
 
 
 def distinct(values: Array) -> Array:

@@ -64,7 +64,7 @@ class FeatureAnalysis:
         logs = self._logs
         before, during = ([self._to_monitor(each) for each in scans] for scans in (self._before, self._periods))
         sent = {name for each in (*before, *during) for name in each.events}
-        charts = chartables(logs.feature, self._unit, sent, logs.project_logs.project.features.values())
+        charts = chartables(logs.feature, self._unit, sent)
         bases, periods = [chart.basis for chart in charts], []
         for scanned, part in zip(self._periods, during, strict=True):
             hourly = self._planner.is_short(scanned.steps[0].span)

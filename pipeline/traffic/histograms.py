@@ -28,7 +28,7 @@ class Histogram:
 
     def add(self, cells: Array, bins: Array) -> "Histogram":
         is_small = cells.max(initial=0) < 2 ** (32 - BIN_BITS)  # 32 bits sort twice as fast
-        keys = cells.astype(np.uint32 if is_small else np.int64)
+        keys: Array = cells.astype(np.uint32 if is_small else np.int64)
         keys <<= BIN_BITS
         keys |= bins
         self.uncounted.append(keys)

@@ -38,7 +38,7 @@ class Total:
     @cached_property
     def amounts(self) -> str:
         """The column of the daily aggregates that holds each row's share."""
-        return " ".join(filter(None, (self.kind, self.column, self.where and f"where {self.where}")))
+        return " ".join(filter(None, (self.kind, self.column, f"where {self.where}" if self.where else None)))
 
     @cached_property
     def name(self) -> str:

@@ -65,11 +65,21 @@ def test_the_primary_metric_is_the_marked_one_or_else_the_first_that_can_decide(
         ("avg(call.tokens_per_second)", "higher"),
         ("sum(revenue) - sum(call.cost_usd)", "higher"),
         ("count(call)", "higher"),
+        ("sum(refund)", "lower"),
+        ("count(order_cancelled) / count(order)", "lower"),
+        ("count(no_refund)", "higher"),
+        ("count(error_fixed)", "higher"),
+        ("sum(purchase) - sum(refund)", "higher"),
     ],
 )
 def test_less_cost_latency_and_tokens_is_better_unless_the_metric_says_otherwise(value, better):
     assert Metric(value=value).better == better
     assert Metric(value=value, better="higher").better == "higher"
+
+
+def test_fewer_users_who_churn_is_better():
+    conversions = ("churned", ["refund", "chargeback"], ["refund", "paid"])
+    assert [Metric(conversion=each).better for each in conversions] == ["lower", "lower", "higher"]
 
 
 def test_a_feature_takes_a_shared_metric_by_name_and_only_named_columns_are_kept():

@@ -29,18 +29,12 @@ class Chartable:
     values: Callable[[Grid], Array]  # (times, variants); NaN where unknown
 
 
-def chartables(feature: Feature, unit: str, sent: Iterable[str], features: Iterable[Feature]) -> list[Chartable]:
-    """The metrics with the primary one first, the figures of requests, the events, and the metrics' parts.
-
-    Of the events that its units `sent`, those that only the project's other `features` read are theirs.
-    """
+def chartables(feature: Feature, unit: str, sent: Iterable[str]) -> list[Chartable]:
+    """The metrics with the primary one first, the figures of requests, the events, and the metrics' parts."""
     unit = "user" if unit == "account" else unit
     keys = sorted(feature.metrics, key=lambda key: key != feature.primary)
-    own, theirs = (_events_read(each) for each in ([feature], features))
     parts = {each.basis.key: each for metric in feature.metrics.values() for each in _parts(metric, unit)}
-    names = sorted(
-        {*(set(sent) - (theirs - own)), *(each.basis.label for each in parts.values() if each.basis.kind == "event")}
-    )
+    names = sorted({*sent, *(each.basis.label for each in parts.values() if each.basis.kind == "event")})
     charts = [
         *(_metric(key, feature.metrics[key], unit) for key in keys),
         *OF_REQUESTS,
@@ -52,10 +46,6 @@ def chartables(feature: Feature, unit: str, sent: Iterable[str], features: Itera
         Chartable(each.basis.model_copy(update={"same_as": repeats.get(each.basis.key)}), each.values)
         for each in charts
     ]
-
-
-def _events_read(features: Iterable[Feature]) -> set[str]:
-    return {event for feature in features for metric in feature.metrics.values() for event in metric.events}
 
 
 def _same_basis(metric: Metric) -> str | None:

@@ -1,7 +1,7 @@
 """The plan for a feature's next test, for `readout plan` and for the feature's page."""
 
 import math
-from datetime import timedelta
+from datetime import date, timedelta
 
 import numpy as np
 import polars as pl
@@ -19,6 +19,7 @@ from pipeline.traffic.feature_logs import FeatureLogs, ProjectLogs
 from pipeline.traffic.inference.comparisons import MOST_LACKING, per_noun
 from pipeline.traffic.inference.wording import definition_of, label_of, length_of, unit_of
 from pipeline.traffic.metrics import COST, REQUESTS, column_total
+from pipeline.traffic.periods import periods_of
 from pipeline.traffic.plan import UnitKind
 from pipeline.traffic.planner import HISTORY_DAYS
 from pipeline.traffic.power.forecast import LONGEST_TEST, Forecast, Horizon
@@ -65,7 +66,7 @@ def next_test(logs: FeatureLogs, unit: UnitKind, entries: CacheNamespace) -> Nex
     days = whole_days(traffic)
     days = days[: len(days) - len(days) % 7] if len(days) >= _WEEKLY_FROM else days
     inputs = _inputs_before(traffic, days[-1].end if days else 0)
-    entry = entries.entry("next-test", logs.name, bool(logs.tests), days, inputs)
+    entry = entries.entry("next-test", logs.name, bool(logs.tests), logs.splits, days, inputs)
     if entries.holds(entry):
         return NextTest.model_validate_json(entries.cache.get(entry))
     try:
@@ -194,7 +195,9 @@ class _Planning:
             return SampleSize(users=users, days=None, power=None, extrapolated=True, cost_usd=None, settings=None)
         days, daily_cost = math.ceil(taking_in + self._wait), self._daily_cost()
         compared = forecast.expected(np.array([days - self._wait]), self._change).effective_users[0]
-        settings = {"planned_days": days} if planned_end else {"planned_users": int(float(f"{compared:.2g}"))}
+        settings: dict[str, object] = {"planned_users": int(float(f"{compared:.2g}"))}
+        if planned_end:
+            settings = {"planned_days": days} | ({"planned_from": since} if (since := self._after_tests()) else {})
         return SampleSize(
             users=math.ceil(forecast.users(np.array([taking_in]))[0]),
             days=days,
@@ -203,6 +206,15 @@ class _Planning:
             cost_usd=daily_cost and daily_cost * days,
             settings=yaml.safe_dump({"features": {self._name: settings}}, allow_unicode=True),
         )
+
+    def _after_tests(self) -> date | None:
+        """The first day on which a new test could begin, so that a planned end leaves earlier tests alone."""
+        logs = self._logs.project_logs
+        periods = periods_of(logs.aggregates.splits.get(self._name, []))
+        last = next((each for each in reversed(periods) if len(each.routed) > 1), None)
+        if last is None:
+            return None
+        return (last.end or last.start + timedelta(days=1)).astimezone(logs.project.zone).date()
 
     def _daily_cost(self) -> float | None:
         """Of the last week's calls. None if too many that succeeded have no cost."""
@@ -244,7 +256,7 @@ class _Planning:
         if planned.days and planned.days < 7:
             notes.append("A test shorter than a week sees only some weekdays. Run a whole week if those differ.")
         if self._has_tests:
-            notes.append("A plan’s settings also apply to earlier tests, so record any decision on those first.")
+            notes.append("`planned_users` also applies to earlier tests, so record any decision on those first.")
         return notes
 
 

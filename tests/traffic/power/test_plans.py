@@ -166,3 +166,11 @@ def test_any_logs_give_a_sound_plan_or_a_reason(seed, tmp_path, monkeypatch):
             found = plan("50%", metric)
             assert found.planned_end.users > 0 and (found.planned_end.days or 999) <= (found.open_ended.days or 999)
             assert AbTestPlan.model_validate_json(found.to_json()).metric == metric
+
+
+def test_a_planned_end_is_kept_away_from_a_finished_test(tmp_path):
+    splits = {0: {"old": 1}, 2: {"old": 1, "new": 1}, 5: {"new": 1}}
+    project = write_logs(tmp_path, splits, 10, daily=1000, feature={"metrics": PAID})
+    planned = Project(**yaml.safe_load(planner(project)().planned_end.settings)).features["chat"]
+    (report,) = feature_reports(project, synced_store(project))
+    assert planned.planned_from == report.tests[0].end.date()
