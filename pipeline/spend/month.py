@@ -8,6 +8,7 @@ from statistics import median
 from pipeline.spend.coverage import DAY, Coverage, days_from
 from reports.models.spend import SpendMonth
 
+_QUIET = 0.6  # a week that costs less than this share of a usual one may be a holiday, or a lasting cut
 _MORE_UNKNOWN = 0.2  # of a day's calls
 _ONE_OFF = 2  # a day this many times dearer than both its week and the same weekday before is not expected again
 
@@ -28,19 +29,29 @@ def month_of(usd: Mapping[date, float | None], unknown: Mapping[date, float], co
 
     recent = {day: usd.get(day) or 0 for day in days_from(today - DAY * 35, today) if is_known(day)}
     expected = _by_weekday(recent)
-    projected, reason = None, None
+
+    def at_pace(daily: dict[int, float]) -> float:
+        return sum(max(usd.get(day) or 0, 0 if is_known(day) else daily[day.weekday()]) for day in days)
+
+    projected, at_usual_pace, reason = None, None, None
     if not known:
         reason = "No cost is known this month."
     elif len(expected) < 7 and not all(map(is_known, days)):
         reason = "A projection needs a whole week of logs."
     else:
-        projected = sum(max(usd.get(day) or 0, 0 if is_known(day) else expected[day.weekday()]) for day in days)
+        projected = at_pace(expected)
+        usual = {
+            weekday: median(cost for day, cost in recent.items() if day.weekday() == weekday) for weekday in expected
+        }
+        if sum(expected.values()) < _QUIET * sum(usual.values()) and at_pace(usual) > projected:
+            at_usual_pace = at_pace(usual)
     earlier = days_from((start - DAY).replace(day=1), start - DAY)
     return SpendMonth(
         first_day=days[0],
         last_day=end,
         usd=sum(known) if known else None,
         projected_usd=projected,
+        usual_pace_usd=at_usual_pace,
         not_projected_because=reason,
         days_without_logs=len(coverage.missing.intersection(days)),
         previous_usd=sum(usd.get(day) or 0 for day in earlier) if all(map(is_known, earlier)) else None,

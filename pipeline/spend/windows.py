@@ -9,6 +9,7 @@ import polars as pl
 from pipeline.spend.coverage import DAY, Coverage, days_from
 from pipeline.spend.daily import SUCCEEDED
 from pipeline.spend.drivers import drivers_by_feature
+from pipeline.spend.silence import silence_cautions
 from pipeline.spend.totals import totals_by, totals_of, unknown_share
 from reports import formats
 from reports.models.spend import NO_NODE, SpendDrivers, SpendRow, SpendWindow, printed_day
@@ -16,7 +17,6 @@ from reports.models.spend import NO_NODE, SpendDrivers, SpendRow, SpendWindow, p
 _MOST_MISSING = 0.1  # of a window's days
 _UNKNOWN_SHARE_MOVED = 0.05
 _NEGLIGIBLE = 0.02  # as a change in spend
-_BUSY_FORTNIGHT = 140  # requests
 
 
 def window_of(calls: pl.DataFrame, coverage: Coverage, days: int) -> SpendWindow:
@@ -68,7 +68,8 @@ def window_of(calls: pl.DataFrame, coverage: Coverage, days: int) -> SpendWindow
         cautions=[
             *_gaps(missing[0] + missing[1] if is_comparable else missing[1]),
             *(_unlike(previous, totals, calls, earlier, last) if is_comparable else ()),
-            *_stopped_features(calls, coverage, first, last),
+            *_later_logs(calls, coverage),
+            *silence_cautions(calls, coverage, first, last),
         ],
         features={name: row for (name,), row in rows("feature").items()},
         models={name: row for (name,), row in rows("model").items()},
@@ -91,25 +92,6 @@ def _gaps_may_explain(previous: dict[str, Any], totals: dict[str, Any], table: s
     return bool(abs(seen * known_before / known_now - seen) > max(abs(seen - 1) / 2, _NEGLIGIBLE))
 
 
-def _stopped_features(calls: pl.DataFrame, coverage: Coverage, first: date, last: date) -> Iterator[str]:
-    """Logs cannot tell a feature that was retired from one whose source has stopped."""
-    day, ends = pl.col("day"), pl.max("day")
-    lately = day.is_between(ends - DAY * 14, ends, closed="right")
-    features = calls.filter(pl.col("source") == "requests").group_by("feature")
-    found = features.agg(
-        ends=ends, weekdays=day.filter(lately).unique().dt.weekday(), calls=pl.col("calls").filter(lately).sum()
-    )
-    stopped = [
-        f"{name} after {printed_day(end)}"
-        for name, end, weekdays, count in found.filter(pl.col("ends") >= first - DAY).sort("feature").rows()
-        # It must have missed a weekday on which it was busy in both of its last two weeks.
-        if count >= _BUSY_FORTNIGHT
-        and any(coverage.holds(each) and weekdays.count(each.isoweekday()) == 2 for each in days_from(end + DAY, last))
-    ]
-    if stopped:
-        yield f"There are no calls of {formats.some(stopped, 3)}. If only the logs have stopped, spend is higher."
-
-
 def _named(calls: pl.DataFrame) -> pl.DataFrame:
     return calls.with_columns(pl.col("node").fill_null(NO_NODE))
 
@@ -129,6 +111,15 @@ def _waste(calls: pl.DataFrame) -> dict[str, Any]:
             pl.sum("failed_usd")
         ),
     ).row(0, named=True)
+
+
+def _later_logs(calls: pl.DataFrame, coverage: Coverage) -> Iterator[str]:
+    ends, newest = coverage.last.date(), calls.select(pl.max("day")).item()
+    if newest > ends + DAY * 2:
+        yield (
+            f"The periods end with the logs of {coverage.table}, on {printed_day(ends)}, since those cost the most. "
+            f"Other calls go on to {printed_day(newest)}."
+        )
 
 
 def _gaps(missing: list[date]) -> Iterator[str]:

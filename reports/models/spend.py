@@ -82,6 +82,7 @@ class SpendMonth(Model):
     last_day: date
     usd: float | None  # so far
     projected_usd: float | None
+    usual_pace_usd: float | None = None  # the projection at earlier weeks' pace, if last week was far quieter
     not_projected_because: str | None
     days_without_logs: int  # the projection fills them in
     previous_usd: float | None  # of the whole month before, if the logs cover it

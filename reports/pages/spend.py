@@ -34,6 +34,8 @@ _PURPOSES = {
 def summarise(report: SpendReport) -> Summary:
     recent = report.recent_changes
     unresolved = _unresolved(report)
+    window = spend_wording.main_window(report)
+    cautions = window.cautions if window and (window.change or 0) < 0 else []  # a fall may only be a gap in the logs
     news = [f"{change.feature}: {spend_wording.in_brief(change)}" for change in sorted(recent, key=_urgency)]
     if len(news) > _MOST_NEWS + 1:
         news[_MOST_NEWS:] = [f"Spend lists {len(news) - _MOST_NEWS:,} more recent changes."]
@@ -41,7 +43,7 @@ def summarise(report: SpendReport) -> Summary:
         kind="spend",
         name=report.name,
         path=KINDS["spend"].page,
-        answer=spend_wording.headline(report),
+        answer=" ".join([spend_wording.headline(report), *cautions]),
         as_of=report.as_of,
         status=f"{formats.count(len(unresolved), 'change')} for the worse" if unresolved else "",
         tone="warn" if unresolved else "plain",
@@ -93,6 +95,8 @@ def _highlights(report: SpendReport) -> list[Highlight]:
         since = f", from {printed_day(month.first_day)}" if month.first_day.day > 1 else ""
         projected = spend_wording.roughly(month.projected_usd)
         note = f"{spend_wording.dollars(month.usd)} so far"
+        if month.usual_pace_usd:
+            note += f"; {spend_wording.roughly(month.usual_pace_usd)} if last week’s lull ends"
         highlights.append(Highlight(label=f"Projected for {month.last_day:%B %Y}{since}", value=projected, note=note))
     return highlights
 

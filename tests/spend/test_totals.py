@@ -4,6 +4,7 @@ import pytest
 from pytest import approx
 
 from pipeline.costs.groups import group_rows
+from reports.pages.spend import summarise
 from tests.spend.logs import PRICES, calls, day, report_of, steady
 
 TOKENS = {"input_tokens": 1000, "output_tokens": 500}  # $0.002 on the small model
@@ -217,3 +218,22 @@ def test_rows_are_numbered_by_their_keys(names):
     group, groups = group_rows(keys)
     assert groups[group].equals(keys)
     assert len(groups) == keys.n_unique()
+
+
+@pytest.mark.parametrize("is_replaced", [False, True])
+def test_a_model_that_falls_silent_is_named_also_on_home_unless_another_took_its_place(is_replaced):
+    successor = [steady(5, start=16, model="newer", cost_usd=1.0)] * is_replaced
+    report = report_of(steady(21, cost_usd=1.0), steady(16, model="large", cost_usd=3.0), *successor)
+    assert ("no calls of large after 16 Jun 2026" in summarise(report).answer) != is_replaced
+
+
+def test_after_a_holiday_week_the_month_is_also_given_at_the_usual_pace():
+    month = report_of(steady(28, 100, cost_usd=1.0), steady(7, 100, start=28, cost_usd=0.1)).month
+    assert (month.projected_usd, month.usual_pace_usd) == approx((310, 50 + 2600))
+    assert report_of(steady(35, 100, cost_usd=1.0)).month.usual_pace_usd is None
+
+
+def test_periods_that_end_with_dear_runs_say_that_requests_go_on():
+    runs = steady(10, cost_usd=20.0).with_columns(run_id=pl.int_range(pl.len()))
+    week = report_of(steady(20, cost_usd=0.1), runs=[runs]).windows[0]
+    assert "Other calls go on to 20 Jun 2026" in week.cautions[-1]
