@@ -78,6 +78,8 @@ def _refuse_unjudged(report: EvaluationReport, baseline: str) -> None:
             f"{count(base.errors)} of the baseline's {count(base.trials, 'trial')} errored, too many for "
             "--fail-if-worse. Run it again."
         )
+    if base.value == report.scale[report.better == "lower"]:
+        raise UserError("The baseline has the worst score on every task, so --fail-if-worse could never fail.")
     for name, pair in report.pairs_with(baseline).items():
         tasks = report.variants[name].tasks
         if pair.tasks < COMPLETE_SHARE * base.tasks or pair.tasks < _FEWEST_SHARED * tasks:

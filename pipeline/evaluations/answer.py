@@ -35,6 +35,8 @@ class AnswerWriter:
             verb = "is" if len(regressions) == 1 else "are"
             headline.insert(0, f"{some(regressions, _NAMES_SHOWN)} {verb} worse than the baseline, {self.baseline}.")
         reasons = [*self._score_reasons(), *self._baseline_reasons(), *self._cost_reasons()]
+        if ranking.all_failed:
+            reasons = ["Check that the trials ran, and that the right column is the score."]
         return EvaluationAnswer(
             state="regression" if regressions else state,
             leader=names[ranking.leader],
@@ -64,6 +66,8 @@ class AnswerWriter:
             return f"{self._leader} scores {score}. Run another variant on the same tasks to compare."
         if not self.ranking.pairs.differences.n.any():
             return "No two variants ran the same task, so they cannot be compared."
+        if self.ranking.all_failed:
+            return "Every trial errored or has the worst score, so the variants cannot be compared."
         if len(best) == 1:
             return f"{self._leader} scores best, at {score}."
         if not self.ranking.is_complete[self.ranking.best[1:]].any():

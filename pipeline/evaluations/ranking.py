@@ -118,8 +118,13 @@ class Ranking:
         return losses
 
     @cached_property
+    def all_failed(self) -> bool:
+        """That more likely shows a broken harness than equal variants."""
+        return not np.nansum(self.scores.shares)
+
+    @cached_property
     def best_value(self) -> int | None:
-        if not self.pairs.shared_tasks[self.leader].any():
+        if not self.pairs.shared_tasks[self.leader].any() or self.all_failed:
             return None
         shown = [row for row in self.cheaper if self.largest_losses[row] <= self.margin]
         return next((row for row in (*shown, self.leader) if not np.isnan(self.costs[row])), None)
@@ -129,7 +134,7 @@ class Ranking:
         """Whether the best value, or else the leader, is shown to be within the margin of all that may be best."""
         chosen = self.leader if self.best_value is None else self.best_value
         is_close = self.pairs.lowest_gaps(ALPHA)[chosen, self.best] >= -self.margin
-        return len(self.order) > 1 and bool(is_close.all())
+        return len(self.order) > 1 and not self.all_failed and bool(is_close.all())
 
     def tasks_to_show_within_margin(self, row: int) -> int | None:
         room = self.margin + self.pairs.gaps[row, [self.leader]]

@@ -21,6 +21,8 @@ from pipeline.stats.moments import Floats
 from pipeline.stats.task_scores import TaskSample, score_range
 from reports.models.evaluation import EvaluationReport, GroupScores, PairedDifference, TaskScores, VariantScore
 
+_MOST_OF_BEST = 0.25  # the default margin is at most this part of the best score
+
 
 def evaluation_reports(
     project: Project, trials: pl.DataFrame, on_error: Callable[[str, Exception], None] | None = None
@@ -52,7 +54,7 @@ def _report(name: str, trials: pl.DataFrame, settings: Evaluation) -> Evaluation
         raise UserError(f"The baseline {settings.baseline!r} has no trials.{near}")
     clustered = settings.cluster and 1 < len(scores.group_starts) < len(scores.tasks)
     starts = scores.group_starts if clustered else None
-    margin = settings.margin * (1 if settings.scale else scores.usual_part_of_scale)
+    margin = _margin(scores, settings)
     ranking = Ranking(scores, PairMatrix.of(scores.shares, starts), margin)
     variants, pairs = _variants(ranking, TaskSample.of(scores.shares, starts)), _pairs(ranking)
     return EvaluationReport(
@@ -77,6 +79,14 @@ def _report(name: str, trials: pl.DataFrame, settings: Evaluation) -> Evaluation
             scores=_by_variant(scores, scores.shares),
         ),
     )
+
+
+def _margin(scores: ScoreMatrix, settings: Evaluation) -> float:
+    """As a share of the scale. Where the best solves 1.5%, the default would pass a variant that solves nothing."""
+    margin = settings.margin * (1 if settings.scale else scores.usual_part_of_scale)
+    if "margin" in settings.model_fields_set:
+        return margin
+    return min(margin, _MOST_OF_BEST * float(row_means(scores.shares).max()))
 
 
 def _variants(ranking: Ranking, sample: TaskSample) -> list[VariantScore]:

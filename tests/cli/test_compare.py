@@ -251,6 +251,7 @@ def test_a_variant_without_a_verdict_does_not_pass(compare, size, weights):
     [
         ([1, 1, 1], [1, 1, 1] + [0] * 47, "The baseline ran 3 of new's 50 tasks"),
         (["error"] * 48 + [1, 0], [0] * 49 + [1], "48 of the baseline's 50 trials errored"),
+        ([0] * 50, [0] * 50, "could never fail"),
         ([1, 1, 1, 1], [1, 0, 0, 0], "new is 75.0 pp behind the baseline"),
     ],
 )

@@ -159,6 +159,16 @@ def test_one_extreme_score_does_not_widen_the_margin():
     assert (report.answer.best_value, report.margin) == ("fast", pytest.approx(0.12, abs=0.01))
 
 
+def test_on_a_very_hard_benchmark_solving_almost_nothing_is_no_best_value():
+    variants = rows("a", solves(30, 2000), 1.0), rows("b", solves(3, 2000), 0.1)
+    assert (evaluate(*variants).answer.best_value, evaluate(*variants, margin="2%").answer.best_value) == ("a", "b")
+
+
+def test_when_every_trial_fails_nothing_is_recommended():
+    answer = evaluate(*(rows(name, np.zeros(500), cost) for name, cost in (("a", 1.0), ("b", 0.1))), margin="2%").answer
+    assert (answer.best_value, answer.settled, "cannot be compared" in answer.headline) == (None, False, True)
+
+
 def test_shares_beside_percentages_are_pointed_out():
     report = evaluate(rows("a", np.linspace(0.5, 1, 30)), rows("b", np.linspace(20, 60, 30)))
     assert "No score of a is above 1" in report.warnings[0]
