@@ -96,10 +96,12 @@ def _totals(rows: pl.DataFrame, group: Indices, groups: pl.DataFrame) -> pl.Data
         """Unknown for a group in which no request has a value."""
         if name not in rows.columns or rows[name].null_count() == len(rows):
             return pl.Series(name, dtype=pl.Float64).extend_constant(None, len(groups))
-        sums = np.bincount(group, rows[name].fill_null(0).to_numpy())
-        if rows[name].has_nulls():
-            sums[np.bincount(group, rows[name].is_not_null().to_numpy()) == 0] = np.nan
-        return pl.Series(name, sums, nan_to_null=True)
+        values, of_values = rows[name], group
+        if values.has_nulls():
+            values, of_values = values.drop_nulls(), pl.Series(group).filter(values.is_not_null()).to_numpy()
+        sums = np.bincount(of_values, values.to_numpy(), len(groups))
+        is_known = np.bincount(of_values, minlength=len(groups)) > 0 if len(values) < len(rows) else True
+        return pl.Series(name, np.where(is_known, sums, np.nan), nan_to_null=True)
 
     totals = groups.with_columns(map(total, ("estimated_usd", "failed_usd", *TOKEN_SUMS)))
     # `failed_usd` comes only with requests of several attempts. All that a failed request cost was spent on failures.

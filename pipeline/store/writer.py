@@ -20,6 +20,7 @@ from pipeline.tables import Table
 SMALL_PART = 100_000
 MOST_SMALL_PARTS = 4
 MOST_HELD_ROWS = 1_000_000
+_SMALL_BATCH = 20_000  # rows, which are sorted into days together with others
 _ROW_BYTES = 150  # a larger row, such as a run with its scores, counts as several
 _DAYS_AT_ONCE = 4
 
@@ -43,7 +44,7 @@ class PartWriter:
         self._persisting: list[Future[None]] = []
 
     def add(self, rows: pl.DataFrame) -> None:
-        if len(rows) >= SMALL_PART:
+        if len(rows) >= _SMALL_BATCH:
             self._sort_into_days([rows])
         elif len(rows):
             with self._lock:
@@ -116,10 +117,12 @@ class PartWriter:
         return _only_of(files, scan_part(self._blobs, part).collect())
 
     def _merge(self, day: date | None, pieces: list[pl.DataFrame]) -> Part:
+        """Each piece is in its stored order already."""
         rows = _joined(pieces)
         if len(pieces) > 1:
             rows = rows.sort("file", "line", maintain_order=True)
-        return self._write(day, rows[arrange.user_order(rows)])
+            rows = rows[arrange.user_order(rows)]
+        return self._write(day, rows)
 
     def _write(self, day: date | None, rows: pl.DataFrame) -> Part:
         key = new_part_key(self._table.name, day, self._revision)

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 import polars as pl
+import pyarrow as pa
 
 from pipeline.store.keys import key_of
 from pipeline.tables import SEGMENT
@@ -60,7 +61,14 @@ def common_segments(rows: pl.DataFrame) -> pl.DataFrame:
 
 def _added(amounts: pl.Series, total: Total, group: Array, sizes: Array) -> pl.Series:
     if total.kind == "histogram":
-        bins = pl.DataFrame({"group": group, "bins": amounts.shrink_dtype()}).set_sorted("group")
-        return bins.group_by("group", maintain_order=True).agg("bins")["bins"].alias(amounts.name)
+        return _cut(amounts.shrink_dtype(), sizes)
     sums = added_up(amounts, group, sizes)
     return pl.Series(amounts.name, sums if total.kind == "sum" else narrowed(sums))
+
+
+def _cut(values: pl.Series, sizes: Array) -> pl.Series:
+    """Into lists of these sizes, without a copy."""
+    items, offsets = values.rechunk().to_arrow(), pa.py_buffer(np.append(0, sizes.cumsum()).data)
+    return pl.Series(
+        values.name, pa.Array.from_buffers(pa.large_list(items.type), len(sizes), [None, offsets], children=[items])
+    )
