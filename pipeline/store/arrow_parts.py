@@ -10,6 +10,7 @@ from typing import BinaryIO
 import numpy as np
 import polars as pl
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from pipeline.store.arrange import Positions
 from pipeline.store.codes import coded
@@ -70,11 +71,11 @@ def _column(array: pa.Array, only: Positions | None) -> pl.Series:
     if pa.types.is_run_end_encoded(array.type):
         ends = pl.Series(array.run_ends).to_numpy()
         if only is not None:
-            return _texts(array.values).gather(np.searchsorted(ends, only, side="right"))
+            return _texts(array.values, np.searchsorted(ends, only, side="right"))
         return _texts(array.values).gather(np.repeat(np.arange(len(ends), dtype=np.uint32), np.diff(ends, prepend=0)))
     return pl.Series(array) if only is None else pl.Series(array).gather(only)
 
 
-def _texts(array: pa.Array) -> pl.Series:
+def _texts(array: pa.Array, only: NDArray[np.intp] | None = None) -> pl.Series:
     array.validate(full=True)  # Polars trusts the offsets
-    return pl.Series(array)
+    return pl.Series(array if only is None else array.take(pl.Series(only).to_arrow()))
