@@ -16,7 +16,7 @@ from pipeline.traffic.daily.requests import AssignmentDay, PeriodDay
 from pipeline.traffic.limits import refuse_too_many
 from pipeline.traffic.metrics import log_of
 from pipeline.traffic.periods import Period, observed_period, periods_of, steps_of_tests
-from pipeline.traffic.times import BEGINNING, DAY, FOREVER, Span, day_span, micros, moment, without_strays
+from pipeline.traffic.times import BEGINNING, DAY, FOREVER, HOUR, Span, day_span, micros, moment, without_strays
 
 SINGLE_VARIANT_SHARE = 0.99  # a gateway takes a moment to follow a new split
 
@@ -140,7 +140,8 @@ class FeatureLogs:
     def logged_until(self) -> dict[str, int]:
         """How far the requests, and each event that a metric reads, are taken to be complete. See `log_of`.
 
-        That is up to the newest row of any log, but for a few stray ones, unless a log stopped over a day before it.
+        That is up to the newest row of any log, but for a few stray ones, unless a log stopped before it: over a day
+        before, or, for an event, so long before that many more were due.
         """
         calls = [day for own in self.calls.values() for day in own]
         rows, events = _rows_by_day([*self.own_days, *calls]), {day.day: day.rows for day in self.events.days}
@@ -150,14 +151,17 @@ class FeatureLogs:
             for days in (self.own_days, calls, self.events.days)
         )
         now = max(last for last in (own, last_call, last_event) if last is not None)
-        lasts = {log_of(None): last_call}
+        of_calls, of_events = (now if last is None or now - last <= DAY else last for last in (last_call, last_event))
+        until = {log_of(None): of_calls}
+        traffic = [day for day in (*self.own_days, *calls) if day.day <= last_day]
         for name in sorted({event for metric in self.feature.metrics.values() for event in metric.events}):
             days = [day for day in self.events.days if name in day.counts and day.day <= last_day]
             # A rare event is often silent for days, so it has stopped only if many were due at its earlier rate.
-            since = sum(count for day, count in rows.items() if days and day > days[-1].day)
+            last = days[-1].lasts[name] if days else now
+            since = sum(_rows_after(day, last) for day in traffic)
             due = sum(day.counts[name] for day in days) * since / max(rows.total() - since, 1)
-            lasts[log_of(name)] = days[-1].lasts[name] if due >= _EVENTS_DUE else last_event
-        return {log: now if last is None or now - last <= DAY else last for log, last in lasts.items()}
+            until[log_of(name)] = last if due >= _EVENTS_DUE and now - last > HOUR else of_events
+        return until
 
     def is_complete_at(self, time: int) -> bool:
         """Whether all that the feature's verdicts read has been logged up to this time."""
@@ -255,6 +259,11 @@ def _rows_by_day(days: Iterable[PeriodDay]) -> Counter[int]:
     for day in days:
         rows[day.day] += sum(day.variants.values())
     return rows
+
+
+def _rows_after(day: PeriodDay, time: int) -> float:
+    """As if they were spread evenly from the first to the last."""
+    return sum(day.variants.values()) * min(max((day.last - time) / max(day.last - day.first, 1), 0), 1)
 
 
 def _by_feature(frames: list[pl.DataFrame]) -> dict[str, pl.DataFrame]:

@@ -13,13 +13,13 @@ from pipeline.traffic.arrays import Array
 from pipeline.traffic.daily.settings import ESTIMATED_COST, WITHOUT_ACCOUNT
 from pipeline.traffic.feature_logs import FeatureLogs, PeriodLogs, as_one_period
 from pipeline.traffic.histograms import Histogram
-from pipeline.traffic.metrics import COST, LATENCIES, REQUESTS, column_total
+from pipeline.traffic.metrics import COST, LATENCIES, REQUESTS, column_total, log_of
 from pipeline.traffic.periods import Period
 from pipeline.traffic.plan import ScanPlan
 from pipeline.traffic.scan.runner import Scan
 from pipeline.traffic.statuses import requests_where, with_implied_statuses
 from pipeline.traffic.sufficient import RampStatistics, RequestTotals, SufficientStatistics
-from pipeline.traffic.times import moment
+from pipeline.traffic.times import DAY, moment
 
 
 @dataclass(frozen=True)
@@ -110,6 +110,12 @@ def sufficient_statistics(scan: Scan, circumstances: Circumstances, sums: pl.Dat
         planned_end=_moment(circumstances.planned_end),
         ramp=ramp,
         without_variant=circumstances.without_variant,
+        stopped={
+            event: moment(plan.logged_until[log_of(event)])
+            for metric in plan.feature.metrics.values()
+            for event in metric.events
+            if circumstances.last_event and plan.logged_until[log_of(event)] < circumstances.last_event - DAY
+        },
         has_requests=circumstances.has_requests,
         first_exposure=_moment(circumstances.first_exposure),
     )
@@ -144,6 +150,8 @@ def _request_totals(sums: pl.DataFrame | None, plan: ScanPlan) -> dict[str, Requ
     named = (column for metric in plan.feature.metrics.values() for column in metric.call_columns)
     status, requests = pl.col("status"), pl.col(REQUESTS.amounts)
     is_answered = (status == "ok").fill_null(True)
+    has_failed = ~status.is_in(["ok", "cancelled"])
+    first_failure = sums.filter(has_failed)["time"].min()
     lacking = {
         column: (requests - pl.col(column_total("known", column).amounts)) * is_answered
         for column in sorted({"cost_usd", "latency_ms", *named})
@@ -154,7 +162,9 @@ def _request_totals(sums: pl.DataFrame | None, plan: ScanPlan) -> dict[str, Requ
         "requests": requests,
         "successful": requests * is_answered,
         "without_unit": pl.when("has_unit").then(without_account).otherwise(requests),
-        "failed_without_unit": requests_where(~status.is_in(["ok", "cancelled"]) & ~pl.col("has_unit")),
+        "failed_without_unit": requests_where(has_failed & ~pl.col("has_unit")),
+        "failed": requests_where(has_failed),
+        "since_first_failure": requests_where(pl.col("time") >= pl.lit(first_failure, pl.Int64)),
     }
     amounts |= {"cost_usd": pl.col(COST.amounts), "estimated_usd": pl.col(ESTIMATED_COST.amounts)}
     for (variant,), own in (

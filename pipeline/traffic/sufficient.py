@@ -56,6 +56,8 @@ class RequestTotals:
     # Per call column, the successful requests without it. Under `status`, the requests that have none.
     lacking: dict[str, int] = field(default_factory=dict)
     failed_without_unit: int = 0
+    failed: int = 0
+    since_first_failure: int = 0  # requests from the first day on which any variant's failed
 
 
 @dataclass(frozen=True)
@@ -104,6 +106,7 @@ class SufficientStatistics:
     valued: dict[str, int] = field(default_factory=dict)  # by event: those that have a value
     non_positive: dict[str, int] = field(default_factory=dict)  # by event: those whose value is zero or less
     without_variant: int = 0  # requests that nothing assigned
+    stopped: dict[str, datetime] = field(default_factory=dict)  # events that stopped while others went on, and when
     has_requests: bool = False  # whether its features have any in this time, whoever made them
     first_exposure: datetime | None = None
     planned_end: datetime | None = None  # where a test's data is cut off

@@ -13,7 +13,7 @@ from pipeline.traffic.inference.comparisons import (
     share_lacking,
 )
 from pipeline.traffic.inference.readings import Reading, Side
-from pipeline.traffic.inference.specs import MetricSpec
+from pipeline.traffic.inference.specs import BUILT_IN_MARGIN, MetricSpec
 from pipeline.traffic.inference.wording import name_of_column
 from pipeline.traffic.sufficient import SufficientStatistics
 from reports.formats import change, count, number, percent
@@ -23,6 +23,7 @@ from reports.models.results import Figure
 _NOTABLE_CAP = 0.05  # the share of a value that the cap must remove to be worth a word
 _NOTABLE_MOVE = 0.1  # of a denominator
 _NOTABLE_DILUTION = 0.05
+_LATE_FAILURES = 0.75  # of a variant's requests, the most that may follow the first failure for that to be late
 _NOTABLE_GAP = 0.005  # between two variants' shares of requests that succeed
 
 
@@ -35,7 +36,7 @@ def cautions_on(
         _changed_variant(comparisons, reading),
         _moving_denominator(comparisons, spec, variant, baseline, reading),
         _unfinished_requests(comparisons, spec, variant, baseline, reading),
-        (spec.in_points and hidden_failures(comparisons.stats, variant.name, baseline.name, spec.margin or 0))
+        (spec.in_points and hidden_failures(comparisons.stats, variant.name, baseline.name))
         or _gaps_in_an_average(comparisons, spec, variant, baseline),
         _few_senders(comparisons, spec, variant, baseline),
         _many_metrics(comparisons, spec, reading),
@@ -51,19 +52,26 @@ def cap_hides_spend(spec: MetricSpec, variant: Side | Figure, baseline: Side | F
     return _is_worse(spec, variant.uncapped_value, baseline.uncapped_value, margin) and not capped
 
 
-def hidden_failures(stats: SufficientStatistics, variant: str, baseline: str, margin: float) -> str | None:
+def hidden_failures(stats: SufficientStatistics, variant: str, baseline: str) -> str | None:
     """Why a rate of errors may be over its margin although its range is not."""
     own, base = (calls_of(stats, name) for name in (variant, baseline))
-    if (share := own.failed_without_unit / max(own.requests, 1)) - base.failed_without_unit / max(
-        base.requests, 1
-    ) > margin:
+    share, of_base = (each.failed_without_unit / max(each.requests, 1) for each in (own, base))
+    if share - of_base > BUILT_IN_MARGIN:
         return (
             f"{percent(share)} of {named(variant)}'s requests failed and name no {per_noun(stats.unit)}, "
             "so this figure leaves them out."
         )
-    if (share := share_lacking(stats, variant, "status")) - share_lacking(stats, baseline, "status") > margin:
+    share, of_base = (share_lacking(stats, name, "status") for name in (variant, baseline))
+    if share - of_base > BUILT_IN_MARGIN:
+        return f"{percent(share)} of {named(variant)}'s requests have no status, and may be those that failed."
+    # An empty status passes for `ok`, so statuses that begin during a test leave a long stretch with no failure.
+    recent, recent_of_base = (max(each.since_first_failure, 1) for each in (own, base))
+    share, of_base = own.failed / recent, base.failed / recent_of_base
+    chance = 3 * sqrt((own.failed + base.failed) / (recent * recent_of_base))
+    if recent < _LATE_FAILURES * own.requests and share - of_base > BUILT_IN_MARGIN + chance:
         return (
-            f"{percent(share)} of {named(variant)}'s requests have no status on record, and may be those that failed."
+            f"Failures began, or began to be logged, only during the test. Since then {percent(share)} of "
+            f"{named(variant)}'s requests have failed, against {percent(of_base)}."
         )
     return None
 

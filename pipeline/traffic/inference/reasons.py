@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from pipeline.traffic.inference.cautions import hidden_failures
 from pipeline.traffic.inference.comparisons import calls_of, is_of_file
 from pipeline.traffic.inference.findings import Finding, Findings
 from pipeline.traffic.inference.outlook import time_left
@@ -22,6 +23,8 @@ def reasons_for(findings: Findings, advice: Recommendation) -> tuple[list[str], 
     else:
         reasons = [*_on_guardrails(findings), *_on_primary(findings), *_on_declines(findings), *_on_segments(findings)]
         reasons += [*_on_cost(findings), *_on_unmeasured(findings)]
+    if (quiet := findings.results.checks.get("quiet_source")) and quiet.status == "warn":
+        reasons.append(quiet.finding)
     forecast = _forecast(findings, advice)
     reasons += [forecast] if forecast else []
     reasons += _thin_evidence(findings) if advice.action in ("ready_to_ship", "trade_off") else []
@@ -30,6 +33,7 @@ def reasons_for(findings: Findings, advice: Recommendation) -> tuple[list[str], 
 
 
 def _on_guardrails(findings: Findings) -> Iterator[str]:
+    stats = findings.comparisons.stats
     for each in findings.all:
         label, margin, result = each.spec.label, formats.percent(each.spec.margin), each.result
         margin = margin.replace("%", " percentage point") if each.spec.in_points else margin
@@ -37,6 +41,10 @@ def _on_guardrails(findings: Findings) -> Iterator[str]:
             yield f"{label} is shown to be worse by more than {margin}: {each.movement}."
         elif result.guardrail == "unknown" and result.difference is None:
             yield f"{label} is not known to be safe yet. {result.reason}"
+        elif (
+            result.guardrail == "unknown" and each.spec.in_points and (hidden := hidden_failures(stats, *findings.pair))
+        ):
+            yield f"{label} is not known to be safe. {hidden}"
         elif result.guardrail == "unknown":
             found = f"{label} is not yet shown to be within {margin} of the baseline: {each.movement}."
             yield " ".join(filter(None, [found, time_left(findings.comparisons, each.spec, result), *result.cautions]))

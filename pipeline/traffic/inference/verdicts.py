@@ -165,7 +165,7 @@ def _safety(stats: SufficientStatistics, spec: MetricSpec, variant: Side, baseli
     if reading.against_margin < 0:
         return "harmful"
     margin = spec.margin or 0
-    hides_failures = spec.in_points and hidden_failures(stats, variant.name, baseline.name, margin)
+    hides_failures = spec.in_points and hidden_failures(stats, variant.name, baseline.name)
     if not reading.against_margin or hides_failures or cap_hides_spend(spec, variant, baseline, margin):
         return "unknown"
     return "safe"

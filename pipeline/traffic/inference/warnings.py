@@ -112,13 +112,16 @@ def _unmatched_events(stats: SufficientStatistics) -> Check:
 def _quiet(stats: SufficientStatistics) -> Check:
     title, end = "Quiet sources", min(stats.period.end or stats.now, stats.now)
     newest = {"request": stats.last_request, "event": stats.last_event if _events_read(stats) else None}
+    newest |= {f"“{event}” event": time for event, time in stats.stopped.items()}
     days = {kind: (end - time) / timedelta(days=1) for kind, time in newest.items() if time and end - time > _QUIET}
     if not days:
         return _check(title, "No source stopped while the others went on.")
     which = listed(f"no {kind} for {count(int(gap), 'day')}" for kind, gap in days.items())
     finding = f"Other data kept arriving, but there was {which}. The figures lack whatever happened in that time."
     advice = "Unless the feature was switched off, check that source's export."
-    return _check(title, finding, advice, {f"days_without_{kind}s": gap for kind, gap in days.items()})
+    return _check(
+        title, finding, advice, {f"days_without_{kind}s": gap for kind, gap in days.items() if " " not in kind}
+    )
 
 
 def _before_routing(stats: SufficientStatistics) -> Check:

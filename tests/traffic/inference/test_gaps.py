@@ -215,3 +215,28 @@ def test_the_answer_names_the_best_of_several_winners_against_the_stated_baselin
     found = written.report_of(tmp_path, calls, paid, written.split(0, old=1, b=1, c=1), metrics=PAID, baseline="old")
     headline = answer_of(found, found.latest).headline
     assert headline == "b and c are ready to ship. On “Paid”, c is the best of those that are ready."
+
+
+def test_statuses_that_begin_late_are_not_diluted_into_safety(report, rng):
+    is_new, calls, paid = win(rng, days=20)
+    is_logged = calls["time"].to_numpy() > at(19)
+    calls = calls.with_columns(status=np.where(is_new & (rng.random(USERS) < 0.05), "timeout", "ok"))
+    calls = pl.concat([blank(calls, "status", ~is_logged)] * 20).with_columns(request_id=pl.int_range(pl.len()))
+    test = report(PAID, requests=calls, events=paid).latest
+    assert result(test, "error_rate").difference_high < 0.01
+    assert (advice(test).action, "only during the test" in advice(test).reasons[0]) == ("keep_running", True)
+
+
+def test_a_daily_export_of_events_does_not_cut_windows_short(report, rng):
+    is_new, calls = visitors(rng, 2 * USERS, days=3)
+    paid = events(calls, rng.random(2 * USERS) < 0.4, lag=np.where(is_new, 0.01, 0.9), until=2.1)
+    assert covers(
+        result(report({"paid": {"conversion": "paid", "within": "1d"}}, requests=calls, events=paid).latest, "paid"), 0
+    )
+
+
+def test_the_advice_says_when_one_event_has_stopped(report, rng):
+    _, calls, paid = win(rng)
+    logged = pl.concat([paid.filter(pl.col("time") < at(3.5)), events(calls, True, "click")])
+    test = report({"paid": {"conversion": "paid", "within": "4d"}}, requests=calls, events=logged).latest
+    assert any("no “paid” event for 4 days" in reason for reason in advice(test).reasons)

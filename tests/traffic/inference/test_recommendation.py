@@ -125,4 +125,4 @@ def test_a_small_experiment_with_no_errors_can_ship_and_says_how_little_that_pro
 def test_a_variant_whose_requests_lose_their_status_is_not_safe():
     recommendation = recommended(0.4, calls={"b": {"lacking": {"status": N // 10}}})
     assert recommendation.action == "keep_running"
-    assert "10% of b's requests have no status on record" in recommendation.reasons[0]
+    assert "10% of b's requests have no status" in recommendation.reasons[0]
