@@ -7,6 +7,8 @@ from typing import BinaryIO, cast
 
 import numpy as np
 import polars as pl
+import pyarrow as pa
+from numpy.typing import NDArray
 
 from pipeline.errors import UserError
 from pipeline.ingest import limits
@@ -14,6 +16,7 @@ from pipeline.ingest.batch import Position, SourceFile
 from pipeline.ingest.unpack import open_unpacked
 
 HEAD_BYTES = 256 * 1024
+_CACHED_BYTES = 2**20  # work on this much at a time stays in the processor's cache
 
 
 @dataclass(frozen=True)
@@ -84,7 +87,26 @@ def blocks_of(file: SourceFile, most_lines: int) -> Iterator[TextBlock]:
 
 def count_of(byte: bytes, data: bytes) -> int:
     """Four times as fast as `bytes.count`."""
-    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord(byte)))
+    return sum(int(np.count_nonzero(matches)) for _, matches in _compared(byte, data))
+
+
+def lines_of(data: bytes) -> pl.Series:
+    """The lines of valid UTF-8, which share its memory."""
+    found = [np.flatnonzero(matches) + start for start, matches in _compared(b"\n", data)]
+    unterminated = [len(data)] if data and not data.endswith(b"\n") else []
+    ends = np.concatenate([*found, np.array(unterminated, np.int64)])
+    # Arrow's texts have no gaps between them, so every second one is a line end.
+    offsets = np.append(0, np.column_stack([ends, np.minimum(ends + 1, len(data))]))
+    texts = pa.Array.from_buffers(
+        pa.large_string(), 2 * len(ends), [None, pa.py_buffer(offsets.data), pa.py_buffer(data)]
+    )
+    return pl.Series("line", texts).gather_every(2)
+
+
+def _compared(byte: bytes, data: bytes) -> Iterator[tuple[int, NDArray[np.bool_]]]:
+    """Where each piece of the data starts, and which of its bytes are this one."""
+    whole = np.frombuffer(data, np.uint8)
+    return ((start, whole[start : start + _CACHED_BYTES] == ord(byte)) for start in range(0, len(data), _CACHED_BYTES))
 
 
 def _read(stream: BinaryIO, size: int) -> bytes:

@@ -14,7 +14,7 @@ from pipeline.ingest import limits
 from pipeline.ingest.batch import Chunk, SourceFile, rejections
 from pipeline.ingest.mapping import spelling
 from pipeline.ingest.prefetch import prefetch
-from pipeline.ingest.readers.blocks import TextBlock, blocks_of, count_of, head_of
+from pipeline.ingest.readers.blocks import TextBlock, blocks_of, count_of, head_of, lines_of
 from pipeline.ingest.readers.headers import ROWS_SEARCHED, best_header, distinct_names, is_data
 
 _SEPARATORS = (",", ";", "\t", "|")
@@ -201,7 +201,7 @@ def _has_tidy_quotes(data: bytes, separator: str) -> bool:
     if not _is_utf8(data):
         return False
     cell = rf'(?:"(?:[^"]|"")*"|[^"{separator}]*)'
-    return bool(pl.read_lines(data).to_series().str.contains(rf"^{cell}(?:[{separator}]{cell})*$").all())
+    return bool(lines_of(data).str.contains(rf"^{cell}(?:[{separator}]{cell})*$").all())
 
 
 def _is_utf8(data: bytes) -> bool:

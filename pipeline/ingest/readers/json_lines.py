@@ -14,6 +14,7 @@ from pipeline.errors import UserError
 from pipeline.ingest.batch import Chunk, rejections
 from pipeline.ingest.mapping import Mapping, spelling
 from pipeline.ingest.nested import json_path
+from pipeline.ingest.readers.blocks import lines_of
 from pipeline.ingest.records import LOOKS_TYPED, cell_of, check_width, is_knob, keys_of
 
 _SAMPLED_LINES = 30
@@ -66,11 +67,6 @@ def first_keys(data: bytes) -> tuple[str, ...]:
 
 def as_utf8(data: bytes) -> bytes:
     return data if data.isascii() else data.decode(errors="replace").encode()
-
-
-def lines_of(data: bytes) -> pl.Series:
-    # Polars would take text that starts with `x^` for compressed data.
-    return pl.read_lines(b"\n" + data).to_series()[1:] if data[:1] == b"x" else pl.read_lines(data).to_series()
 
 
 def _every_key(data: bytes) -> list[str] | None:

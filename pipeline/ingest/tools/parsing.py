@@ -10,7 +10,8 @@ from pydantic_core import from_json
 
 from pipeline.ingest.batch import Chunk, rejections
 from pipeline.ingest.mapping import Mapping, spelling
-from pipeline.ingest.readers.json_lines import as_utf8, chunk_of, lines_of
+from pipeline.ingest.readers.blocks import lines_of
+from pipeline.ingest.readers.json_lines import as_utf8, chunk_of
 from pipeline.ingest.tools.fields import RECORDS_SAMPLED, Layout, decoded, offered
 
 BROKEN = "the line is not a whole JSON object"
@@ -75,8 +76,10 @@ def metadata_keys(mapping: Mapping, objects: Collection[str]) -> list[str] | Non
 
 def parsed_lines(data: bytes, numbers: pl.Series, parse: Callable[[pl.Series], pl.DataFrame | None]) -> Chunk | None:
     """For formats that are always JSON. Broken lines are set aside. None if `parse` refuses the others too."""
-    lines = lines_of(as_utf8(data)).str.strip_chars(" \t\0\ufeff")
-    lines, numbers = lines.filter(lines != ""), numbers.filter(lines != "")
+    lines = lines_of(as_utf8(data))
+    if not (lines.str.starts_with("{") & lines.str.ends_with("}")).all():  # stripping copies every line
+        lines = lines.str.strip_chars(" \t\0\ufeff")
+        lines, numbers = lines.filter(lines != ""), numbers.filter(lines != "")
     if (cells := parse(lines)) is not None:
         return Chunk(cells, numbers)
     # A prompt that was cut to length may end in half of a character, which is not valid JSON.
