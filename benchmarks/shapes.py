@@ -7,6 +7,7 @@ import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
+from datetime import timedelta
 from pathlib import Path
 
 import polars as pl
@@ -17,6 +18,8 @@ from benchmarks.timing import READOUT, WORKLOAD, Timing, timed
 from tests.support.servers import postgres_server
 
 TABLES = ("requests", "events")
+_TERMS = ["count(copy)", "sum(purchase)", "count(purchase)", "count(regenerate)", "sum(call.output_tokens)"]
+_FORMULAS = [f"{a} {operator} {b}" for operator in "/-" for a in _TERMS for b in _TERMS if a != b]
 
 # Writes one table's days, by name, into a folder. It is called again for the day that a refresh adds.
 Writer = Callable[[dict[str, pl.LazyFrame], Path], None]
@@ -52,7 +55,10 @@ class Shape:
     write: Writer = PARQUET
     days: int = 30
     features: int = 1
-    metrics: int = 8
+    metrics: dict = field(default_factory=dict)  # beside the workload's eight
+    variants: int = 0  # in place of the workload's three, in an even split
+    test_each_day: bool = False
+    exposures: bool = False
     settings: dict = field(default_factory=dict)
     source: dict | None = None  # of the requests, if they are another tool's. The events then stay in Parquet
 
@@ -60,6 +66,11 @@ class Shape:
     def time(self) -> pl.Expr:
         """A longer history starts earlier, since rows from the future are set aside."""
         return pl.col("time").dt.offset_by(f"{30 - self.days}d")
+
+    def variant(self, number: pl.Expr) -> pl.Expr:
+        """A test of new variants begins whenever their names change."""
+        test = pl.col("time").dt.strftime("%y%j") if self.test_each_day else pl.lit("")
+        return pl.when(number == 0).then(pl.lit("a")).otherwise(pl.format("v{}-{}", number, test)).alias("variant")
 
 
 def exported(tool: str) -> Shape:
@@ -75,7 +86,13 @@ SHAPES = {
     "growing-log": Shape(daily("jsonl", growing_log)),
     "365-days": Shape(days=365),
     "50-features": Shape(features=50),
-    "30-metrics": Shape(metrics=30),
+    "365-periods": Shape(days=365, variants=2, test_each_day=True),
+    "10-variants": Shape(variants=10),
+    "100-variants": Shape(variants=100),
+    "30-metrics": Shape(metrics={f"more_{n}": {"value": value} for n, value in enumerate(_FORMULAS[:22])}),
+    "window": Shape(metrics={"bought_soon": {"conversion": "purchase", "within": "3d"}}),
+    "percentile": Shape(metrics={"slow": {"value": "p95(call.latency_ms)", "better": "lower"}}),
+    "exposures": Shape(exposures=True),
     "unit-run": Shape(settings={"unit": "run"}),
     "postgresql": Shape(exports.postgresql, source={"database": f"${{{exports.DATABASE}}}", "table": "requests"}),
     **{tool: exported(tool) for tool in ("otlp", "langfuse")},
@@ -84,16 +101,19 @@ SHAPES = {
 
 def write_settings(shape: Shape, workload: Path, project: Path) -> None:
     settings = yaml.safe_load((workload / "readout.yaml").read_text())
-    metrics = settings["features"]["chat"]["metrics"]
-    terms = ["count(copy)", "sum(purchase)", "count(purchase)", "count(regenerate)", "sum(call.output_tokens)"]
-    more = [f"{a} {operator} {b}" for operator in "/-" for a in terms for b in terms if a != b]
-    metrics |= {f"more_{n}": {"value": value} for n, value in enumerate(more[: shape.metrics - len(metrics)])}
+    metrics = settings["features"]["chat"]["metrics"] | shape.metrics
     names = [f"chat{number}" for number in range(shape.features)]
     settings["features"] = {name: {"metrics": metrics, **shape.settings} for name in names}
     settings["sources"] |= {table: f"{table}/*" for table in TABLES}
     settings["sources"]["requests"] = shape.source or "requests/*"
+    if shape.exposures:
+        settings["sources"]["exposures"] = "exposures/*"
     (project / "readout.yaml").write_text(yaml.safe_dump(settings, sort_keys=False))
     splits = pl.read_csv(workload / "routing.csv", try_parse_dates=True)
+    if shape.variants:
+        starts = [splits["time"].min() + timedelta(day) for day in range(shape.days if shape.test_each_day else 1)]
+        each = pl.DataFrame({"time": starts}).join(pl.DataFrame({"number": range(shape.variants)}), how="cross")
+        splits = each.select("time", shape.variant(pl.col("number")), weight=1, origin=pl.col("number") == 0)
     pl.concat(splits.with_columns(shape.time, feature=pl.lit(name)) for name in names).write_csv(
         project / "routing.csv"
     )
@@ -105,9 +125,16 @@ def add_rows(name: str, workload: Path, project: Path, days: slice) -> None:
     for table in TABLES:
         files = sorted((workload / table).glob("*.parquet"))[days]
         changed = [shape.time, feature] if table == "requests" else [shape.time]
+        if shape.variants and table == "requests":
+            changed.append(shape.variant(pl.col("user_id").hash() % shape.variants))
         rows = {file.stem: pl.scan_parquet(file).with_columns(changed) for file in files}
         (project / table).mkdir(exist_ok=True)
         (PARQUET if shape.source and table == "events" else shape.write)(rows, project / table)
+        if shape.exposures and table == "requests":
+            (project / "exposures").mkdir(exist_ok=True)
+            shown = {name: day.select("time", "feature", "variant", "user_id") for name, day in rows.items()}
+            firsts = {name: day.drop_nulls().unique("user_id", keep="first") for name, day in shown.items()}
+            PARQUET(firsts, project / "exposures")
 
 
 @contextmanager
@@ -141,7 +168,8 @@ def main() -> None:
             project.mkdir(parents=True)
             write_settings(shape, workload, project)
             cold, refresh = cold_and_refresh(name, workload, project)
-            print(f"{name:<12} cold {cold}    refresh {refresh}", flush=True)
+            report = max(file.stat().st_size for file in project.glob("site/features/*/report.json")) / 1e6
+            print(f"{name:<12} cold {cold}    refresh {refresh}    report.json {report:.1f} MB", flush=True)
             if not args.keep:
                 shutil.rmtree(project)
 

@@ -66,9 +66,9 @@ def split_by_day(rows: pl.DataFrame, order: Positions, zone: ZoneInfo) -> Iterat
 
 
 def copy_of(rows: pl.DataFrame, positions: Positions) -> pl.DataFrame:
-    """Some rows, with text of their own: a few that merely pointed into their batch would keep all its text alive."""
+    """Some rows. A few get text of their own, since pointing into their batch would keep all its text alive."""
     picked = rows[pl.Series(positions)]
-    return picked if len(picked) == len(rows) else picked.with_columns(pl.col(pl.String) + "")
+    return picked if 2 * len(picked) > len(rows) else picked.with_columns(pl.col(pl.String) + "")
 
 
 def time_span(times: pl.Series) -> tuple[datetime, datetime]:
