@@ -17,6 +17,7 @@ from pipeline.store.parts import BOOKKEEPING
 from pipeline.tables import LINK, Table
 
 REQUEST = "#request"  # a number that the attempts at one request share
+NUMBERED = "#numbered"  # stored with a run whose id is only its row's number
 _CONTEXT = f"{LINK}context"
 
 # An id, or a user at one moment, means something only within these columns.
@@ -29,6 +30,7 @@ _SCOPES = {
 }
 # Rows that are about different things are different rows, unless they have the same time, as a correction does.
 _SUBJECTS = {"requests": ("user_key",), "events": ("user_key", "request_key", "run_key")}
+_MOST_CORRECTIONS = 2  # of one moment, that need not be a minority
 # An id that stays away this long comes back as a new one. A retry follows soon, and an event may be sent again later.
 GAPS = {"requests": timedelta(hours=2), "events": timedelta(hours=12)}
 
@@ -147,16 +149,23 @@ def _grouped_by_id(rows: pl.DataFrame, table: Table) -> pl.DataFrame:
         # A correction may add or leave out the scope of a row that keeps its id and its time.
         cells = (pl.col(name).cast(pl.String) for name in scope_columns(table))
         scope = (cell.fill_null(cell.max().over(*ids, "time")) for cell in cells)
-        return rows.with_columns(pl.struct(*ids, *scope).hash().alias("#group"))
+        # The next file at a path numbers its rows from 1 again.
+        moment = [pl.when(pl.col(NUMBERED).any().over(ids)).then("time")] if NUMBERED in rows.columns else []
+        return rows.with_columns(pl.struct(*ids, *scope, *moment).hash().alias("#group"))
     names = [ids[0], *scope_columns(table)]
-    waited = pl.col("time").diff()
-    subjects = map(pl.col, _SUBJECTS[table.name])
-    is_new = pl.any_horizontal(
-        *(pl.col(name).ne_missing(pl.col(name).shift()) for name in names),
-        waited >= GAPS[table.name],
-        *((each != each.shift()) & (waited > timedelta()) for each in subjects),
-    )
-    rows = rows.sort(*names, "time", "order").with_columns(is_new.fill_null(False).cum_sum().alias(REQUEST))
+    waited, subjects = pl.col("time").diff(), _SUBJECTS[table.name]
+    has_other_id = pl.any_horizontal(pl.col(name).ne_missing(pl.col(name).shift()) for name in names)
+    has_other_subject = pl.any_horizontal(pl.col(name) != pl.col(name).shift() for name in subjects)
+    rows = rows.sort(*names, "time", "order")
+    # Corrections are few. If most repeated ids of a moment disagree, it is a date on which two logs numbered alike.
+    repeated = rows.select("time", differs=has_other_subject, is_repeat=~has_other_id & (waited == timedelta()))
+    moments = repeated.filter("is_repeat").group_by("time").agg(pl.col("differs").sum(), pl.len())
+    dates = moments.filter(pl.col("differs") > _MOST_CORRECTIONS, 2 * pl.col("differs") >= pl.col("len"))["time"]
+    is_date = pl.col("time").is_in(dates.implode())
+    if len(dates):
+        rows = rows.sort(*names, "time", *(pl.when(is_date).then(name) for name in subjects), "order")
+    is_new = has_other_id | (waited >= GAPS[table.name]) | (has_other_subject & ((waited > timedelta()) | is_date))
+    rows = rows.with_columns(is_new.fill_null(False).cum_sum().alias(REQUEST))
     return rows.with_columns(pl.struct(REQUEST, *ids[1:]).hash().alias("#group"))
 
 

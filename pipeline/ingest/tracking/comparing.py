@@ -112,6 +112,10 @@ def are_copies(one: pl.DataFrame, other: pl.DataFrame) -> bool:
     if one.filter(both_cover)["matched"].sum() < MANY:
         both_cover = _TIME.is_between(*_ends(one["time"])) & _TIME.is_between(*_ends(other["time"]))
     one, other = one.filter(both_cover), other.filter(both_cover)
+    # With dates for times, an end may be all that they share. One then has the other's rows, and more of that date.
+    if _rows_in_one_order(one, other) >= MANY // 2 and (one["matched"].all() or other["matched"].all()):
+        is_surplus = ~_MATCHED & _TIME.is_in(list(_ends(one["time"])))
+        one, other = one.filter(~is_surplus), other.filter(~is_surplus)
     # Rows that repeat within a file say too little about themselves to show more than an exact copy.
     distinct = one.filter(_MATCHED)["content"].n_unique()
     return (one["matched"].all() and other["matched"].all()) or distinct >= _NEARLY_ALL * max(len(one), len(other))
@@ -130,10 +134,19 @@ def _is_by_chance(stated: pl.DataFrame, new: pl.DataFrame, *, same_path: bool, i
         return True
     if not is_coarse or matched["has_id"].any():
         return False
-    # Many users are in any two logs of one date, so nearly all rows must match.
+    # Many users are in any two logs of one date, so nearly all rows must match, unless an edit has kept their order.
     if same_path:
-        return len(matched) < _NEARLY_ALL * min(len(stated), len(overlap))
+        fewest = min(len(stated), len(overlap))
+        is_edit = 2 * len(sure) >= fewest and _rows_in_one_order(stated, overlap) > 1
+        return len(matched) < _NEARLY_ALL * fewest and not is_edit
     return len(sure) < _NEARLY_ALL * len(stated) and len(matched) < _NEARLY_ALL * most
+
+
+def _rows_in_one_order(one: pl.DataFrame, other: pl.DataFrame) -> int:
+    """How many distinct rows both have, if they have them in the same order, and otherwise 0."""
+    ours, theirs = (rows.filter(pl.col("content").is_unique()).select("content", "line") for rows in (one, other))
+    lines = ours.join(theirs, on="content").sort("line")["line_right"]
+    return len(lines) if lines.is_sorted() else 0
 
 
 def _are_coarse(*files: pl.DataFrame) -> bool:
@@ -220,7 +233,8 @@ def _has_moved(old: pl.DataFrame, new: pl.DataFrame) -> pl.Expr:
     # A row from after the old file's time may simply be a new one.
     edits = new.filter(~_MATCHED, _ends(old["time"])[1] >= _TIME)
     on_line = pl.col("untimed") ^ pl.col("line").cast(pl.Int64).hash()
-    is_edited = on_line.is_in(edits.select(on_line).to_series().implode())
+    have_stayed = on_line.filter(_MATCHED).is_in(new.filter(_MATCHED).select(on_line).to_series().implode()).all()
+    is_edited = have_stayed & on_line.is_in(edits.select(on_line).to_series().implode())
     if (old["by"] == "cells").any():
         return is_edited
     is_single = pl.col("has_id") & ~_MATCHED & pl.col("identity").is_unique()

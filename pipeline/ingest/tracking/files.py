@@ -54,7 +54,7 @@ def sync_files(
         change.files.update((record.id, record) for record in reader.read_all(changed, progress))
     intake = Intake(unmatched=unmatched)
     successors = _keep_gone(project, change, origins, missing.still_missing(), intake)
-    return _reconcile(change, stored, successors, intake)
+    return _reconcile(change, origins, stored, successors, intake)
 
 
 def _list(
@@ -116,7 +116,9 @@ def _is_timeless(old: FileRecord, heir: FileRecord, origins: list[Origin]) -> bo
     return any("time" in each for each in constants) and old.first == old.last == heir.first == heir.last
 
 
-def _reconcile(change: Change, stored: dict[int, FileRecord], successors: dict[int, int], intake: Intake) -> Intake:
+def _reconcile(
+    change: Change, origins: list[Origin], stored: dict[int, FileRecord], successors: dict[int, int], intake: Intake
+) -> Intake:
     changed = {
         file.id
         for file in change.records("file")
@@ -124,7 +126,7 @@ def _reconcile(change: Change, stored: dict[int, FileRecord], successors: dict[i
     }
     if not changed:
         return intake
-    reconciler = Reconciler(change, changed)
+    reconciler = Reconciler(change, changed, {origin.label for origin in origins})
     replaced = reconciler.replace_rows(successors)
     reconciler.group_copies()
     vanished = [file.name for file in change.records("file") if file.gone and file.id in changed]

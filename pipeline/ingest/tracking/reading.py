@@ -7,7 +7,10 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any
 
+import polars as pl
+
 from pipeline.config.project import Project
+from pipeline.config.sources import ROW_NUMBER, Source
 from pipeline.errors import UserError
 from pipeline.ingest.batch import Batch, Position, check_share_set_aside, rejections
 from pipeline.ingest.listing import fetched, is_current
@@ -17,6 +20,7 @@ from pipeline.ingest.tracking.content import Content, cut, scan, still_begins_al
 from pipeline.ingest.tracking.entries import Entry, unpacked_name
 from pipeline.ingest.tracking.recognising import MissingFiles
 from pipeline.store.records import FileRecord
+from pipeline.store.repeats import NUMBERED
 from pipeline.store.staging import Staging
 from pipeline.workers import cores
 
@@ -93,7 +97,7 @@ class FileReader:
         for index, batch in read_source_files([file[1:] for file in unread], self.staging.table, source, self.project):
             if unread[index][0] in held:
                 take_held()
-            held[unread[index][0]] = batch
+            held[unread[index][0]] = self._marked(batch, source)
             if batch.rows_read > _SMALL_BATCH:
                 take_held()
         take_held()
@@ -105,9 +109,14 @@ class FileReader:
         for batch in read_source_file(
             path, self.staging.table, entry.origin.source, self.project, name=name, resume=resume
         ):
-            record = take_batch(self.staging, record, batch)
+            record = take_batch(self.staging, record, self._marked(batch, entry.origin.source))
         check_share_set_aside(name, record.rows_read, record.rows_set_aside, rejections(record.set_aside))
         return record
+
+    def _marked(self, batch: Batch, source: Source) -> Batch:
+        if self.staging.table.name == "runs" and source.columns.get("run_id") == ROW_NUMBER:
+            return replace(batch, rows=batch.rows.with_columns(pl.lit(True).alias(NUMBERED)))
+        return batch
 
     def _described(self, entry: Entry, path: Path, content: Content, record: FileRecord) -> FileRecord:
         read = cut(content, entry.found, path, record.resume[0]) if record.resume else content

@@ -20,8 +20,9 @@ _FILES_IN_MEMORY = 8
 class Reconciler:
     """`changed` has the files that gained rows, came back or went in this run. Only their days are looked into."""
 
-    def __init__(self, change: Change, changed: set[int]) -> None:
+    def __init__(self, change: Change, changed: set[int], sources: Collection[str] = ()) -> None:
         self._change, self._changed = change, changed
+        self._sources = sources  # the labels of those that the project names
         self._files = change.files
 
     def replace_rows(self, successors: dict[int, int]) -> Counter[str]:
@@ -121,7 +122,9 @@ class Reconciler:
 
     def _replaced_lines(self, old: FileRecord, heirs: Counter[int], successor: int | None) -> pl.Series:
         def is_later(*ids: int) -> bool:
-            return any(id_ > old.id or id_ in self._changed for id_ in ids)
+            """Another source may rightly hold only some of the rows, as a sample does."""
+            own = (id_ for id_ in ids if self._files[id_].source == old.source or old.source not in self._sources)
+            return any(id_ > old.id or id_ in self._changed for id_ in own)
 
         rows, timed = self._rows(old.id), self._change.table.timed
         candidates = dict.fromkeys(filter(None, (successor, *heirs)))

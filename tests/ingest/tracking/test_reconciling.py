@@ -246,3 +246,46 @@ def test_an_export_that_has_gained_ids_is_known_by_its_cells(logs):
 def test_an_export_that_has_gained_a_column_is_still_a_copy(logs):
     after(logs, requests(*range(20)))
     assert after(logs, requests(*range(10, 30), model="m"), name="b.csv") == list(range(30))
+
+
+def test_a_file_of_one_date_may_have_many_of_its_users_corrected(logs):
+    assert after(logs, dated(range(8)), dated(range(8), [0, 1, 2, "x", 4, "y", "z", 7])) == list(range(8))
+
+
+def test_exports_with_dates_are_copies_though_the_first_ends_amid_the_only_date_they_share(logs):
+    table = [row for day in range(3) for row in dated(range(20 * day, 20 * day + 20), day=f"2026-03-0{day + 1}")]
+    after(logs, table[:30])
+    assert after(logs, table[20:], name="b.csv") == list(range(60))
+
+
+def test_a_row_that_leaves_an_export_is_not_taken_for_a_like_row_on_its_line(logs):
+    def alike(*hours):
+        return [request(1, time=request(hour)["time"]) for hour in hours]
+
+    assert len(after(logs, alike(*range(12)), alike(5.5, *range(4, 12)))) == 13
+
+
+def test_runs_that_are_numbered_by_row_outlive_their_file(tmp_path):
+    project = write_project(tmp_path, {"sources": {"runs": {"path": "a.csv", "columns": {"run_id": "$row"}}}})
+    for hours in (range(6), range(6, 12), range(8, 15)):
+        write_files(tmp_path, {"a.csv": [{"time": request(hour)["time"], "cost_usd": hour} for hour in hours]})
+        store = synced_store(project)
+    assert sorted(store.read("runs")["cost_usd"]) == list(range(15))
+
+
+def test_two_logs_of_one_date_may_both_number_their_requests_from_one(logs):
+    def numbered(*options):
+        return [row | {"request_id": number} for number, row in enumerate(dated(*options))]
+
+    after(logs, numbered(range(9)))
+    assert after(logs, numbered(range(9), "012xyz678"), name="corrected.csv") == list(range(9))
+    logs.path("corrected.csv").unlink()
+    logs.sync(rebuild=True)
+    assert after(logs, numbered(range(9, 18)), name="b.csv") == list(range(18))
+
+
+def test_a_sample_in_another_source_takes_no_rows_from_a_gone_log(logs, rows):
+    logs.configure(["logs/a*", "logs/sample*"])
+    after(logs, rows(range(30)))
+    logs.path("a.csv").unlink()
+    assert after(logs, rows(range(10), range(14, 30)), name="sample.csv") == list(range(30))
