@@ -102,7 +102,7 @@ class Conformer:
         """An empty status means success only where the source is known to have statuses."""
         if self.table.name != "requests":
             return {}
-        has_status = "status" in self.mapping.renamed or ("status" in cells and (chunk.fixed_header or chunk.mapped))
+        has_status = "status" in (cells if chunk.fixed_header or chunk.mapped else self.mapping.renamed)
         return {"attempt": "1"} | ({"status": "ok"} if has_status else {})
 
     def _our_cells(self, chunk: Chunk, lines: pl.Series, rows_before: int) -> dict[str, pl.Series]:

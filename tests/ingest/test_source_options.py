@@ -142,3 +142,9 @@ def test_a_trial_with_a_word_for_its_score_is_kept_and_counted(tmp_path):
 def test_a_column_that_only_shares_a_name_with_ours_can_be_ignored(tmp_path):
     files = {"e.csv": [{"time": DAY, "name": "click", "user_id": "u", "Feature": "toolbar"}]}
     assert cells(sampled(tmp_path, "events", {"path": "e.csv", "ignore": "feature"}, files), "feature") == [(None,)]
+
+
+def test_an_older_file_without_the_mapped_status_column_is_not_all_ok(tmp_path):
+    files = {"r/1.csv": [call()], "r/2.csv": [call(outcome=None), call(outcome=500)]}
+    sample = sampled(tmp_path, "requests", {"path": "r/*.csv", "columns": {"status": "outcome"}}, files)
+    assert sample.rows["status"].to_list() == [None, "ok", "provider_error"]
