@@ -1,6 +1,7 @@
 """What two files have to do with each other, told from their rows. Both come as frames of `signatures`."""
 
 from collections.abc import Collection
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import polars as pl
@@ -28,6 +29,7 @@ def signatures(rows: pl.LazyFrame, table: Table, ignored: Collection[str] = ()) 
     untimed   all but its time
     slot      what a correction leaves alone: its time, scope, variant, user and id
     identity  its slot without the time
+    subject   its user and id
     """
     schema, ids = rows.collect_schema(), id_columns(table)
     content = [name for name in content_columns(schema) if name not in ignored]
@@ -44,6 +46,7 @@ def signatures(rows: pl.LazyFrame, table: Table, ignored: Collection[str] = ()) 
         untimed=row_hash(schema, [name for name in content if name != "time"]),
         id=row_hash(schema, ids[:1]),
         identity=identity,
+        subject=row_hash(schema, [*ids, *user]),
     )
     return hashed.with_columns(**_hashes_at(_TIME))
 
@@ -54,13 +57,27 @@ def _hashes_at(time: pl.Expr) -> dict[str, pl.Expr]:
     return {"content": content, "cells": content ^ pl.col("id"), "slot": slot}
 
 
+def rounded_like(rows: pl.DataFrame, other: pl.DataFrame, zone: ZoneInfo) -> pl.DataFrame:
+    """With the other file's shorter times, if that makes them its rows. A spreadsheet saves times as it shows them."""
+    local = _TIME.cast(pl.Datetime("us", "UTC")).dt.convert_time_zone(zone.key)
+    roundings = [(_TIME + half) // unit * unit for unit in (_MINUTE, _SECOND) for half in (0, unit // 2)]
+    if rows["time"].n_unique() > other["time"].n_unique():
+        roundings += [_TIME // _DAY * _DAY, local.dt.truncate("1d").to_physical()]
+    contents = other["content"].unique()
+    options = [rows] + [
+        rows.with_columns(time=time, **_hashes_at(time))
+        for time in roundings
+        if other.select((time == _TIME).all()).item() and not rows.select((time == _TIME).all()).item()
+    ]
+    found = [contents.is_in(each["content"].implode()).sum() for each in options]
+    return options[found.index(max(found))] if max(found) > max(len(contents) / 2, 1) else rows
+
+
 def replaced_lines(old: pl.DataFrame, new: pl.DataFrame, *, same_path: bool, is_later: bool, timed: bool) -> pl.Series:
     """The lines of a gone file that `new` states anew, or leaves out of a stretch of time that it states again.
 
     Only a file that `is_later` can leave a row out. One at the `same_path` needs less in common to count as an edit.
     """
-    if same_path:
-        old, new = _rounded_like(old, new), _rounded_like(new, old)
     # Rows with other ids may well be alike at the moment of a rotation, but not over a longer time.
     is_renumbered = same_path and _moments_with_other_ids(old, new) > _MOMENTS_OF_A_ROTATION
     old, new = _paired(old, new, ["content", "slot", *(["cells"] if is_renumbered else [])])
@@ -88,7 +105,7 @@ def rewritten_lines(old: pl.DataFrame, new: pl.DataFrame) -> pl.Series:
     spans = _ends(old["time"]), _ends(new["time"])
     covered, covering = old.filter(_TIME.is_between(*spans[1])), new.filter(_TIME.is_between(*spans[0]))
     is_one_date = (covering["time"].unique_counts() >= _NEARLY_ALL * len(covering)).any() and _are_coarse(old, new)
-    if is_one_date and (old["is_named"].any() or len(old) != len(new)):
+    if is_one_date and not old.sort("line")["subject"].equals(new.sort("line")["subject"]):
         return old["line"].clear()
     is_alike = len(covering) >= MANY and 2 * len(covered) > len(old) and 2 * len(covering) > max(len(covered), len(new))
     if not (is_alike or spans[0] == spans[1]):
@@ -154,20 +171,6 @@ def _are_coarse(*files: pl.DataFrame) -> bool:
     times = pl.concat([rows["time"] for rows in files])
     (first, last), moments = _ends(times), times.n_unique()
     return len(times) > 2 * moments and last - first >= (moments - 1) * _HOUR
-
-
-def _rounded_like(rows: pl.DataFrame, other: pl.DataFrame) -> pl.DataFrame:
-    """With the other file's coarser times, if that makes them its rows. A spreadsheet saves times as it shows them."""
-    start, contents = _ends(other["time"])[0], other["content"].implode()
-    for unit, origin in ((_DAY, start - start % _MINUTE), (_MINUTE, 0), (_SECOND, 0)):
-        is_round = ((_TIME - origin) % unit == 0).all()
-        if other.select(is_round).item() and not rows.select(is_round).item():
-            times = (time - (time - origin) % unit for time in (_TIME, _TIME + unit // 2))
-            options = [rows, *(rows.with_columns(time=time, **_hashes_at(time)) for time in times)]
-            found = [each.filter(pl.col("content").is_in(contents))["content"].n_unique() for each in options]
-            if max(found) > max(found[0], 1) and 2 * max(found) > other["content"].n_unique():
-                return options[found.index(max(found))]
-    return rows
 
 
 def _moments_with_other_ids(old: pl.DataFrame, new: pl.DataFrame) -> int:

@@ -137,7 +137,10 @@ class Reconciler:
         slight = ([id_] for id_, _ in heirs.most_common(_FILES_IN_MEMORY) if id_ not in (*at_path, *others))
         for ids in filter(None, (at_path, others, *slight)):
             new = pl.concat(map(self._rows, ids))
-            lines = comparing.replaced_lines(rows, new, same_path=ids is at_path, is_later=is_later(*ids), timed=timed)
+            pair, zone = (rows, new), self._change.destination.zone
+            if timed and ids is at_path:
+                pair = comparing.rounded_like(rows, new, zone), comparing.rounded_like(new, rows, zone)
+            lines = comparing.replaced_lines(*pair, same_path=ids is at_path, is_later=is_later(*ids), timed=timed)
             if timed and ids == [successor] and len(lines) < comparing.MANY:
                 lines = pl.concat([lines, comparing.rewritten_lines(rows, new)])
             if (rows := rows.filter(~pl.col("line").is_in(lines.implode()))).is_empty():

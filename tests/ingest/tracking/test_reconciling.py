@@ -289,3 +289,14 @@ def test_a_sample_in_another_source_takes_no_rows_from_a_gone_log(logs, rows):
     after(logs, rows(range(30)))
     logs.path("a.csv").unlink()
     assert after(logs, rows(range(10), range(14, 30)), name="sample.csv") == list(range(30))
+
+
+def test_a_file_of_one_date_may_have_its_variant_renamed(logs):
+    assert after(logs, dated(range(8)), [row | {"variant": "b"} for row in dated(range(8))]) == list(range(8))
+
+
+def test_the_same_users_doing_the_same_later_that_day_are_no_rounded_rows(logs):
+    def batch(*hours):
+        return [request(user, time=request(hour)["time"]) for user, hour in enumerate(hours)]
+
+    assert len(after(logs, batch(0, 0, 0), batch(10, 10, 10), batch(11, 12, 13))) == 9
