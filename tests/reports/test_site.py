@@ -103,8 +103,10 @@ def test_the_first_view_of_8_variants_and_20_metrics_over_a_year_is_light(tmp_pa
 
 def test_the_first_view_of_50_periods_is_light(feature):
     shift = [timedelta(days=50 - number) for number in range(46)]
-    longer = {
-        field: [*(now[0].model_copy(update={"start": now[0].start - by}) for by in shift), *now]
-        for field, now in (("periods", feature.periods), ("tests", feature.tests))
-    }
+    periods = [
+        *(feature.periods[0].model_copy(update={"start": feature.periods[0].start - by}) for by in shift),
+        *feature.periods,
+    ]
+    tests = [test.model_copy(update={"steps": [step + len(shift) for step in test.steps]}) for test in feature.tests]
+    longer = {"periods": periods, "tests": tests}
     assert first_view_weight(feature.model_copy(update=longer)) < 150_000
