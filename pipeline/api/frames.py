@@ -10,7 +10,7 @@ from reports import dashboard_table
 from reports.models.dashboard import QueryResult
 from reports.models.experiment import ExperimentReport
 from reports.models.feature import DatedResults, PeriodReport
-from reports.models.results import Comparison, Figure
+from reports.models.results import Comparison, VariantValue
 
 _COMPARED = ("difference", "difference_low", "difference_high", "change", "change_low", "change_high")
 _MONTHLY = ("monthly_cost_usd", "baseline_monthly_cost_usd", "monthly_saving_usd")
@@ -41,7 +41,7 @@ def results(dated: DatedResults, baseline: str | None) -> pd.DataFrame:
     return frame_of(rows, columns, numbers=("value", *_COMPARED))
 
 
-def _judged(figure: Figure) -> dict[str, Any]:
+def _judged(figure: VariantValue) -> dict[str, Any]:
     """The variant's value, with the comparison that the recommendation rests on."""
     matured = figure.matured if isinstance(figure, Comparison) else None
     return dict(matured or figure) | {"value": figure.value, "matured": matured is not None}

@@ -13,7 +13,7 @@ from reports.models.decision import DecisionRecord, RecordedFigures, RecordedMet
 from reports.models.evaluation import EvaluationReport
 from reports.models.experiment import ExperimentReport
 from reports.models.feature import FeatureReport
-from reports.models.results import Comparison, Figure
+from reports.models.results import Comparison, VariantValue
 from reports.site import summarise
 
 Role = Literal["primary", "cost"]
@@ -98,7 +98,7 @@ def _of_feature(report: FeatureReport, variants: list[str], ship: str | None) ->
     )
 
 
-def _compared(figure: Figure) -> RecordedValue:
+def _compared(figure: VariantValue) -> RecordedValue:
     """Where a gap closes with time, the recommendation rests on the comparison that allows for it."""
     shown = figure.matured if isinstance(figure, Comparison) and figure.matured else figure
     return RecordedValue(**shown.model_dump(include=set(RecordedValue.model_fields)) | {"value": figure.value})

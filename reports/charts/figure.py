@@ -28,7 +28,7 @@ class Column:
 
 
 @dataclass(frozen=True)
-class Table:
+class FigureTable:
     head: Sequence[str]
     rows: Sequence[Sequence[str]]  # printed already
     keys: int = 1  # how many of the first columns name the row; the rest are figures
@@ -60,7 +60,7 @@ class Table:
 class Figure:
     title: str  # for screen readers, and the CSV's name
     spec: Plot | Spec | None  # a Vega-Lite spec has its data, and no width; None for a table alone
-    table: Table
+    table: FigureTable
     # For a CSV with more in it than the table has. Without these, the CSV is the table as it is shown.
     csv_head: Sequence[str] = ()
     csv_rows: Sequence[Sequence[Cell]] = ()
@@ -70,7 +70,7 @@ class Figure:
 
 def lines_figure(title: str, plot: Plot, key: Column, lines: Sequence[Line], like: formats.Alike) -> Figure:
     columns = [Column.of(line, like) for line in lines]
-    return Figure(title, plot, Table.of(key, *columns), legend=[(line.place, line.name) for line in lines])
+    return Figure(title, plot, FigureTable.of(key, *columns), legend=[(line.place, line.name) for line in lines])
 
 
 def _attribute(value: Cell) -> str:

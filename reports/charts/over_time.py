@@ -6,7 +6,7 @@ from functools import partial
 
 from reports import formats
 from reports.charts.axis import reach
-from reports.charts.figure import Column, Figure, Table, lines_figure
+from reports.charts.figure import Column, Figure, FigureTable, lines_figure
 from reports.charts.plot import Line, XAxis, YAxis, band_plot, line_plot
 from reports.models.base import Unit
 from reports.models.results import Band
@@ -69,7 +69,9 @@ def band_figure(title: str, times: Times, bands: Sequence[tuple[int, str, Band]]
         for suffix, values in (("", line.values), (" low", line.low), (" high", line.high))
     ]
     plot = band_plot(times.axis, YAxis.holding(*_limits(lines), unit, signed=signed), lines, 240)
-    return Figure(title, plot, Table.of(times.column, *columns), legend=[(line.place, line.name) for line in lines])
+    return Figure(
+        title, plot, FigureTable.of(times.column, *columns), legend=[(line.place, line.name) for line in lines]
+    )
 
 
 def _limits(lines: Sequence[Line]) -> tuple[float, float]:

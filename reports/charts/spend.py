@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from datetime import UTC, date, datetime, time, timedelta
 
 from reports import formats
-from reports.charts.figure import Column, Figure, Table
+from reports.charts.figure import Column, Figure, FigureTable
 from reports.charts.over_time import Times, values_figure
 from reports.charts.plot import BOX, Line, stacked_plot
 from reports.models.spend import FIGURE_LABELS, FIGURE_UNITS, DetectedChange, SpendDay, printed_day
@@ -38,7 +38,7 @@ def daily_figure(days: Sequence[SpendDay]) -> Figure:
     totals_by_day, whole = [day.usd for day in days], ["no" if day.partial else "yes" for day in days]
     like = formats.alike(totals_by_day, "usd")
     columns = [Column.of(line, like) for line in (*lines, Line(len(lines), "Total", totals_by_day))]
-    table = Table.of(times.column, *columns, Column("Whole day", whole, whole))
+    table = FigureTable.of(times.column, *columns, Column("Whole day", whole, whole))
     return Figure("Spend by day", plot, table, legend=[(line.place, line.name) for line in lines], lines=False)
 
 

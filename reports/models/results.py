@@ -14,12 +14,12 @@ CheckStatus = Literal["pass", "pending", "warn", "fail", "skipped"]
 Series = list[float | None]
 
 
-class Figure(Model):
+class VariantValue(Model):
     value: float | None
     uncapped_value: float | None = None
 
 
-class Comparison(Figure):
+class Comparison(VariantValue):
     verdict: Verdict
     reason: str | None = None  # why there is no verdict, or no change
     difference: float | None = None
@@ -90,8 +90,8 @@ class MetricResult(Model):
     scored_share: dict[str, float | None] = {}  # by variant: of its requests, those that a score names
     judge: dict[str, JudgeAgreement] = {}  # by variant
     by_age: OutcomeByAge | None = None
-    variants: dict[str, Comparison | Figure]  # against the period's default baseline
-    other_baselines: dict[str, dict[str, Comparison | Figure]] = {}  # empty where there are many variants
+    variants: dict[str, Comparison | VariantValue]  # against the period's default baseline
+    other_baselines: dict[str, dict[str, Comparison | VariantValue]] = {}  # empty where there are many variants
     graph: Graph | None = None
 
 
@@ -117,7 +117,7 @@ class Segment(Model):
     column: str
     value: str | None  # None for the small segments, folded together
     users: dict[str, int]
-    metrics: dict[str, dict[str, Comparison | Figure]]  # by metric, then variant, against the default baseline
+    metrics: dict[str, dict[str, Comparison | VariantValue]]  # by metric, then variant, against the default baseline
 
 
 class SegmentDifference(Model):

@@ -8,7 +8,7 @@ from markupsafe import Markup
 from reports import dashboard_table, formats, paths
 from reports.charts.dashboard import draw
 from reports.charts.dashboard.drawing import Drawing
-from reports.charts.figure import Figure, Table
+from reports.charts.figure import Figure, FigureTable
 from reports.models.dashboard import Aggregate, ChartReport, DashboardReport, QueryResult, ResultMeasure
 from reports.page import Page
 from reports.summary import Summary
@@ -44,7 +44,7 @@ def chart_view(chart: ChartReport, *, light: bool) -> ChartView:
         return ChartView(chart)
     drawing = draw(chart, light=light)
     first = result.model_copy(update={"rows": result.rows[:FIRST_ROWS]}) if light else result
-    table = Table(*dashboard_table.printed(first), keys=len(result.group_by))
+    table = FigureTable(*dashboard_table.printed(first), keys=len(result.group_by))
     figure = Figure(chart.title, drawing.spec, table, *dashboard_table.for_csv(result))
     is_whole = len(first.rows) == len(result.rows) and not drawing.is_plain
     return ChartView(chart, dashboard_table.basis(result), drawing, figure, is_whole)

@@ -6,9 +6,9 @@ from functools import partial
 from reports import formats
 from reports.charts.axis import Axis, reach
 from reports.labels import named
-from reports.models.results import Comparison, Figure, MetricResult
+from reports.models.results import Comparison, MetricResult, VariantValue
 
-Cells = dict[str, Comparison | Figure]
+Cells = dict[str, Comparison | VariantValue]
 Drawn = tuple[float | None, float | None, float | None]  # low, middle, high
 
 
@@ -78,7 +78,7 @@ def rows_of(cells: Cells, users: dict[str, int], metric: MetricResult, in_points
     changes = formats.alike((reach(cell.change_low, cell.change_high) for cell in compared), "share")
     gaps = formats.alike((reach(cell.difference_low, cell.difference_high) for cell in compared), metric.unit)
 
-    def row_of(name: str, cell: Comparison | Figure) -> Row:
+    def row_of(name: str, cell: Comparison | VariantValue) -> Row:
         row = partial(Row, name, users[name], formats.number(cell.value, values), exact_value=cell.value)
         if not isinstance(cell, Comparison):
             return row()

@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 from pipeline.publish.diff.decisions import compare_decision
-from pipeline.publish.diff.spot import Spot
+from pipeline.publish.diff.field_diff import FieldDiff
 from pipeline.traffic.report import feature_reports
 from reports.site import SiteInfo, render_report, summarise
 from tests.cards.boards import board_of
@@ -172,9 +172,9 @@ def test_the_page_escapes_what_people_typed_and_marks_what_is_observational(runn
 
 def test_the_diff_tells_of_decisions_and_their_rollout(running, shipped):
     def changes(old, new):
-        spot = Spot(*(json.loads(each.to_json()) for each in (old, new)), "Decisions", "decisions/index.html", [])
-        compare_decision(spot, UTC)
-        return [(each.change.kind, each.change.text, each.change.alarming) for each in spot.found]
+        diff = FieldDiff(*(json.loads(each.to_json()) for each in (old, new)), "Decisions", "decisions/index.html", [])
+        compare_decision(diff, UTC)
+        return [(each.change.kind, each.change.text, each.change.alarming) for each in diff.found]
 
     nothing, kept = listed([], running), listed([decided(running, None)], running)
     assert changes(nothing, kept) == [("decision", "Keep old, decided by Team, against the recommendation", False)]

@@ -4,8 +4,8 @@ from datetime import UTC
 import polars as pl
 import pytest
 
+from pipeline.publish.diff.field_diff import FieldDiff
 from pipeline.publish.diff.spend import compare_spend
-from pipeline.publish.diff.spot import Spot
 from reports.models.spend import SpendReport
 from reports.page import Page, SiteInfo
 from reports.pages.spend import render, summarise
@@ -26,9 +26,9 @@ def html_of(report):
 
 
 def changes_between(old, new):
-    spot = Spot(json.loads(old.to_json()), json.loads(new.to_json()), "Spend", "spend/index.html", [])
-    compare_spend(spot, UTC)
-    return [each.change for each in spot.found if each.change.kind == "shift"]
+    diff = FieldDiff(json.loads(old.to_json()), json.loads(new.to_json()), "Spend", "spend/index.html", [])
+    compare_spend(diff, UTC)
+    return [each.change for each in diff.found if each.change.kind == "shift"]
 
 
 def test_home_gets_the_spend_and_the_recent_change(regressed):

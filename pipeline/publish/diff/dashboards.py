@@ -4,13 +4,13 @@ from collections import Counter
 from datetime import tzinfo
 from typing import Any
 
-from pipeline.publish.diff.spot import Spot, as_dict, as_list, as_text, dig
+from pipeline.publish.diff.field_diff import FieldDiff, as_dict, as_list, as_text, dig
 from reports.models.dashboard import EMPTY
 
 _SUPPORTING = (":count", ":stddev", ":sem")
 
 
-def compare_dashboard(report: Spot, zone: tzinfo) -> None:
+def compare_dashboard(report: FieldDiff, zone: tzinfo) -> None:
     _compare_error(report)
     for part in ("name", "cohort", "filters"):
         report[part].named(part).wording("definition")
@@ -21,7 +21,7 @@ def compare_dashboard(report: Spot, zone: tzinfo) -> None:
         _compare_chart(chart.named(title))
 
 
-def _compare_chart(chart: Spot) -> None:
+def _compare_chart(chart: FieldDiff) -> None:
     _compare_error(chart)
     for part in ("kind", "filters"):
         chart[part].named(part).wording("definition")
@@ -50,12 +50,12 @@ def _label(measure: Any) -> str:
     return f"{label} ({aggregate})" if label else as_text(dig(measure, "column_key"))
 
 
-def _compare_error(spot: Spot) -> None:
-    old, new = as_text(spot["error"].old), as_text(spot["error"].new)
+def _compare_error(diff: FieldDiff) -> None:
+    old, new = as_text(diff["error"].old), as_text(diff["error"].new)
     if new and not old:
-        spot.note("check", f"Broken: {new}", new="fail", alarming=True)
+        diff.note("check", f"Broken: {new}", new="fail", alarming=True)
     elif old and not new:
-        spot.note("check", "Broken → Working", old="fail", new="pass")
+        diff.note("check", "Broken → Working", old="fail", new="pass")
 
 
 def _groups(result: Any) -> dict[str, dict[str, Any]]:

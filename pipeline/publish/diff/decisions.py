@@ -3,11 +3,11 @@
 from datetime import tzinfo
 from typing import Any
 
-from pipeline.publish.diff.spot import Spot, as_dict, as_list, as_text, dig
+from pipeline.publish.diff.field_diff import FieldDiff, as_dict, as_list, as_text, dig
 from reports.decision_wording import ROLLOUT_LABELS, choice_of
 
 
-def compare_decision(report: Spot, zone: tzinfo) -> None:
+def compare_decision(report: FieldDiff, zone: tzinfo) -> None:
     report["monthly_saving_usd"].named("saving per month").figure("usd")
     decisions = report["decisions"].through(_by_file)
     for file in sorted(as_dict(decisions.old).keys() | as_dict(decisions.new).keys()):
@@ -24,7 +24,7 @@ def compare_decision(report: Spot, zone: tzinfo) -> None:
             _compare_one(each, choice)
 
 
-def _compare_one(decision: Spot, choice: str) -> None:
+def _compare_one(decision: FieldDiff, choice: str) -> None:
     if decision["edited"].new and not decision["edited"].old:
         decision.note("decision", f"the file of “{choice}” was edited by hand", 1, new="changed", alarming=True)
     if decision["answer_now"].new and not decision["answer_now"].old:

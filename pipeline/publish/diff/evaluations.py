@@ -3,11 +3,11 @@
 from datetime import tzinfo
 from typing import Any
 
-from pipeline.publish.diff.spot import Spot, as_list, as_text
+from pipeline.publish.diff.field_diff import FieldDiff, as_list, as_text
 from reports.formats import listed
 
 
-def compare_evaluation(report: Spot, zone: tzinfo) -> None:
+def compare_evaluation(report: FieldDiff, zone: tzinfo) -> None:
     for setting in ("score", "better", "margin", "baseline"):
         report[setting].named(setting).wording("definition")
     answer = report["answer"]

@@ -3,7 +3,7 @@
 from datetime import tzinfo
 from typing import Any
 
-from pipeline.publish.diff.spot import Spot, as_dict, as_list, as_text, dig
+from pipeline.publish.diff.field_diff import FieldDiff, as_dict, as_list, as_text, dig
 from reports.formats import listed
 from reports.models.experiment import CARD_ACTION_LABELS, CLARITY_LABELS, in_points
 
@@ -15,7 +15,7 @@ _ANSWER_LABELS = {
 _CLEAR_LABELS = {"yes": "Clear", "no": "Not clear"}
 
 
-def compare_experiment(report: Spot, zone: tzinfo) -> None:
+def compare_experiment(report: FieldDiff, zone: tzinfo) -> None:
     has_actions = report["answer"]["action"].in_both
     if has_actions:
         report["answer"].through(_recommendation).named("recommendation").wording("answer")
@@ -43,7 +43,7 @@ def compare_experiment(report: Spot, zone: tzinfo) -> None:
         _compare_pair(pair.named(names), labels)
 
 
-def _label(metrics: Spot, key: str) -> str:
+def _label(metrics: FieldDiff, key: str) -> str:
     whole = as_text(metrics[key]["part_of"].new)
     return ": ".join(metrics[part].label(part) for part in (whole, key) if part)
 
@@ -57,7 +57,7 @@ def _pairs(report: Any) -> dict[str, Any]:
     return by_names
 
 
-def _compare_pair(pair: Spot, labels: dict[str, str]) -> None:
+def _compare_pair(pair: FieldDiff, labels: dict[str, str]) -> None:
     answer = pair["answer"]
     answer["cheaper"].named("cheaper per merged card").wording("answer", blank="neither")
     if answer["cheaper"].old == answer["cheaper"].new:

@@ -3,7 +3,7 @@
 from datetime import datetime, tzinfo
 from typing import Any
 
-from pipeline.publish.diff.spot import MISSING, Spot, as_dict, as_list, as_text, dig, in_words
+from pipeline.publish.diff.field_diff import MISSING, FieldDiff, as_dict, as_list, as_text, dig, in_words
 from reports import formats
 from reports.labels import ACTION_LABELS, CHECK_LABELS, SAFETY_LABELS, VERDICT_LABELS
 from reports.models.base import Unit
@@ -24,7 +24,7 @@ _RUN_FIGURES: dict[str, tuple[str, Unit]] = {
 }
 
 
-def compare_feature(report: Spot, zone: tzinfo) -> None:
+def compare_feature(report: FieldDiff, zone: tzinfo) -> None:
     for setting, label in _SETTINGS.items():
         report[setting].named(label).wording("definition")
     metrics = report.through(_defined_metrics)
@@ -43,7 +43,7 @@ def compare_feature(report: Spot, zone: tzinfo) -> None:
     def by_start(entries: Any) -> dict[str, Any]:
         return {"" if unrouted else as_text(dig(each, "start")): each for each in as_list(entries)}
 
-    def newest_first(entries: Spot, noun: str) -> list[Spot]:
+    def newest_first(entries: FieldDiff, noun: str) -> list[FieldDiff]:
         named = [each if unrouted else each.named(f"{noun} {_since(start, zone)}") for start, each in entries.entries()]
         return named[::-1]
 
@@ -69,7 +69,7 @@ def _defined_metrics(report: Any) -> dict[str, Any]:
     return metrics
 
 
-def _compare_results(test: Spot) -> None:
+def _compare_results(test: FieldDiff) -> None:
     test["baseline"].named("baseline").wording("definition")
     test["users"].membership("variant")
     for variant, users in test["users"].entries():
@@ -90,7 +90,7 @@ def _compare_results(test: Spot) -> None:
             advice["action"].named(variant).state("recommendation", ACTION_LABELS, announce=True)
 
 
-def _compare_metric(metric: Spot, old_baseline: str, new_baseline: str, *, announce: bool) -> None:
+def _compare_metric(metric: FieldDiff, old_baseline: str, new_baseline: str, *, announce: bool) -> None:
     metric["cap"].named("cap").figure(metric.unit, minor=True, null="none")
     for variant, figures in metric["variants"].entries():
         figures["value"].named(variant).figure(metric.unit)
@@ -122,7 +122,7 @@ def _against(metric: Any, default: str, baseline: str) -> dict[str, Any]:
     return {default: {"verdict": _MIRRORED.get(verdict, verdict)}} | as_dict(dig(metric, "other_baselines", baseline))
 
 
-def _compare_monitoring(monitoring: Spot, monitored_only: dict[str, Spot]) -> None:
+def _compare_monitoring(monitoring: FieldDiff, monitored_only: dict[str, FieldDiff]) -> None:
     for variant, figures in monitoring.entries():
         figures = figures.named(variant)
         for key, metric in monitored_only.items():

@@ -10,7 +10,7 @@ from pkgutil import resolve_name
 from typing import Any
 
 from pipeline.errors import UserError
-from pipeline.publish.diff.spot import MISSING, RankedChange, Spot, as_text, dig
+from pipeline.publish.diff.field_diff import MISSING, FieldDiff, RankedChange, as_text, dig
 from pipeline.publish.files import SiteFile, SiteFiles, is_report, report_folders
 from pipeline.publish.provenance import Provenance, causes_between
 from pipeline.publish.snapshots import Archive, Snapshot
@@ -96,7 +96,7 @@ def _compare_folder(
     """Returns one report's changes, and the time of its newest row."""
     old_report, new_report = (_read(side, paths.report_of(folder)) for side in (old, new))
     name = as_text(dig(new_report, "name")) or as_text(dig(old_report, "name")) or folder
-    report = Spot(old_report, new_report, name, paths.page_of(folder), [])
+    report = FieldDiff(old_report, new_report, name, paths.page_of(folder), [])
     kind = kind_at(folder)
     found = _compare(report, kind, zone) if kind and old_report != new_report else []
     try:
@@ -105,7 +105,7 @@ def _compare_folder(
         return found, None
 
 
-def _compare(report: Spot, kind: ReportKind, zone: tzinfo) -> list[RankedChange]:
+def _compare(report: FieldDiff, kind: ReportKind, zone: tzinfo) -> list[RankedChange]:
     compare = resolve_name(f"pipeline.publish.diff.{kind.folder}:compare_{kind.name}")
     if report.old is MISSING:
         report.note("report", f"{kind.noun} added", new="added")

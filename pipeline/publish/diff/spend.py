@@ -6,14 +6,14 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from pipeline.publish.diff.spot import Spot, as_list, as_text, dig
+from pipeline.publish.diff.field_diff import FieldDiff, as_list, as_text, dig
 from reports.models.spend import RECENT_DAYS, DetectedChange
 from reports.spend_wording import in_brief
 
 _SAME_DAYS = 3  # a change's day may move a little as more days come in
 
 
-def compare_spend(report: Spot, zone: tzinfo) -> None:
+def compare_spend(report: FieldDiff, zone: tzinfo) -> None:
     report["total_usd"].named("all time").figure("usd", minor=True)
     report["month"]["projected_usd"].named("projection for the month").figure("usd", minor=True)
     for days, window in report["windows"].through(_by_days).entries():

@@ -18,7 +18,7 @@ from pipeline.traffic.inference.wording import name_of_column
 from pipeline.traffic.sufficient import SufficientStatistics
 from reports.formats import change, count, number, percent
 from reports.labels import named
-from reports.models.results import Figure
+from reports.models.results import VariantValue
 
 _NOTABLE_CAP = 0.05  # the share of a value that the cap must remove to be worth a word
 _NOTABLE_MOVE = 0.1  # of a denominator
@@ -44,7 +44,9 @@ def cautions_on(
     return [caution for caution in found if caution]
 
 
-def cap_hides_spend(spec: MetricSpec, variant: Side | Figure, baseline: Side | Figure, margin: float = 0) -> bool:
+def cap_hides_spend(
+    spec: MetricSpec, variant: Side | VariantValue, baseline: Side | VariantValue, margin: float = 0
+) -> bool:
     """Whether a metric of cost or tokens is worse by more than `margin` only without its cap. The bill has no cap."""
     if not set(spec.summed) - {"latency_ms"}:
         return False

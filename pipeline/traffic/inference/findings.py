@@ -8,14 +8,14 @@ from pipeline.traffic.inference.outlook import extent
 from pipeline.traffic.inference.pairs import Pair
 from pipeline.traffic.inference.specs import MetricSpec
 from reports import formats
-from reports.models.results import Comparison, Figure, Results, Segment
+from reports.models.results import Comparison, Results, Segment, VariantValue
 
 
 @dataclass(frozen=True)
 class Finding:
     spec: MetricSpec
     result: Comparison
-    baseline: Figure
+    baseline: VariantValue
     segment: Segment | None = None
 
     @property
@@ -126,7 +126,7 @@ class Findings:
         return [each for each in within if _counts_in_a_segment(each)]
 
     def _in(
-        self, spec: MetricSpec, table: dict[str, Comparison | Figure], segment: Segment | None = None
+        self, spec: MetricSpec, table: dict[str, Comparison | VariantValue], segment: Segment | None = None
     ) -> list[Finding]:
         own = table[self.pair.variant]
         return [Finding(spec, own, table[self.pair.baseline], segment)] if isinstance(own, Comparison) else []

@@ -17,7 +17,7 @@ from pipeline.traffic.inference.scores import ScoredShares, add_labels_needed, j
 from pipeline.traffic.inference.specs import MetricSpec
 from pipeline.traffic.inference.verdicts import compare, why_not_measured
 from pipeline.traffic.sufficient import MetricStatistics, SufficientStatistics
-from reports.models.results import Band, Comparison, Figure, Graph, MetricResult
+from reports.models.results import Band, Comparison, Graph, MetricResult, VariantValue
 
 MetricData = MetricStatistics | GroupedHistogram
 
@@ -29,11 +29,11 @@ class ComparedMetric:
     estimates: Estimates
     results: dict[Pair, Comparison]
 
-    def table(self, baseline: str | None) -> dict[str, Comparison | Figure]:
+    def table(self, baseline: str | None) -> dict[str, Comparison | VariantValue]:
         """The baseline, and any variant that is not routed, have only their value."""
         return {
             name: self.results.get(Pair(name, baseline or ""))
-            or Figure(value=side.value, uncapped_value=side.uncapped_value)
+            or VariantValue(value=side.value, uncapped_value=side.uncapped_value)
             for name, side in self.sides.items()
         }
 

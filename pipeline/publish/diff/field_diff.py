@@ -55,7 +55,7 @@ class RankedChange:
 
 
 @dataclass(frozen=True)
-class Spot:
+class FieldDiff:
     old: Any
     new: Any
     report: str
@@ -63,16 +63,16 @@ class Spot:
     found: list[RankedChange]  # shared by all the spots of a report
     subject: tuple[str, ...] = ()
 
-    def __getitem__(self, key: str) -> "Spot":
+    def __getitem__(self, key: str) -> "FieldDiff":
         return self.at(dig(self.old, key), dig(self.new, key))
 
-    def at(self, old: Any, new: Any) -> "Spot":
+    def at(self, old: Any, new: Any) -> "FieldDiff":
         return replace(self, old=old, new=new)
 
-    def through(self, reshape: Callable[[Any], Any]) -> "Spot":
+    def through(self, reshape: Callable[[Any], Any]) -> "FieldDiff":
         return self.at(*(side if side is MISSING else reshape(side) for side in (self.old, self.new)))
 
-    def named(self, name: str) -> "Spot":
+    def named(self, name: str) -> "FieldDiff":
         return replace(self, subject=(*self.subject, name))
 
     @property
@@ -87,7 +87,7 @@ class Spot:
     def label(self, key: str, field: str = "label") -> str:
         return as_text(dig(self.new, field)) or key
 
-    def entries(self) -> Iterator[tuple[str, "Spot"]]:
+    def entries(self) -> Iterator[tuple[str, "FieldDiff"]]:
         """Yields each entry of the new report, paired with the old one of the same key."""
         return ((key, self[key]) for key in as_dict(self.new))
 
