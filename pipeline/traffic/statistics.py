@@ -99,6 +99,7 @@ def sufficient_statistics(scan: Scan, circumstances: Circumstances, sums: pl.Dat
         unit_inferred=plan.unit != plan.feature.unit,
         people=census.people if plan.unit == "account" else None,
         percentiles={key: histogram(total.name) for key, total in metrics.percentiles.items()},
+        waiting={key: each.waiting for key, each in found.metrics["waiting"].items() if each.waiting is not None},
         latency=histogram(LATENCIES.name),
         by_age=census.by_age,
         scored=found.metrics["scored"],

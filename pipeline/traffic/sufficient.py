@@ -94,6 +94,7 @@ class SufficientStatistics:
     unit_inferred: bool = False  # the log, not the project file, showed that accounts were assigned
     people: Ints | None = None  # (variants,): users, where the unit is the account
     percentiles: dict[str, GroupedHistogram] = field(default_factory=dict)  # by metric
+    waiting: dict[str, Ints] = field(default_factory=dict)  # by percentile with a window, as in MetricStatistics
     latency: GroupedHistogram | None = None  # of successful requests
     # The primary metric's numerator per user, up to each of AGES and then in all. The axes are the step of entry,
     # the variant, and how many of AGES the user has completed.

@@ -125,6 +125,8 @@ def last_look_metrics(plan: ScanPlan, metrics: MetricSet) -> dict[str, dict[str,
         "unknown": metrics.unknown,
         "ramp": {"came_back": RETURNING} if plan.is_ramp else {},
         "moved": {key: UnitMetric(((total, 1),)) for key, total in metrics.moved.items() if plan.is_ramp},
+        # A histogram does not know its units, so any total with the same window counts those who are waiting.
+        "waiting": {key: UnitMetric(((metrics.moved[key], 1),)) for key in metrics.percentiles if key in metrics.moved},
     }
 
 

@@ -42,7 +42,8 @@ def compare_metric(comparisons: Comparisons, spec: MetricSpec, data: MetricData)
     stats, estimates = comparisons.stats, estimates_of(comparisons, spec, data)
     is_unknown = np.array([_is_unknown(stats, spec, name) for name in stats.variants], bool)
     values = np.where(is_unknown[:, None], np.nan, estimates.values)
-    uncapped, waiting, lowest = values[:, -1], np.zeros(len(values), np.int64), np.zeros(len(values))
+    uncapped, lowest = values[:, -1], np.zeros(len(values))
+    waiting = ({} if spec.built_in else stats.waiting).get(spec.key, np.zeros(len(values), np.int64))
     if isinstance(data, MetricStatistics):
         waiting = waiting if data.waiting is None else data.waiting
         if not spec.is_calibrated:
@@ -85,12 +86,12 @@ def metric_result(
         result.scored_share = scored.shares
         for pair, finding in scored.uneven.items():
             compared.results[pair].cautions.append(f"{finding} The scored requests may be no fair sample.")
+    if spec.settings and spec.settings.within:
+        result.waiting = {name: side.waiting for name, side in compared.sides.items()}
     if isinstance(data, GroupedHistogram) or spec.built_in:
         return result
     result.cap, result.denominator_cap, result.floor = data.cap, data.denominator_cap, data.floor
     result.capped_users, result.graph = data.capped_users, _graph(comparisons, compared)
-    if data.waiting is not None:
-        result.waiting = {name: side.waiting for name, side in compared.sides.items()}
     if spec.is_calibrated:
         result.judge = judge_agreement(stats.variants, data)
         add_labels_needed(comparisons, data, compared.estimates, compared.results)

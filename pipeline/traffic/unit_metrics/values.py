@@ -42,7 +42,7 @@ class UnitMetrics:
         sums = {total.name: totals.of(total, size).take(rows) for total in metrics.totals}
         if plan.is_ramp:
             sums[CAME_BACK.name] = exposures.step.take(exposures.newest.take(unit)) > step
-            sums |= {total.name: _has_moved(exposures, total).take(rows) for total in metrics.moved.values()}
+        sums |= {total.name: _has_moved(exposures, total).take(rows) for total in metrics.moved.values()}
         earlier = {}
         if history:
             places = np.empty(len(exposures.users), np.intp)

@@ -44,7 +44,9 @@ def test_later_is_not_less(report, rng):
 
 def test_a_window_counts_only_users_who_have_had_all_of_it(report, rng):
     tables = payments(rng, (0.4, 0.32), (0.5, 0.05), 6)
-    test = report({"paid": {"conversion": "paid", "within": "3d"}}, **tables).latest
+    slow = {"value": "p95(call.latency_ms)", "within": "3d"}
+    test = report({"paid": {"conversion": "paid", "within": "3d"}, "slow": slow}, **tables).latest
+    assert test.metrics["slow"].waiting == test.metrics["paid"].waiting
     assert covers(result(test, "paid"), -0.2)
     assert sum(test.metrics["paid"].waiting.values()) == pytest.approx(4000, abs=200)
     assert test.metrics["paid"].definition.endswith("within 3 days of exposure.")
