@@ -3,6 +3,9 @@
 from collections.abc import Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager
+from importlib import import_module
+
+import polars as pl
 
 from pipeline.config.project import Project
 from pipeline.errors import UserError, missing_extra
@@ -13,8 +16,6 @@ MOST_THREADS = 8
 
 def cores(most: int) -> int:
     """Those that this process may use, which in a container are not the host's. POLARS_MAX_THREADS overrides them."""
-    import polars as pl
-
     return min(pl.thread_pool_size(), most)
 
 
@@ -37,11 +38,11 @@ def _threads() -> Iterator[Executor]:
 @contextmanager
 def _cluster(address: str) -> Iterator[Executor]:
     try:
-        from distributed import Client
+        distributed = import_module("distributed")
     except ImportError:
         raise missing_extra("cluster", "`cluster` in the project file") from None
     try:
-        client = Client(address, set_as_default=False)
+        client = distributed.Client(address, set_as_default=False)
     except OSError:
         raise UserError(f"No Dask scheduler answers at {address}. Start it, or remove `cluster`.") from None
     with client:

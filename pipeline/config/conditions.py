@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 Value = float | str
 # Gives the column that a comparison reads. It must hold numbers if the comparison's values are numbers.
-Columns = Callable[["Comparison"], "pl.Expr"]
+Columns = Callable[["Predicate"], "pl.Expr"]
 
 _OPERATORS = {
     "=": operator.eq,
@@ -26,7 +26,7 @@ _OPERATORS = {
 
 
 @dataclass(frozen=True)
-class Comparison:
+class Predicate:
     """`operator` is a comparator, `in` or `is null`. Text is compared without regard to letter case."""
 
     column: str
@@ -38,10 +38,10 @@ class Comparison:
         return bool(self.values) and not any(isinstance(value, str) for value in self.values)
 
     @property
-    def comparisons(self) -> Iterator["Comparison"]:
+    def comparisons(self) -> Iterator["Predicate"]:
         yield self
 
-    def changed(self, change: Callable[["Comparison"], "Comparison"]) -> "Condition":
+    def changed(self, change: Callable[["Predicate"], "Predicate"]) -> "Condition":
         return change(self)
 
     def expression(self, columns: Columns) -> "pl.Expr":
@@ -69,10 +69,10 @@ class Combination:
     parts: tuple["Condition", ...]
 
     @property
-    def comparisons(self) -> Iterator[Comparison]:
+    def comparisons(self) -> Iterator[Predicate]:
         return (comparison for part in self.parts for comparison in part.comparisons)
 
-    def changed(self, change: Callable[[Comparison], Comparison]) -> "Condition":
+    def changed(self, change: Callable[[Predicate], Predicate]) -> "Condition":
         return replace(self, parts=tuple(part.changed(change) for part in self.parts))
 
     def expression(self, columns: Columns) -> "pl.Expr":
@@ -82,11 +82,11 @@ class Combination:
         return reduce(operator.and_ if self.operator == "and" else operator.or_, parts)
 
     def __str__(self) -> str:
-        parts = [str(part) if isinstance(part, Comparison) else f"({part})" for part in self.parts]
+        parts = [str(part) if isinstance(part, Predicate) else f"({part})" for part in self.parts]
         return f"not {parts[0]}" if self.operator == "not" else f" {self.operator} ".join(parts)
 
 
-Condition = Comparison | Combination
+Condition = Predicate | Combination
 
 
 def as_text(value: Value) -> str:

@@ -8,7 +8,7 @@ from typing import Any
 from lark import Lark, Token, Transformer, UnexpectedInput, v_args
 from lark.exceptions import VisitError
 
-from pipeline.config.conditions import Combination, Comparison, Condition, Value, as_text, column_text, quoted
+from pipeline.config.conditions import Combination, Condition, Predicate, Value, as_text, column_text, quoted
 from pipeline.config.spelling import snake_case
 from pipeline.errors import did_you_mean
 from pipeline.tables import NUMBER, REQUEST_STATUSES, TABLES, TEXT, TOKENS, Table
@@ -158,14 +158,14 @@ class _Builder(Transformer[Token, Any]):
         return Combination("not", (part,))
 
     def comparison(self, column: str, comparator: Token, value: Value) -> Condition:
-        return Comparison(column, {"==": "=", "<>": "!="}.get(comparator, str(comparator)), (value,))
+        return Predicate(column, {"==": "=", "<>": "!="}.get(comparator, str(comparator)), (value,))
 
     def membership(self, column: str, negated: Token | None, *values: Value) -> Condition:
-        found = Comparison(column, "in", values)
+        found = Predicate(column, "in", values)
         return Combination("not", (found,)) if negated else found
 
     def absence(self, column: str, negated: Token | None) -> Condition:
-        found = Comparison(column, "is null")
+        found = Predicate(column, "is null")
         return Combination("not", (found,)) if negated else found
 
     def column(self, name: Token) -> str:
@@ -204,7 +204,7 @@ def _holds_numbers(table: Table, column: str) -> bool:
     return column.startswith(NUMBER) or table.columns.get(column) in _NUMERIC
 
 
-def _stored_comparison(table: Table, comparison: Comparison) -> Comparison:
+def _stored_comparison(table: Table, comparison: Predicate) -> Predicate:
     column = _stored_name(table, comparison.column, is_numeric=comparison.is_numeric)
     if _holds_numbers(table, column):
         if comparison.values and not comparison.is_numeric:
@@ -217,4 +217,4 @@ def _stored_comparison(table: Table, comparison: Comparison) -> Comparison:
         values = tuple(map(snake_case, values))
     if column == "status" and (unknown := [value for value in values if value not in REQUEST_STATUSES]):
         raise ValueError(f"{unknown[0]!r} is no status of a call. They are {', '.join(REQUEST_STATUSES)}")
-    return Comparison(column, comparison.operator, values)
+    return Predicate(column, comparison.operator, values)

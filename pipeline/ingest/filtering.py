@@ -4,7 +4,7 @@ from difflib import get_close_matches
 
 import polars as pl
 
-from pipeline.config.conditions import Comparison
+from pipeline.config.conditions import Predicate
 from pipeline.errors import UserError, did_you_mean
 from pipeline.ingest.batch import Chunk
 from pipeline.ingest.mapping import Mapping, find, spelling
@@ -22,7 +22,7 @@ def wanted_rows(chunk: Chunk, ours: dict[str, pl.Series], mapping: Mapping, nota
     if mapping.condition is None or not chunk.cells.height:
         return None
 
-    def column(comparison: Comparison) -> pl.Expr:
+    def column(comparison: Predicate) -> pl.Expr:
         values = find(chunk.cells, comparison.column)
         values = ours.get(spelling(comparison.column)) if values is None else values
         if values is None:

@@ -9,7 +9,7 @@ import polars as pl
 from pipeline.store.cache import Cache
 from pipeline.traffic.arrays import NO_KEY
 from pipeline.traffic.cache import CacheNamespace, decode, encode
-from pipeline.traffic.daily.blocks import Block, Bucket
+from pipeline.traffic.daily.blocks import Block, UserBucket
 from pipeline.traffic.exposures.rows import UserAccounts, read_blocks
 from pipeline.traffic.feature_logs import FeatureLogs, PeriodLogs
 from pipeline.traffic.plan import UnitKind
@@ -36,7 +36,7 @@ def unit_of_test(logs: FeatureLogs, steps: Sequence[PeriodLogs], entries: CacheN
 
 def accounts_were_assigned(steps: Sequence[Sequence[Block]], calls: Sequence[Block], cache: Cache) -> bool:
     """From the assignments of each step of a test. A long log is judged on a sample of its users."""
-    sample = Bucket(0, 1 + sum(block.rows for blocks in steps for block in blocks) // _SAMPLE_ROWS)
+    sample = UserBucket(0, 1 + sum(block.rows for blocks in steps for block in blocks) // _SAMPLE_ROWS)
     accounts = UserAccounts.read(calls, cache, sample)
     frames = [
         pl.DataFrame({"user": rows["user"], "account": accounts.of(rows)}).with_columns(

@@ -8,15 +8,15 @@ from typing import Literal
 
 import numpy as np
 
-from pipeline.config.conditions import Combination, Comparison, Condition
+from pipeline.config.conditions import Combination, Condition, Predicate
 from pipeline.config.features import Feature, Metric
 from pipeline.config.terms import CALL_COLUMNS, QUANTILES, Term
 from pipeline.tables import ERROR_STATUSES
 from pipeline.traffic.arrays import Array
 from pipeline.traffic.times import Span, length
 
-_NO_STATUS = Comparison("status", "is null")
-_ANSWERED = Combination("or", (Comparison("status", "=", ("ok",)), _NO_STATUS))
+_NO_STATUS = Predicate("status", "is null")
+_ANSWERED = Combination("or", (Predicate("status", "=", ("ok",)), _NO_STATUS))
 
 
 @dataclass(frozen=True)
@@ -93,8 +93,8 @@ def window_of(metric: Metric) -> Span | None:
 
 
 REQUESTS = Total("count")
-ERRORS = Total("count", where=Comparison("status", "in", ERROR_STATUSES))
-FAILURES = Total("count", where=Combination("not", (Comparison("status", "in", ("ok", "cancelled")),)))
+ERRORS = Total("count", where=Predicate("status", "in", ERROR_STATUSES))
+FAILURES = Total("count", where=Combination("not", (Predicate("status", "in", ("ok", "cancelled")),)))
 WITH_STATUS = Total("count", where=Combination("not", (_NO_STATUS,)))
 COST = column_total("sum", "cost_usd")
 LATENCIES = column_total("histogram", "latency_ms")

@@ -12,7 +12,7 @@ from pipeline.store.store import Store
 from pipeline.traffic.accounts import unit_of_test
 from pipeline.traffic.aggregate import DailyAggregates, from_aggregates
 from pipeline.traffic.arrays import Array
-from pipeline.traffic.daily.blocks import Bucket
+from pipeline.traffic.daily.blocks import UserBucket
 from pipeline.traffic.feature_logs import FeatureLogs, ProjectLogs
 from pipeline.traffic.plan import ScanPlan
 from pipeline.traffic.planner import Planner
@@ -39,7 +39,7 @@ def user_values(project: Project, store: Store, feature: str, period: int | None
             )
         plan = replace(_plan(FeatureLogs(logs, feature), period), is_monitored=False)
         with workers(project) as pool:
-            buckets = (Bucket(number, plan.buckets) for number in range(plan.buckets))
+            buckets = (UserBucket(number, plan.buckets) for number in range(plan.buckets))
             tasks = [pool.submit(bucket_values, plan, aggregates.cache, bucket) for bucket in buckets]
             return plan, pl.concat(task.result() for task in tasks)
 
@@ -66,7 +66,7 @@ def _plan(logs: FeatureLogs, period: int | None) -> ScanPlan:
     )
 
 
-def bucket_values(plan: ScanPlan, cache: Cache, bucket: Bucket) -> pl.DataFrame:
+def bucket_values(plan: ScanPlan, cache: Cache, bucket: UserBucket) -> pl.DataFrame:
     assert plan.metrics
     scan = BucketScan(plan, cache, bucket, state := BucketState())
     for number, day in enumerate(plan.days):

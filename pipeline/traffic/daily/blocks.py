@@ -16,7 +16,7 @@ _CHUNK_ROWS = 16_384
 
 
 @dataclass(frozen=True)
-class Bucket:
+class UserBucket:
     """One of `count` equal ranges of user keys."""
 
     number: int
@@ -44,7 +44,7 @@ class Block:
         """For cache keys: an entry's name stands for its rows."""
         return f"{self.entry}@{self.offsets[0]}"
 
-    def read(self, cache: Cache, bucket: Bucket) -> pl.DataFrame | None:
+    def read(self, cache: Cache, bucket: UserBucket) -> pl.DataFrame | None:
         chunks = bucket.slice_of(np.array(self.first_users, np.uint64))
         offsets = self.offsets[max(chunks.start - 1, 0) : chunks.stop + 1]
         if len(offsets) < 2:

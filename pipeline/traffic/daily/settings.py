@@ -4,17 +4,17 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Self
 
-from pipeline.config.conditions import Comparison
+from pipeline.config.conditions import Predicate
 from pipeline.config.project import Project
 from pipeline.costs.prices import PriceList, price_list
 from pipeline.traffic.metrics import BUILT_IN_TOTALS, REQUESTS, Total, column_total, totals_named, totals_of_unknowns
 
 ESTIMATED_COST = column_total("sum", "estimated_usd")
-RETRIED = Total("count", where=Comparison("retries", ">", (0.0,)))
+RETRIED = Total("count", where=Predicate("retries", ">", (0.0,)))
 WITH_RETRIES = column_total("known", "retries")
-WITHOUT_ACCOUNT = Total("count", where=Comparison("account_key", "is null"))
+WITHOUT_ACCOUNT = Total("count", where=Predicate("account_key", "is null"))
 EVENT_SUM, EVENT_VALUED = Total("sum", column="value"), Total("known", column="value")
-EVENT_NON_POSITIVE = Total("count", where=Comparison("value", "<=", (0.0,)))
+EVENT_NON_POSITIVE = Total("count", where=Predicate("value", "<=", (0.0,)))
 
 _ALWAYS_SUMMED = (REQUESTS, ESTIMATED_COST, RETRIED, WITH_RETRIES)
 

@@ -8,7 +8,7 @@ import polars as pl
 
 from pipeline.store.cache import Cache
 from pipeline.traffic.arrays import NO_KEY, NO_ROW, Array, grown
-from pipeline.traffic.daily.blocks import Block, Bucket
+from pipeline.traffic.daily.blocks import Block, UserBucket
 from pipeline.traffic.exposures.key_index import KeyIndex
 from pipeline.traffic.exposures.observations import Exposures
 from pipeline.traffic.metrics import REQUESTS, Total
@@ -82,7 +82,7 @@ class Rows:
         return ((name, own) for name, own in zip(labels, np.split(order, ends), strict=False) if len(own))
 
 
-def read_blocks(blocks: Sequence[Block | None], cache: Cache, bucket: Bucket) -> list[Rows]:
+def read_blocks(blocks: Sequence[Block | None], cache: Cache, bucket: UserBucket) -> list[Rows]:
     frames = ((block, block.read(cache, bucket)) for block in blocks if block)
     return [Rows(block, frame) for block, frame in frames if frame is not None]
 
@@ -95,7 +95,7 @@ class UserAccounts:
     accounts: Array  # one longer than `users`: the last is NO_KEY, and is where NO_ROW points
 
     @classmethod
-    def read(cls, calls: Sequence[Block], cache: Cache, bucket: Bucket) -> "UserAccounts":
+    def read(cls, calls: Sequence[Block], cache: Cache, bucket: UserBucket) -> "UserAccounts":
         users, accounts = KeyIndex(), np.empty(0, np.uint64)
         for rows in (each for block in reversed(calls) for each in read_blocks([block], cache, bucket)):
             known = rows.where((rows.keys("account") != NO_KEY) & (rows["user"] != NO_KEY))

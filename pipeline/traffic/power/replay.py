@@ -11,7 +11,7 @@ from pipeline.stats.estimates import estimate
 from pipeline.stats.percentiles import distributions
 from pipeline.stats.quantiles import GROUPS, GroupedHistogram
 from pipeline.traffic.aggregates.metric import MetricAggregate, count_units, merged_metric
-from pipeline.traffic.daily.blocks import Bucket
+from pipeline.traffic.daily.blocks import UserBucket
 from pipeline.traffic.feature_logs import FeatureLogs
 from pipeline.traffic.metrics import MetricSet, UnitMetric
 from pipeline.traffic.plan import ScanPlan
@@ -79,7 +79,7 @@ def _of_one_metric(plan: ScanPlan, key: str) -> ScanPlan:
 def _of_sample(logs: FeatureLogs, plan: ScanPlan, key: str, looks: dict[int, float], parts: int) -> list[Horizon]:
     """Of one of so many `parts` of all users, or of more if few of those did what the metric counts."""
     while True:
-        found = list(_horizons(logs, plan, key, looks, Bucket(0, parts)))
+        found = list(_horizons(logs, plan, key, looks, UserBucket(0, parts)))
         senders = found[-1].senders_seen if found else 0
         if parts == 1 or senders >= _SAMPLE_SENDERS:
             return [replace(each, users=each.users * parts) for each in found]
@@ -87,7 +87,7 @@ def _of_sample(logs: FeatureLogs, plan: ScanPlan, key: str, looks: dict[int, flo
 
 
 def _horizons(
-    logs: FeatureLogs, plan: ScanPlan, key: str, looks: dict[int, float], bucket: Bucket
+    logs: FeatureLogs, plan: ScanPlan, key: str, looks: dict[int, float], bucket: UserBucket
 ) -> Iterator[Horizon]:
     """`looks` gives, for each time at which to look, for how many days users have been taken in."""
     assert plan.metrics

@@ -8,7 +8,7 @@ import polars as pl
 
 from pipeline.store.cache import Cache
 from pipeline.traffic.arrays import NO_KEY, NO_ROW, Array
-from pipeline.traffic.daily.blocks import Bucket
+from pipeline.traffic.daily.blocks import UserBucket
 from pipeline.traffic.daily.request_tables import HourlyTables, RequestTables, request_tables
 from pipeline.traffic.daily.settings import WITHOUT_ACCOUNT
 from pipeline.traffic.exposures.observations import ANY_VARIANT, Assignments, Attribution, Exposures
@@ -37,7 +37,7 @@ class BucketState:
 
 
 class BucketScan:
-    def __init__(self, plan: ScanPlan, cache: Cache, bucket: Bucket, state: BucketState) -> None:
+    def __init__(self, plan: ScanPlan, cache: Cache, bucket: UserBucket, state: BucketState) -> None:
         self._plan, self._cache, self._bucket, self.state = plan, cache, bucket, state
         self._exposures, self._accounts = state.exposures, UserAccounts.read(plan.account_sources, cache, bucket)
 

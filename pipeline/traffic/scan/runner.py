@@ -11,7 +11,7 @@ from pipeline.traffic.aggregates.breakdowns import DECLARED, Statistics, broken_
 from pipeline.traffic.aggregates.looks import Census, LastLookAggregate, LookAggregate, Looks, merged_last_look
 from pipeline.traffic.arrays import Array
 from pipeline.traffic.cache import CacheNamespace, decode, encode
-from pipeline.traffic.daily.blocks import Bucket
+from pipeline.traffic.daily.blocks import UserBucket
 from pipeline.traffic.daily.request_tables import HourlyTables, RequestTables
 from pipeline.traffic.plan import ScanPlan
 from pipeline.traffic.scan.activity import Activity, EventCounts
@@ -81,7 +81,9 @@ class Scan:
         keys = _keys(plan)
         self.entry = entries.entry("scan", keys[-1], plan.segments, plan.pairs.tolist())
         self._cached = _cache_plan(plan, keys, entries)
-        buckets = [] if entries.holds(self.entry) else [Bucket(number, plan.buckets) for number in range(plan.buckets)]
+        buckets = (
+            [] if entries.holds(self.entry) else [UserBucket(number, plan.buckets) for number in range(plan.buckets)]
+        )
         self._tasks = [pool.submit(scan_bucket, plan, self._cached, days, self._cache, bucket) for bucket in buckets]
 
     @cached_property
@@ -133,7 +135,7 @@ class Scan:
         return ScanAggregates(joined.units, whole, segments, census)
 
 
-def scan_bucket(plan: ScanPlan, cached: CachePlan, days: Cache, cache: Cache, bucket: Bucket) -> BucketResult:
+def scan_bucket(plan: ScanPlan, cached: CachePlan, days: Cache, cache: Cache, bucket: UserBucket) -> BucketResult:
     """`days` is the cache of daily aggregates."""
     start, history, metrics = (
         cached.resume.days if cached.resume else 0,
@@ -161,7 +163,7 @@ def scan_bucket(plan: ScanPlan, cached: CachePlan, days: Cache, cache: Cache, bu
     return BucketResult(looks, settled, last_look, state.counter.activity, state.events, state.tables, state.hourly)
 
 
-def _history(plan: ScanPlan, cached: CachePlan, days: Cache, cache: Cache, bucket: Bucket) -> History | None:
+def _history(plan: ScanPlan, cached: CachePlan, days: Cache, cache: Cache, bucket: UserBucket) -> History | None:
     if not plan.history or not plan.metrics:
         return None
     if cached.has_history:

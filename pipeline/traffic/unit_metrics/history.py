@@ -9,7 +9,7 @@ import numpy as np
 from pipeline.stats.capping import CAP_QUANTILE
 from pipeline.store.cache import Cache
 from pipeline.traffic.arrays import Array, grown
-from pipeline.traffic.daily.blocks import Bucket
+from pipeline.traffic.daily.blocks import UserBucket
 from pipeline.traffic.exposures.key_index import KeyIndex
 from pipeline.traffic.exposures.rows import Attributed, own_events, read_blocks
 from pipeline.traffic.metrics import Total
@@ -24,7 +24,7 @@ class History:
     totals: dict[str, Array]  # one entry longer than `users`: the last is zero, and is where NO_ROW points
 
     @classmethod
-    def read(cls, plan: ScanPlan, wanted: Sequence[Total], cache: Cache, bucket: Bucket) -> Self:
+    def read(cls, plan: ScanPlan, wanted: Sequence[Total], cache: Cache, bucket: UserBucket) -> Self:
         users, totals = KeyIndex(), {total.name: new_totals(total) for total in wanted}
 
         def add(event: str | None, rows: Attributed) -> None:
