@@ -16,5 +16,7 @@ def _stop_with_parent() -> None:
 
 
 if __name__ == "__main__":
+    # Dagster handles SIGTERM as it finds SIGINT handled, and a shell starts a background job with SIGINT ignored.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     Thread(target=_stop_with_parent, daemon=True).start()
     runpy.run_module("dagster", run_name="__main__")

@@ -35,7 +35,12 @@ def daemon(tmp_path):
     environment = os.environ | {"DAGSTER_HOME": str(home), "SHOP": str(tmp_path)}
 
     def start():
-        started.append(subprocess.Popen(command, cwd=home, env=environment, stdin=subprocess.PIPE))
+        # It is started as a shell starts a background job, which must not keep it from stopping.
+        started.append(
+            subprocess.Popen(
+                ["sh", "-c", 'trap "" INT; exec "$@"', "sh", *command], cwd=home, env=environment, stdin=subprocess.PIPE
+            )
+        )
         until(lambda: "readable" in str(ask(port, CHECKS)))
         return port, instance
 
@@ -43,7 +48,7 @@ def daemon(tmp_path):
     with dg.DagsterInstance.from_config(str(home)) as instance:
         yield start
     for process in started:
-        process.communicate()
+        process.communicate(timeout=180)
 
 
 @pytest.mark.slow
