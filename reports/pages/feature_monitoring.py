@@ -21,6 +21,8 @@ NO_NODE = "No node"
 _RECENT = timedelta(days=14)
 _THIN = 0.25  # of the usual number of requests
 
+_MOST_INLINE_POINTS = 1000  # in each chart
+
 
 class MonitoringTab:
     def __init__(self, report: FeatureReport, places: dict[str, int], zone: tzinfo) -> None:
@@ -40,6 +42,12 @@ class MonitoringTab:
             if basis.kind in ("metric", "event") and not basis.same_as
         }
         self._report = report
+
+    @property
+    def is_light(self) -> bool:
+        """Whether the current period may be in the page itself. A heavy one loads when its tab is opened."""
+        view = self.views[self.current]
+        return len(view.trend.times) * len(view.variants) <= _MOST_INLINE_POINTS
 
     @property
     def earlier_spikes(self) -> list[ErrorSpike]:

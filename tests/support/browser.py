@@ -82,6 +82,7 @@ def settle(page):
 
 def downloaded(page, title):
     """The rows of the CSV of the table or chart with this title."""
+    page.wait_for_timeout(120)  # Chromium drops any download past the tenth in a second.
     with page.expect_download() as download:
         page.get_by_label(f"CSV of {title}", exact=True).locator("visible=true").click()
     return list(csv.reader(io.StringIO(download.value.path().read_text("utf-8-sig"), newline="")))

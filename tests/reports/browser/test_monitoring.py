@@ -70,6 +70,17 @@ def test_an_outage_just_before_the_current_period_is_still_found(tab, after_a_ne
     expect(tab.locator("tr.group .chip")).to_contain_text("12 Mar 2024")
 
 
+def test_a_heavy_period_loads_when_its_tab_is_opened(tab, tmp_path, monkeypatch):
+    monkeypatch.setattr("reports.pages.feature_monitoring._MOST_INLINE_POINTS", 0)
+    with served(published(outage_project(tmp_path))) as root:
+        visit(tab, f"{root}/features/chat/index.html")
+        expect(tab.locator("#monitoring .figure")).to_have_count(0)
+        visit(tab, f"{root}/{PAGE}")
+        expect(chart(tab, "Error rate by node")).to_be_visible()
+        untick(tab, "small")
+        assert "small" not in downloaded(tab, "Error rate by variant")[0]
+
+
 def test_errors_cost_and_latency_each_have_charts_by_variant_and_node_in_their_own_section(page):
     for section, figure in (("Errors", "Error rate"), ("Cost", "Cost per request"), ("Latency", "Mean latency")):
         charts = page.locator("#monitoring .stack:has(> .section-head)", has=page.get_by_role("heading", name=section))
