@@ -67,8 +67,9 @@ def _node(value: Any, with_defaults: Any, old: Node | None) -> Node:
     if not isinstance(value, str):
         return ScalarNode(_TAG + ("null" if value is None else "int"), "" if value is None else str(value), mark)
     style = old.style if isinstance(old, ScalarNode) else None
-    # Our reader takes these words in any case, which the writer would not foresee.
-    needs_quotes = not value.isprintable() or value.lower() in ("true", "false", "null")
+    # Our reader takes these words in any case, and stumbles on these signs, which the writer would not foresee.
+    is_special = value.lower() in ("true", "false", "null") or re.search(r"^[:?]|:\?", value)
+    needs_quotes = not value.isprintable() or (is_special and not style)
     is_block = style in ("|", ">") and value.replace("\n", "").isprintable()
     return ScalarNode(f"{_TAG}str", value, mark, style='"' if needs_quotes and not is_block else style)
 

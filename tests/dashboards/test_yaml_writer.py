@@ -1,5 +1,5 @@
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from pipeline.config.yaml_text import parse_yaml
@@ -29,7 +29,7 @@ FIRST = """\
     # sort: measure_descending
 """
 SECOND = """\
-  # The second is for Bo.
+  # The second is for the board.
   - {title: Second, measures: [success:mean]}  # short
 """
 END = "# The end.\n"
@@ -75,6 +75,7 @@ TEXTS = st.text(" #:-'\"\n\tax1,[]|>é", max_size=8) | st.sampled_from(["null", 
 
 @settings(max_examples=60, deadline=None, derandomize=True, database=None)
 @given(TEXTS, TEXTS, st.lists(TEXTS, max_size=2))
+@example("", ":1", ["?", "a:?"])
 def test_whatever_is_saved_reads_back_and_no_comment_is_lost(description, title, scenarios):
     def edit(content):
         content["description"], content["charts"][1]["title"] = description, title

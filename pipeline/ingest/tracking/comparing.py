@@ -92,7 +92,10 @@ def replaced_lines(old: pl.DataFrame, new: pl.DataFrame, *, same_path: bool, is_
     if _is_by_chance(stated, new, same_path=same_path, is_coarse=_are_coarse(old, new)):
         return old["line"].clear()
     # The next log may deliver some rows of the last again. It is mostly later rows, and lacks most of the others.
-    is_next = 2 * len(matched) <= len(stated) and 2 * len(new.filter(_ends(old["time"])[1] < _TIME)) > len(new)
+    # One missing row is no such sign: it was deleted.
+    is_next = len(stated) - len(matched) >= max(len(matched), 2) and 2 * len(
+        new.filter(_ends(old["time"])[1] < _TIME)
+    ) > len(new)
     leaves_out = is_later and not is_next
     return old.filter(_MATCHED | ((in_stretch | _has_moved(old, new)) & leaves_out))["line"]
 
