@@ -83,7 +83,10 @@ class Catalog:
             if not connection.execute(schema.state.update().filter_by(**key).values(value=value)).rowcount:
                 connection.execute(schema.state.insert().values(**key, value=value))
 
-        self.write(replace)
+        try:
+            self.write(replace)
+        except sa.exc.IntegrityError:  # Another run inserted it first, so there is a row to update.
+            self.write(replace)
 
     def copy_from(self, other: "Catalog") -> None:
         """Replace all that this catalog knows of the store with what the other knows."""
