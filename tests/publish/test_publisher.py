@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 
@@ -44,7 +45,10 @@ def test_the_same_runs_give_the_same_site_anywhere(tmp_path):
     for project in (one, other):
         for users in (1, 2):
             publish_site(project, small_site({"chat": users}))
-    assert contents(one) == contents(other)
+    sites = [contents(project) for project in (one, other)]
+    # Only the time of each update may differ.
+    timeless = [site | {HISTORY: re.sub(rb'"published_at": "[^"]*"', b"", site[HISTORY])} for site in sites]
+    assert timeless[0] == timeless[1]
 
 
 @pytest.mark.parametrize(("reports", "rows"), [({}, 10), ({"chat": 0}, 0)])
