@@ -7,12 +7,12 @@ from typing import Self
 
 import polars as pl
 
-from pipeline.tables import TABLES, TOKENS
+from pipeline.tables import TABLES, USAGE
 
 BOARD_TABLES = ("runs", "usage", "cards", "card_events", "pins", "routing")
 _RUN_COLUMNS = [
     *("run_id", "time", "status", "started", "card_id", "column", "experiment", "variant", "switched_from"),
-    *("model", "provider", "cost_usd", *TOKENS, "cache_write_1h_tokens"),
+    *("model", "provider", *USAGE),
 ]
 
 

@@ -199,10 +199,6 @@ class Feature(Described):
         return {key: metric for key, metric in self.metrics.items() if metric.quantile}
 
     @property
-    def percentile_terms(self) -> list[Term]:
-        return [term for metric in self.metrics.values() for term in metric.terms if term.aggregate in QUANTILES]
-
-    @property
     def primary(self) -> str | None:
         marked = [key for key, metric in self.metrics.items() if metric.primary]
         others = [key for key, metric in (self.judged | self.percentiles).items() if not metric.guardrail]

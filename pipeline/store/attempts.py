@@ -3,11 +3,10 @@
 import polars as pl
 
 from pipeline.store.repeats import REQUEST
-from pipeline.tables import NUMBER, TEXT, TOKENS
+from pipeline.tables import NUMBER, TEXT, USAGE
 
 NEEDED = ("time", "attempt", "status", "retries", "latency_ms")
 FAILED_USD = "failed_usd"  # what the attempts that did not succeed cost
-_SPENT = ("cost_usd", *TOKENS, "cache_write_1h_tokens")
 _OF_THE_ANSWER = ("status", "model", "provider", "service_tier")
 
 
@@ -24,7 +23,7 @@ def merge_attempts(rows: pl.DataFrame) -> pl.DataFrame:
     }
     for name in rows.columns:
         column = pl.col(name)
-        if name in _SPENT:  # a failure with no figure spent nothing, but a success with none leaves the sum unknown
+        if name in USAGE:  # a failure with no figure spent nothing, but a success with none leaves the sum unknown
             merged[name] = pl.when(column.is_not_null().any() & (column.is_not_null() | failed).all()).then(
                 column.sum()
             )
