@@ -1,6 +1,7 @@
 """The words and tones of verdicts, guardrails, recommendations and checks."""
 
 from reports.models.experiment import Clarity
+from reports.models.feature import BaselineSource
 from reports.models.results import Action, CheckStatus, Safety, Verdict
 from reports.summary import Tone
 
@@ -33,6 +34,13 @@ CHECK_LABELS: dict[CheckStatus, str] = {
     "pending": "Pending",
     "pass": "Passed",
     "skipped": "Skipped",
+}
+# Why a variant is the baseline, where neither `routing` nor the project file says so.
+BASELINE_REASONS: dict[BaselineSource, str] = {
+    "earlier": "since it was in use before the test",
+    "name": "going by its name",
+    "weight": "since it began with the most traffic",
+    "nothing": "only as the first by name",
 }
 
 _TONED: dict[Tone, tuple[Verdict | Safety | Action | CheckStatus | Clarity, ...]] = {

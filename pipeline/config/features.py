@@ -38,6 +38,7 @@ def _duration(value: object) -> object:
 
 Duration = Annotated[timedelta, Field(le=timedelta(days=366)), BeforeValidator(_duration, str)]
 Fraction = Annotated[float, Field(gt=0, allow_inf_nan=False), BeforeValidator(_fraction, float | str)]
+Days = Annotated[int, Field(gt=0, le=366)]
 Weight = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 Weights = Annotated[
     dict[str, Weight], Field(min_length=1), BeforeValidator(_weights, str | list[str] | dict[str, float])
@@ -160,13 +161,16 @@ class Feature(Described):
     unit: Annotated[Literal["user", "account", "run", "request"], _WORD] = "user"
     """What the gateway or flag tool keeps on one variant."""
     baseline: str | None = None
-    """The variant to compare with, where no routing marks an `origin`. By default, the first by name."""
+    """The variant to compare with, where no routing marks an `origin`. By default, the one in use before the test."""
     exclude_users: list[str] = []
     """Ids, or patterns with * and ?, of users to drop from everything."""
     planned_users: int = Field(5000, gt=0)
     """The number of users in a comparison at which its likely range is tightest."""
-    planned_days: int | None = Field(None, gt=0, le=366)
-    """How long a test runs. Its verdict on that day is final, and needs fewer users than an open-ended one."""
+    planned_days: Days | dict[date, Days] | None = None
+    """How long a test runs. Its verdict on that day is final, and needs fewer users than an open-ended one.
+
+    With dates as keys, each length holds for the tests that begin from that day on, until the next date.
+    """
     planned_from: date | None = None
     """Keeps `planned_days` to the tests that begin on this day or later, so that earlier ones keep their answers."""
     variance_reduction: bool = True
@@ -183,10 +187,28 @@ class Feature(Described):
 
     @model_validator(mode="after")
     def _has_time_for_windows(self) -> Self:
+        days = self.days_planned_for(date.max)
         for key, metric in self.metrics.items():
-            if self.planned_days and metric.within and metric.within >= timedelta(self.planned_days):
+            if days and metric.within and metric.within >= timedelta(days):
                 raise ValueError(f"`planned_days` must be longer than the window of {key}, or no user completes it")
         return self
+
+    @model_validator(mode="after")
+    def _has_dates_once(self) -> Self:
+        if self.planned_from and isinstance(self.planned_days, dict):
+            raise ValueError("`planned_days` has dates of its own, so remove `planned_from`")
+        return self
+
+    @property
+    def planned_lengths(self) -> dict[date, int]:
+        """In days, by the date from which each holds."""
+        if isinstance(self.planned_days, int):
+            return {self.planned_from or date.min: self.planned_days}
+        return dict(sorted((self.planned_days or {}).items()))
+
+    def days_planned_for(self, start: date) -> int | None:
+        """For a test that begins on this day."""
+        return next((days for since, days in reversed(self.planned_lengths.items()) if since <= start), None)
 
     @property
     def judged(self) -> dict[str, Metric]:

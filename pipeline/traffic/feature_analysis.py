@@ -38,6 +38,7 @@ class _Scanned:
     steps: Sequence[PeriodLogs]
     scan: Scan
     planned_end: int | None = None
+    step_scans: Sequence[Scan] = ()
 
 
 class FeatureAnalysis:
@@ -56,7 +57,7 @@ class FeatureAnalysis:
             for place, each in enumerate(logs.periods)
         ]
         self._tests = [
-            self._scan_test(steps, self._periods[places.start].scan)
+            self._scan_test(steps, [each.scan for each in self._periods[places.start : places.stop]])
             for steps, places in zip(tests, logs.tests, strict=True)
         ]
 
@@ -86,6 +87,7 @@ class FeatureAnalysis:
             all_time=monitored([*before, *during], charts, hourly=self._all_time_is_short),
             unit=self._unit,
         )
+        report.planned_splits = logs.planned_splits
         report.next_test = next_test(logs, self._unit, self._entries)
         return report
 
@@ -96,19 +98,20 @@ class FeatureAnalysis:
         hourly = self._all_time_is_short or self._planner.is_short(period.span)
         return _Scanned([period], self._scan(self._planner.plan([period], unit, hourly=hourly)))
 
-    def _scan_test(self, steps: Sequence[PeriodLogs], of_first_step: Scan) -> _Scanned:
+    def _scan_test(self, steps: Sequence[PeriodLogs], scans: Sequence[Scan]) -> _Scanned:
         """A test of one step that no planned end has cut short needs no scan of its own."""
         planned_end, is_cut = self._logs.planned_end(steps), self._logs.is_cut_short(steps)
         if len(steps) == 1 and not is_cut:
-            return _Scanned(steps, of_first_step, planned_end)
-        plan = self._planner.plan_test(steps, of_first_step.plan.unit)
-        return _Scanned(steps[: plan.days[-1].step + 1], self._scan(plan), planned_end)
+            return _Scanned(steps, scans[0], planned_end)
+        plan = self._planner.plan_test(steps, scans[0].plan.unit)
+        return _Scanned(steps[: plan.days[-1].step + 1], self._scan(plan), planned_end, scans)
 
     def _results(self, scanned: _Scanned) -> Results:
         circumstances = Circumstances.of(self._logs, scanned.steps, scanned.planned_end)
 
         def analysed() -> Results:
-            return analyse(sufficient_statistics(scanned.scan, circumstances, self._request_sums(scanned)))
+            sums = self._request_sums(scanned)
+            return analyse(sufficient_statistics(scanned.scan, circumstances, sums, scanned.step_scans))
 
         return self._cached(Results, analysed, scanned.scan.entry, circumstances)
 

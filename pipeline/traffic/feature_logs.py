@@ -1,5 +1,6 @@
 """The daily aggregates of one feature, cut at the starts of its periods."""
 
+from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -9,6 +10,7 @@ import polars as pl
 
 from pipeline.config.features import Feature
 from pipeline.errors import UserError
+from pipeline.stats.gate import MIN_USERS
 from pipeline.traffic.aggregate import DailyAggregates, EventLog, call_sources, excluded_users
 from pipeline.traffic.daily.blocks import Block
 from pipeline.traffic.daily.request_tables import HourlyTables, RequestTables
@@ -16,12 +18,15 @@ from pipeline.traffic.daily.requests import AssignmentDay, PeriodDay
 from pipeline.traffic.limits import refuse_too_many
 from pipeline.traffic.metrics import log_of
 from pipeline.traffic.periods import Period, observed_period, periods_of, steps_of_tests
-from pipeline.traffic.times import BEGINNING, DAY, FOREVER, HOUR, Span, day_span, micros, moment, without_strays
+from pipeline.traffic.times import BEGINNING, DAY, FOREVER, HOUR, Span, micros, moment, without_strays
+from reports.models.feature import Split
 
 SINGLE_VARIANT_SHARE = 0.99  # a gateway takes a moment to follow a new split
 
 _STRAY_GAP = 3 * DAY
+_NEARLY = HOUR  # an export that stops at a split, or traffic that does, has its last row a little before it
 _EVENTS_DUE = 20
+_IN_USE = 0.9  # of traffic
 
 
 class DaysByFeature:
@@ -51,6 +56,15 @@ class ProjectLogs:
         self.events_read = {event for metric in metrics for event in metric.events}
         lasts = [day.last for log in aggregates.events.values() for day in log.days if day.last]
         self.now = max([*lasts, *(day.last for day in days)], default=0)
+
+    def splits(self, feature: str) -> tuple[list[Split], list[Split]]:
+        """Those that the logs have reached, and those that are only planned, which end no period and begin none.
+
+        Any feature's rows show that a time has passed, so a test also ends if its own traffic stops with it.
+        """
+        saved = self.aggregates.splits.get(feature, [])
+        reached = bisect_left(saved, self.now + _NEARLY, key=lambda split: micros(split.time))
+        return saved[:reached], saved[reached:]
 
 
 @dataclass(frozen=True)
@@ -98,7 +112,7 @@ class FeatureLogs:
     def __init__(self, logs: ProjectLogs, name: str) -> None:
         self.project_logs, self.name = logs, name
         self.feature = logs.project.features.get(name, Feature())
-        self.splits = logs.aggregates.splits.get(name, [])
+        self.splits, self.planned_splits = logs.splits(name)
         self.sources = call_sources(logs.project, name)
         for table, names in ((logs.requests, {name, *self.sources}), (logs.exposures, {name})):
             for crowded in sorted(names.intersection(table.crowded)):
@@ -112,10 +126,11 @@ class FeatureLogs:
         if exposures and self.feature.unit in ("run", "request"):
             raise UserError(f"`exposures` assigns the users of {name!r}, so its `unit` cannot be {self.feature.unit}.")
         assigning = exposures or [day for day in requests if any(day.variants)] or requests
-        usual = without_strays(_rows_by_day(assigning))[0] if self.splits == [] else None
-        periods = (
-            periods_of(self.splits, self.feature.baseline) if usual is None else [self._observed(assigning, usual)]
-        )
+        if self.splits:
+            usual, periods = None, periods_of(self.splits, self.feature.baseline, _in_use_before(requests, exposures))
+        else:
+            usual = without_strays(_rows_by_day(assigning))[0]
+            periods = [self._observed(assigning, usual)]
         self.tests = steps_of_tests(self.splits, periods)
         self.before, *self.periods = self._cut(periods, requests, exposures, usual)
         for each in (self.before, *self.periods):
@@ -178,11 +193,9 @@ class FeatureLogs:
 
     def planned_end(self, steps: Sequence[PeriodLogs]) -> int | None:
         """A split may be saved long before the logs begin, so a test's days run from the first that has traffic."""
-        days, start = self.feature.planned_days, steps[0].span.start
-        first_day = min((day for step in steps for day in step.days), default=start)
-        start, since = max(start, first_day), self.feature.planned_from
-        is_earlier = since and start < day_span(since, self.project_logs.project.zone).start
-        return start + days * DAY if days and not is_earlier else None
+        start = max(steps[0].span.start, min((day for step in steps for day in step.days), default=BEGINNING))
+        days = self.feature.days_planned_for(moment(start).astimezone(self.project_logs.project.zone).date())
+        return start + days * DAY if days else None
 
     def is_cut_short(self, steps: Sequence[PeriodLogs]) -> bool:
         """Whether a test and its logs have reached its planned end."""
@@ -247,6 +260,15 @@ class FeatureLogs:
             )
             for period, start, end in zip([None, *periods], starts, [*starts[1:], FOREVER], strict=True)
         ]
+
+
+def _in_use_before(requests: list[PeriodDay], exposures: list[PeriodDay]) -> str | None:
+    """The variant that had nearly all traffic in the last week of logs before the first split, if one did."""
+    days = [day for day in (*requests, *exposures) if day.since == BEGINNING]
+    since = max((day.day for day in days), default=0) - 7 * DAY
+    counts = sum((Counter(day.variants) for day in days if day.day > since), Counter[str]())
+    del counts[""]
+    return next((name for name, rows in counts.items() if rows >= max(_IN_USE * counts.total(), MIN_USERS)), None)
 
 
 def _observed_since(table: pl.DataFrame, first_day: int, start: int) -> pl.Expr:

@@ -1,5 +1,6 @@
 """Periods, over which a feature's split held still, and the tests that consecutive periods make."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import pairwise
@@ -7,16 +8,18 @@ from math import isclose
 
 import polars as pl
 
-from reports.models.feature import Split
+from pipeline.traffic.baseline import choose_baseline
+from reports.models.feature import BaselineSource, Split
 
 
 @dataclass(frozen=True)
 class Period:
     start: datetime
-    end: datetime | None
+    end: datetime | None  # None until the logs reach it
     routed: list[str]
     shares: dict[str, float]  # of the routed variants; empty for a feature with no routing
     baseline: str | None
+    baseline_from: BaselineSource = "origin"
 
     @property
     def observational(self) -> bool:
@@ -30,25 +33,30 @@ def splits_of(routing: pl.DataFrame) -> list[Split]:
     for row in saved.iter_rows(named=True):
         weights = dict(zip(row["variant"], row["weight"], strict=True))
         restart = any(row["restart"])
-        period = splits[-1].period + (restart or not _same_shares(splits[-1].weights, weights)) if splits else 0
         origin = next((name for name, is_origin in zip(weights, row["origin"], strict=True) if is_origin), None)
-        splits.append(Split(time=row["time"], weights=weights, origin=origin, restart=restart, period=period))
+        split = Split(time=row["time"], weights=weights, origin=origin, restart=restart, period=0)
+        if splits:
+            split.period = splits[-1].period + (restart or not _same_shares(splits[-1].shares, split.shares))
+        splits.append(split)
     return splits
 
 
-def periods_of(splits: list[Split], preferred: str | None = None) -> list[Period]:
-    """A period's baseline is the latest origin saved during its own test, so that what follows cannot change it.
+def periods_of(splits: list[Split], setting: str | None = None, served_before: str | None = None) -> list[Period]:
+    """A baseline rests on its own test and on what came before it, so that what follows cannot change it.
 
-    With no origin, it is the `preferred` variant, or else the first by name.
+    `setting` is the project file's baseline, and `served_before` the variant in use before the first split.
     """
     firsts = _first_splits(splits)
     ends = [*(split.time for split in firsts[1:]), None]
-    periods = []
+    origins: list[list[str | None]] = [[] for _ in firsts]
+    for split in splits:
+        origins[split.period].append(split.origin)
+    periods: list[Period] = []
     for steps in _with_same_variants(splits):
-        routed = list(_shares(firsts[steps.start].weights))
-        origins = [split.origin for split in splits if split.period in steps]
-        baseline = next((name for name in (*origins[::-1], preferred, *routed) if name in routed), None)
-        periods += [Period(firsts[n].time, ends[n], routed, _shares(firsts[n].weights), baseline) for n in steps]
+        shares, marked = firsts[steps.start].shares, [name for step in steps for name in origins[step]]
+        last = next((each for each in reversed(periods) if each.routed), None)
+        baseline = choose_baseline(shares, marked, setting, _carried_over(last, shares) if last else served_before)
+        periods += [Period(firsts[n].time, ends[n], list(shares), firsts[n].shares, *baseline) for n in steps]
     return periods
 
 
@@ -58,9 +66,15 @@ def steps_of_tests(splits: list[Split], periods: list[Period]) -> list[range]:
     return [steps for steps in groups if len(periods[steps.start].routed) > 1]
 
 
-def observed_period(start: datetime, variants: list[str], baseline: str | None) -> Period:
+def observed_period(start: datetime, variants: list[str], setting: str | None) -> Period:
     """The one period of a feature with no routing."""
-    return Period(start, None, sorted(variants), {}, baseline if baseline in variants else min(variants))
+    return Period(start, None, sorted(variants), {}, *choose_baseline(dict.fromkeys(variants, 1), [], setting, None))
+
+
+def _carried_over(last: Period, variants: Collection[str]) -> str | None:
+    """Of a new test's variants, the only one that had traffic before it, or else the baseline until then."""
+    kept = [name for name in last.routed if name in variants]
+    return kept[0] if len(kept) == 1 else last.baseline if last.baseline_from != "nothing" else None
 
 
 def _first_splits(splits: list[Split]) -> list[Split]:
@@ -72,16 +86,10 @@ def _with_same_variants(splits: list[Split]) -> list[range]:
     starts = [
         number
         for number, split in enumerate(firsts)
-        if not number or split.restart or _shares(split.weights).keys() != _shares(firsts[number - 1].weights).keys()
+        if not number or split.restart or split.shares.keys() != firsts[number - 1].shares.keys()
     ]
     return [range(start, end) for start, end in pairwise([*starts, len(firsts)])]
 
 
-def _shares(weights: dict[str, float]) -> dict[str, float]:
-    total = sum(weights.values())
-    return {name: weight / total for name, weight in weights.items() if weight > 0}
-
-
-def _same_shares(before: dict[str, float], after: dict[str, float]) -> bool:
-    old, new = _shares(before), _shares(after)
+def _same_shares(old: dict[str, float], new: dict[str, float]) -> bool:
     return old.keys() == new.keys() and all(isclose(old[name], new[name]) for name in old)

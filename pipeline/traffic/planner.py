@@ -44,7 +44,8 @@ class Planner:
         days = list(self._day_plans(steps, span, hourly=hourly))
         late = self._late_scores(span) if until is None and span.end <= logs.now else []
         days[-1] = replace(days[-1], late_scores=late)
-        variants = sorted({name for step in steps for name in step.variants})
+        # A period in which the feature was off still gets its figures, which need a variant to be of.
+        variants = sorted({name for step in steps for name in step.variants}) or logs.variants_in_order()[:1]
         is_compared, is_ramp = last.period is not None and len(last.period.routed) > 1, len(steps) > 1
         history = self._history(span.start, unit) if is_compared and logs.splits else []
         return ScanPlan(

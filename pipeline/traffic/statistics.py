@@ -16,9 +16,10 @@ from pipeline.traffic.histograms import Histogram
 from pipeline.traffic.metrics import COST, LATENCIES, REQUESTS, column_total, log_of
 from pipeline.traffic.periods import Period
 from pipeline.traffic.plan import ScanPlan
+from pipeline.traffic.scan.activity import IN_ALL
 from pipeline.traffic.scan.runner import Scan
 from pipeline.traffic.statuses import requests_where, with_implied_statuses
-from pipeline.traffic.sufficient import RampStatistics, RequestTotals, SufficientStatistics
+from pipeline.traffic.sufficient import EARLY, FAILED_EARLY, RampStatistics, RequestTotals, SufficientStatistics
 from pipeline.traffic.times import DAY, moment
 
 
@@ -33,6 +34,7 @@ class Circumstances:
     requests_before_routing: int
     without_variant: int
     has_requests: bool
+    has_exposures: bool
     own_now: int  # the feature's newest row
     now: int  # the project's
     last_request: int | None
@@ -55,6 +57,7 @@ class Circumstances:
             has_requests=any(
                 day.first < end and day.last >= steps[0].span.start for own in logs.calls.values() for day in own
             ),
+            has_exposures=steps[0].source is logs.project_logs.exposures,
             own_now=min(logs.now, end),
             now=now,
             last_request=logs.last_request and min(logs.last_request, end),
@@ -62,8 +65,10 @@ class Circumstances:
         )
 
 
-def sufficient_statistics(scan: Scan, circumstances: Circumstances, sums: pl.DataFrame | None) -> SufficientStatistics:
-    """`sums` are those of its requests."""
+def sufficient_statistics(
+    scan: Scan, circumstances: Circumstances, sums: pl.DataFrame | None, step_scans: Sequence[Scan] = ()
+) -> SufficientStatistics:
+    """`sums` are those of its requests, and `step_scans` those of a ramp's steps, each taken alone."""
     plan, found, events = scan.plan, scan.aggregates, scan.activity.events
     census, metrics = found.census, plan.metrics
     assert metrics
@@ -71,12 +76,22 @@ def sufficient_statistics(scan: Scan, circumstances: Circumstances, sums: pl.Dat
     def histogram(name: str) -> GroupedHistogram:
         return _grouped(census.histograms[name], census.strata, len(plan.variants))
 
+    def users_with(name: str) -> dict[str, int]:
+        counts = scan.activity.activity.units.get(name)
+        return {} if counts is None else dict(zip(plan.variants, counts[:, IN_ALL].sum(axis=0).tolist(), strict=True))
+
     ramp = None
     if plan.is_ramp:
         came_back = found.metrics["ramp"]["came_back"]
         assert came_back.stratified
         ramp = RampStatistics(
-            circumstances.periods, strata_of(census.strata), came_back.stratified.cells.n, census.moved, came_back
+            circumstances.periods,
+            strata_of(census.strata),
+            came_back.stratified.cells.n,
+            census.moved,
+            came_back,
+            has_exposures=circumstances.has_exposures,
+            carried_over=_carried_over(scan, step_scans),
         )
     return SufficientStatistics(
         feature=plan.feature,
@@ -110,6 +125,8 @@ def sufficient_statistics(scan: Scan, circumstances: Circumstances, sums: pl.Dat
         non_positive=events.non_positive,
         planned_end=_moment(circumstances.planned_end),
         ramp=ramp,
+        early=users_with(EARLY),
+        failed_early=users_with(FAILED_EARLY),
         without_variant=circumstances.without_variant,
         stopped={
             event: moment(plan.logged_until[log_of(event)])
@@ -120,6 +137,16 @@ def sufficient_statistics(scan: Scan, circumstances: Circumstances, sums: pl.Dat
         has_requests=circumstances.has_requests,
         first_exposure=_moment(circumstances.first_exposure),
     )
+
+
+def _carried_over(ramp: Scan, steps: Sequence[Scan]) -> float:
+    """A step taken alone has only the requests of the users who have an exposure in it."""
+
+    def requests(scan: Scan) -> float:
+        tables = scan.activity.tables
+        return float(tables.sums.filter(pl.col("time") < ramp.plan.end)[REQUESTS.amounts].sum()) if tables else 0
+
+    return max(1 - sum(map(requests, steps)) / total, 0) if (total := requests(ramp)) else 0
 
 
 def _moment(time: int | None) -> datetime | None:

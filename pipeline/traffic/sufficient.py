@@ -8,12 +8,17 @@ from datetime import datetime, timedelta
 from typing import Literal
 
 from pipeline.config.features import Feature
+from pipeline.stats.gate import MIN_USERS
 from pipeline.stats.moments import Floats, Ints, Moments
 from pipeline.stats.quantiles import GroupedHistogram
 from pipeline.stats.stratified import Stratified
 from pipeline.traffic.periods import Period
 
 AGES = (timedelta(hours=1), timedelta(hours=6), *(timedelta(days) for days in (1, 2, 3, 5, 7, 10, 14, 21, 28)))
+JUST_BEFORE = timedelta(minutes=5)  # a request this soon before an exposure may be the one that the flag decided
+EARLY, FAILED_EARLY = "early", "failed early"  # the names under which a scan counts the users of such requests
+
+_FEW_RETURN = 0.02  # a tool that logs each user once still repeats a few, as on a second device
 
 
 @dataclass(frozen=True)
@@ -70,6 +75,15 @@ class RampStatistics:
     units: Ints  # (strata, variants)
     moved: int  # units whose variant changed at a step
     came_back: MetricStatistics  # 1 for an observation that a later one of the same unit follows, else 0
+    has_exposures: bool = False  # a flag tool's log assigns, which may hold each unit only once
+    carried_over: float = 0  # the share of requests whose variant is known only from an earlier step
+
+    @property
+    def hides_moves(self) -> bool:
+        """Whether next to nobody has an exposure in two steps, so that a change of variant would go unseen."""
+        returning = self.units[self.strata[:, 0] < self.strata[:, 1]].sum()
+        earlier = self.units[self.strata[:, 1] < self.strata[:, 1].max(initial=0)].sum()
+        return bool(self.has_exposures and earlier >= MIN_USERS and returning < _FEW_RETURN * earlier)
 
 
 @dataclass(frozen=True)
@@ -106,9 +120,17 @@ class SufficientStatistics:
     unmatched_ids: int = 0  # events whose request_id or run_id matches nothing
     valued: dict[str, int] = field(default_factory=dict)  # by event: those that have a value
     non_positive: dict[str, int] = field(default_factory=dict)  # by event: those whose value is zero or less
+    # By variant: the units with a request shortly before their exposure, and with such a request that failed.
+    early: dict[str, int] = field(default_factory=dict)
+    failed_early: dict[str, int] = field(default_factory=dict)
     without_variant: int = 0  # requests that nothing assigned
     stopped: dict[str, datetime] = field(default_factory=dict)  # events that stopped while others went on, and when
     has_requests: bool = False  # whether its features have any in this time, whoever made them
     first_exposure: datetime | None = None
     planned_end: datetime | None = None  # where a test's data is cut off
     ramp: RampStatistics | None = None
+
+    @property
+    def counted(self) -> Ints:
+        """By variant, now: what figures are per, which is users where accounts are assigned."""
+        return self.users[:, -1] if self.people is None else self.people

@@ -8,19 +8,29 @@ from reports.models.monitoring import Basis, Monitored
 from reports.models.power import NextTest
 from reports.models.results import Results
 
+# What shows which variant is the baseline. `nothing` means that it is only the first by name.
+BaselineSource = Literal["origin", "setting", "earlier", "name", "weight", "nothing"]
+
 
 class Split(Model):
     time: datetime
     weights: dict[str, float]  # as saved
     origin: str | None
     restart: bool
-    period: int  # its place in FeatureReport.periods
+    period: int  # its place in FeatureReport.periods, once the logs reach it
+
+    @property
+    def shares(self) -> dict[str, float]:
+        """Of the variants that it routes."""
+        total = sum(self.weights.values())
+        return {name: weight / total for name, weight in self.weights.items() if weight > 0}
 
 
 class DatedResults(Results):
     start: datetime
-    end: datetime | None
+    end: datetime | None  # None until the logs reach it
     baseline: str | None  # None when no variant is routed
+    baseline_from: BaselineSource = "origin"
     routed: list[str]
     shares: dict[str, float]  # of the routed variants; empty without routing
     frozen: bool = False  # retention has deleted its rows, and these are its last figures
@@ -46,6 +56,7 @@ class FeatureReport(Model):
     variants: list[str]  # in order of first appearance, so that each keeps its colour
     bases: list[Basis]  # the first is the one that Monitoring starts on
     splits: list[Split]
+    planned_splits: list[Split] = []  # saved for a time that the logs have not reached
     periods: list[PeriodReport]
     tests: list[AbTestReport] = []  # oldest first
     all_time: Monitored

@@ -108,6 +108,7 @@ class Recommendation(Model):
     because: str = ""  # the main reason, as a clause that can follow the action
     reasons: list[str]
     remarks: list[str] = []  # the reasons that say more than the figures of the primary metric and of cost
+    winner: str | None = None  # with no known baseline, the variant to use, of which `because` then speaks
     monthly_cost_usd: float | None = None  # of all traffic on this variant
     baseline_monthly_cost_usd: float | None = None
     monthly_saving_usd: float | None = None  # only once the difference in cost is confirmed; negative if it costs more

@@ -34,7 +34,8 @@ def summarise(report: FeatureReport) -> Summary:
 
 
 def render(report: FeatureReport, page: Page) -> dict[str, bytes]:
-    places = {name: place for place, name in enumerate(report.variants)}
+    planned = (name for split in report.planned_splits for name in split.weights)
+    places = {name: place for place, name in enumerate(dict.fromkeys([*report.variants, *planned]))}
     results = results_views(report, places, page.zone)
     return page.render(
         "feature.html",

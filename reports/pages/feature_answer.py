@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 from reports import formats
-from reports.labels import ACTION_LABELS, TONES, named
+from reports.labels import ACTION_LABELS, BASELINE_REASONS, TONES, named
 from reports.models.feature import DatedResults, FeatureReport
 from reports.models.results import Action, Comparison, MetricResult
 from reports.summary import Tone
@@ -22,18 +22,46 @@ class Answer:
     status: str
     headline: str
     is_decided: bool = False  # there is something to act on
-    since: str = ""  # for the latest test, once it has ended: where traffic goes now
+    since: str = ""  # for the latest test: where traffic goes now that it has ended, or will at a planned split
 
 
 def answer_of(report: FeatureReport, results: DatedResults | None) -> Answer:
     answer = _answer(report, results)
-    if results is None or results.end is None or results is not report.latest:
+    if results is None or results is not report.latest:
         return answer
+    if results.end is None:
+        return replace(answer, since=_planned(report))
     routed = report.periods[-1].routed
-    now = f"all traffic goes to {named(routed[0])}" if len(routed) == 1 else "no variant gets traffic"
+    now = _traffic(report.periods[-1].shares)
     # Once the harmful variant is off, its test needs nobody's attention.
     is_dealt_with = answer.tone in ("bad", "warn") and set(routed).isdisjoint(_advised(results).get("roll_back", ()))
     return replace(answer, since=f"The test has ended, and {now}.", tone="plain" if is_dealt_with else answer.tone)
+
+
+def baseline_note(results: DatedResults) -> str:
+    if len(results.routed) < 2 or not (reason := BASELINE_REASONS.get(results.baseline_from)):
+        return ""
+    return (
+        f"The baseline is {named(str(results.baseline))}, {reason}. "
+        "To choose it, mark its `origin` in `routing`, or set the feature's `baseline`."
+    )
+
+
+def _planned(report: FeatureReport) -> str:
+    """The next split that changes something. Routing has its date."""
+    current = report.splits[-1].period if report.splits else None
+    split = next((each for each in report.planned_splits if each.period != current), None)
+    if split is None:
+        return ""
+    change = "the test restarts" if split.restart and len(split.shares) > 1 else _traffic(split.shares)
+    return f"The logs have not reached the next split yet, at which {change}."
+
+
+def _traffic(shares: dict[str, float]) -> str:
+    if len(shares) < 2:
+        return f"all traffic goes to {named(*shares)}" if shares else "no variant gets traffic"
+    parts = (f"{named(name)} gets {formats.percent(share)}" for name, share in shares.items())
+    return formats.listed(parts) if len(shares) <= _MOST_NAMED else f"{len(shares)} variants share the traffic"
 
 
 def _answer(report: FeatureReport, results: DatedResults | None) -> Answer:
@@ -57,6 +85,10 @@ def _answer(report: FeatureReport, results: DatedResults | None) -> Answer:
         )
         return Answer("plain", "No recommendation", headline)
 
+    if results.baseline_from == "nothing" and not results.recommendations:
+        found = _findings(results, with_built_in=True)
+        return Answer("warn", "Baseline needed", f"The advice depends on the baseline, which is not marked: {found}.")
+
     advised = _advised(results)
     decided = {action: names for action, names in advised.items() if action not in ("keep_running", "inconclusive")}
     if not decided and not primary:
@@ -66,6 +98,9 @@ def _answer(report: FeatureReport, results: DatedResults | None) -> Answer:
         return _undecided(results, [name for names in advised.values() for name in names])
     first = next(iter(decided))
     because, *others = {results.recommendations[name].because for names in decided.values() for name in names}
+    winner, *rivals = {each.winner for each in results.recommendations.values()}
+    if winner and not rivals:
+        return Answer("good", ACTION_LABELS["ready_to_ship"], f"Use {named(winner)}: {because}.", is_decided=True)
     if len(decided) == 1 and not others:
         headline = f"{_advice(first, decided[first])}: {because}."
     elif list(decided) == ["roll_back"]:
@@ -145,11 +180,12 @@ def _harmed(results: DatedResults, name: str, primary: MetricResult | None) -> M
     return harmed
 
 
-def _findings(results: DatedResults) -> str:
+def _findings(results: DatedResults, *, with_built_in: bool = False) -> str:
     """The first confirmed change, and how many more there are."""
+    built_in = ordered(results.built_in) if with_built_in else {}
     confirmed = [
         (metric, name)
-        for metric in ordered(results.metrics).values()
+        for metric in (*ordered(results.metrics).values(), *built_in.values())
         for name in sorted(results.routed)
         if name != results.baseline and comparison(metric, name).is_confirmed
     ]
@@ -158,7 +194,7 @@ def _findings(results: DatedResults) -> str:
     metric, name = confirmed[0]
     found = comparison(metric, name)
     size = formats.number(abs(found.change or 0), "share")
-    if found.change is None:
+    if found.change is None or in_points(metric, results):
         size = formats.difference(abs(found.difference or 0), metric.unit).removeprefix("+")
     way = {"improvement": "better", "decline": "worse"}.get(found.verdict, found.verdict)
     more = f", one of {len(confirmed)} confirmed differences" if confirmed[1:] else ""

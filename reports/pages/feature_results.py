@@ -11,7 +11,7 @@ from reports.charts.over_time import Line, Times, band_figure, values_figure
 from reports.labels import CHECK_LABELS
 from reports.models.feature import DatedResults, FeatureReport
 from reports.models.results import Graph, MetricResult, OutcomeByAge, Segment, SegmentDifference
-from reports.pages.feature_answer import answer_of, comparison, guardrails, in_points, ordered
+from reports.pages.feature_answer import answer_of, baseline_note, comparison, guardrails, in_points, ordered
 from reports.pages.feature_names import dates_of, key_of, split_of
 from reports.pages.feature_ranges import Cells, RangeTable, Row, block_of, on_shared_axes, rows_of
 
@@ -43,6 +43,7 @@ class ResultsView:
     def __post_init__(self) -> None:
         self.key = ("step-" if self.test else "") + key_of(self.results)
         self.answer = answer_of(self.report, self.results)
+        self.baseline_note = "" if self.report.file else baseline_note(self.results)
         self.names = sorted(self.results.users, key=self.places.__getitem__)
         self.routed = [name for name in self.names if name in self.results.routed]
         self.metrics = ordered(self.results.metrics)

@@ -1,6 +1,7 @@
 from datetime import UTC, datetime
 
 import polars as pl
+import pytest
 
 from pipeline.traffic.periods import periods_of, splits_of, steps_of_tests
 
@@ -30,10 +31,29 @@ def test_a_period_lasts_until_the_shares_change_or_a_split_restarts_it():
     assert found[-1].shares == {"a": 0.75, "b": 0.25}
 
 
-def test_the_baseline_is_the_latest_origin_of_the_periods_own_test_or_else_the_first_by_name():
+def test_the_baseline_is_the_latest_origin_of_the_periods_own_test_or_else_the_variant_that_was_in_use():
     ramp, shipped = [({"b": 1, "a": 1}, "a"), ({"a": 1, "b": 2}, "b")], ({"c": 1}, "c")
     found = periods(*ramp, ({"c": 1, "b": 1}, None), shipped)
     assert [each.baseline for each in found] == ["b", "b", "b", "c"]
+
+
+@pytest.mark.parametrize(
+    ("weights", "baseline", "source"),
+    [
+        ([{"new": 1, "old": 1}], "old", "name"),
+        ([{"prompt-v10": 1, "prompt-v9": 1}], "prompt-v9", "name"),
+        ([{"control": 1, "bold": 9}], "control", "name"),
+        ([{"atlas": 1, "zephyr": 9}, {"atlas": 9, "zephyr": 1}], "zephyr", "weight"),
+        ([{"zephyr": 1}, {"zephyr": 0}, {"atlas": 1, "zephyr": 1}], "zephyr", "earlier"),
+        ([{"a": 1, "z": 1}, {"c": 1, "z": 1}], "z", "earlier"),
+        ([{"x": 1, "z": 9}, {"x": 1, "y": 1, "z": 1}], "z", "earlier"),
+        ([{"x": 1, "z": 1}, {"x": 1, "y": 1, "z": 1}], "x", "nothing"),
+        ([{"atlas": 1, "zephyr": 1}], "atlas", "nothing"),
+    ],
+)
+def test_with_no_origin_the_baseline_is_by_the_best_evidence(weights, baseline, source):
+    last = periods(*((each, None) for each in weights))[-1]
+    assert (last.baseline, last.baseline_from) == (baseline, source)
 
 
 def test_a_test_lasts_until_its_variants_change_or_a_split_restarts_it():

@@ -102,9 +102,9 @@ def test_excluded_users_are_dropped_from_everything(tmp_path):
     assert (period.users, period.monitoring["a"].requests) == ({"a": 2}, 3)
 
 
-def test_a_split_saved_after_the_newest_request_starts_an_empty_period(tmp_path):
+def test_a_split_saved_just_after_the_newest_request_starts_an_empty_period(tmp_path):
     report = report_of(
-        tmp_path, [request(1)], routing=split(0, a=1) + split(500, a=1, b=1), metrics={"c": {"conversion": "c"}}
+        tmp_path, [request(1)], routing=split(0, a=1) + split(1.5, a=1, b=1), metrics={"c": {"conversion": "c"}}
     )
     assert report.as_of == START + timedelta(hours=1)
     assert (report.periods[1].users, report.periods[1].monitoring) == ({"a": 0, "b": 0}, {})

@@ -63,6 +63,14 @@ def hidden_failures(stats: SufficientStatistics, variant: str, baseline: str) ->
             f"{percent(share)} of {named(variant)}'s requests failed and name no {per_noun(stats.unit)}, "
             "so this figure leaves them out."
         )
+    users = [max(int(stats.counted[stats.variants.index(name)]), 1) for name in (variant, baseline)]
+    early, early_of_base = (stats.failed_early.get(name, 0) for name in (variant, baseline))
+    share, of_base = early / users[0], early_of_base / users[1]
+    if share - of_base > BUILT_IN_MARGIN + 3 * sqrt((early + early_of_base) / (users[0] * users[1])):
+        return (
+            f"{percent(share)} of {named(variant)}'s {per_noun(stats.unit)}s had a failed request just before their "
+            f"exposure, against {percent(of_base)}, and this figure leaves those out."
+        )
     share, of_base = (share_lacking(stats, name, "status") for name in (variant, baseline))
     if share - of_base > BUILT_IN_MARGIN:
         return f"{percent(share)} of {named(variant)}'s requests have no status, and may be those that failed."
@@ -125,9 +133,11 @@ def _one_user(
 def _changed_variant(comparisons: Comparisons, reading: Reading) -> str | None:
     if reading.dilution <= _NOTABLE_DILUTION:
         return None
+    ramp = comparisons.stats.ramp
+    did = "may have changed variant unlogged" if ramp and ramp.hides_moves else "changed variant within the window"
     return (
-        f"Some {comparisons.unit}s changed variant within the window, and count for their first. That can make a real "
-        f"change look up to {percent(reading.dilution)} smaller, and the likely range allows for it."
+        f"Some {comparisons.unit}s {did}, and count for their first. That can make a real change look up to "
+        f"{percent(reading.dilution)} smaller, and the likely range allows for it."
     )
 
 

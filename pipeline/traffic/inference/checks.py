@@ -82,10 +82,11 @@ def mixed_users(stats: SufficientStatistics) -> Check:
     title, within = f"{unit.capitalize()}s on several variants", " within a step" if stats.ramp else ""
     share = mixed / max(mixed + int(stats.users[:, -1].sum()), 1)
     figures: dict[str, float | None] = {"mixed_users": mixed, "share": share}
+    if not mixed and stats.ramp and stats.ramp.hides_moves:
+        return Check(status="skipped", title=title, finding=f"The logs seem to hold each {unit}'s first exposure only.")
     if not mixed:
-        return Check(
-            status="pass", title=title, finding=f"Every {unit} stayed on one variant{within}.", figures=figures
-        )
+        finding = f"No {unit} is logged on more than one variant{within}."
+        return Check(status="pass", title=title, finding=finding, figures=figures)
     finding = f"{count(mixed, unit)} ({percent(share)}) saw more than one variant{within}, and Results leaves them out."
     smaller = {"account": "`unit: user`", "user": "`unit: run` or `unit: request`"}.get(unit, "`unit: request`")
     advice = f"If your gateway or flag tool does not keep each {unit} on one variant, set {smaller} for this feature."

@@ -1,4 +1,4 @@
-"""What a recommendation is made from: each metric's result for one variant against the default baseline."""
+"""What a recommendation is made from: each metric's result for one variant against one baseline."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -79,9 +79,8 @@ class Findings:
 
     @cached_property
     def all(self) -> list[Finding]:
-        tables = [
-            (self.results.built_in if spec.built_in else self.results.metrics)[spec.key].variants for spec in self.specs
-        ]
+        metrics = [(self.results.built_in if spec.built_in else self.results.metrics)[spec.key] for spec in self.specs]
+        tables = [metric.other_baselines.get(self.pair.baseline, metric.variants) for metric in metrics]
         return [each for spec, table in zip(self.specs, tables, strict=True) for each in self._in(spec, table)]
 
     @cached_property

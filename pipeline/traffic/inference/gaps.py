@@ -2,6 +2,9 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from math import sqrt
+
+import numpy as np
 
 from pipeline.config.terms import Term
 from pipeline.traffic.inference.comparisons import MOST_LACKING, Comparisons
@@ -10,11 +13,12 @@ from pipeline.traffic.inference.shares import Shares
 from pipeline.traffic.inference.specs import MetricSpec
 from pipeline.traffic.inference.wording import name_of_column
 from pipeline.traffic.sufficient import MetricStatistics
-from reports.formats import listed, percent
+from reports.formats import listed, number, percent
 from reports.labels import named
 
 _USUALLY_LOGGED = 0.1  # of rows that may lack a value, before it is taken to be logged only where it applies
 _LOPSIDED = 2  # times as many scores on one side
+_NOTABLE_REPEATS = 0.05  # further scores, per scored request
 
 
 @dataclass(frozen=True)
@@ -42,6 +46,8 @@ def gaps_in(comparisons: Comparisons, spec: MetricSpec) -> dict[Pair, list[Gap]]
         found = [*_unknown_values(comparisons, term, stats.unknown[str(term)])] if str(term) in stats.unknown else []
         if not spec.score and term.where and "value" in term.columns and term.event in stats.scored:
             found += _missing_scores(comparisons, term.event)
+        if term.aggregate == "avg" and term.event in stats.scored and not (spec.is_calibrated or spec.has_window):
+            found += _repeated_scores(comparisons, spec.key, term.event)
         for pair, gap in found:
             gaps[pair].append(replace(gap, push=sign * gap.push))
     return gaps
@@ -70,6 +76,28 @@ def _unknown_values(comparisons: Comparisons, term: Term, data: MetricStatistics
             yield pair, Gap(f"{finding} Log it for both, or rule those out with `is not null` in `where`.", True, push)
         elif is_numeric and more > MOST_LACKING:
             yield pair, Gap(finding, False, push)
+
+
+def _repeated_scores(comparisons: Comparisons, key: str, event: str) -> Iterator[tuple[Pair, Gap]]:
+    """Each score counts in an average, so judging one variant's worst answers again would pass for a decline."""
+    stats = comparisons.stats
+    scored = stats.scored[event].uncapped_mean[:, 0]
+    repeats = np.fmax(stats.metrics[key].uncapped_mean[:, 1] / np.where(scored > 0, scored, np.nan) - 1, 0)
+    senders = np.maximum(stats.scored[event].senders[:, -1], 1)
+    for pair, *sides in zip(comparisons.pairs, *comparisons.sides, strict=True):
+        own, base = repeats[sides]
+        if max(own, base) <= _NOTABLE_REPEATS:
+            continue
+        finding = (
+            f"A scored request has {number(1 + own)} “{event}” events on {named(pair.variant)} and {number(1 + base)} "
+            f"on {named(pair.baseline)}, and each of them counts."
+        )
+        chance = 3 * sqrt((repeats * (1 + repeats) / senders)[sides].sum())
+        if abs(own - base) > _NOTABLE_REPEATS + chance:
+            advice = f"Keep one for each request or, if all should count, write `sum({event}) / count({event})`."
+            yield pair, Gap(f"{finding} {advice}", True, 0)
+        else:
+            yield pair, Gap(finding, False, 0)
 
 
 def _missing_scores(comparisons: Comparisons, event: str) -> Iterator[tuple[Pair, Gap]]:

@@ -86,7 +86,7 @@ def metric_result(
         result.scored_share = scored.shares
         for pair, finding in scored.uneven.items():
             compared.results[pair].cautions.append(f"{finding} The scored requests may be no fair sample.")
-    if spec.settings and spec.settings.within:
+    if spec.has_window:
         result.waiting = {name: side.waiting for name, side in compared.sides.items()}
     if isinstance(data, GroupedHistogram) or spec.built_in:
         return result

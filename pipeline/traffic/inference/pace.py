@@ -43,7 +43,7 @@ def monthly_cost(stats: SufficientStatistics, variant: str, cost: MetricResult) 
     Less than a day is no guide to a month, since traffic follows the clock.
     """
     days, calls = days_of_traffic(stats), calls_of(stats, variant)
-    users = stats.users[:, -1] if stats.people is None else stats.people
+    users = stats.counted
     own = users[stats.variants.index(variant)]
     if days < 1 or not own or not calls.successful or share_lacking(stats, variant, "cost_usd") > MOST_LACKING:
         return None

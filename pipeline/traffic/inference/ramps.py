@@ -13,11 +13,12 @@ from pipeline.traffic.inference.checks import SRM_ADVICE, split_in_words
 from pipeline.traffic.inference.comparisons import Comparisons, planned_shares, routed_rows
 from pipeline.traffic.inference.specs import MetricSpec
 from pipeline.traffic.sufficient import MetricStatistics, RampStatistics, SufficientStatistics
-from reports.formats import change, listed, some
+from reports.formats import change, listed, percent, some
 from reports.labels import named
 from reports.models.results import Check, Comparison, MetricResult
 
 _MOST_LISTED = 6
+_NOTABLE_SHARE = 0.01
 
 
 def came_back_spec(unit: str) -> MetricSpec:
@@ -38,6 +39,15 @@ def returning_users(stats: SufficientStatistics, ramp: RampStatistics, came_back
     title, unit = f"Assignment of returning {stats.unit}s", stats.unit
     entry, step = ramp.strata[ramp.strata[:, 0] < ramp.strata[:, 1]].T
     units, shares = ramp.units[ramp.strata[:, 0] < ramp.strata[:, 1]][:, routed_rows(stats)], planned_shares(stats)
+    if ramp.hides_moves:
+        finding = f"Hardly any {unit} has exposures in two steps, so the logs cannot show who changed variant."
+        if ramp.carried_over >= _NOTABLE_SHARE:
+            finding += f" {percent(ramp.carried_over)} of requests count for a variant from an earlier step."
+        advice = (
+            f"That is harmless if {unit}s keep their variant, or never come back. "
+            "Otherwise a real change looks smaller than it is: log an exposure on every visit."
+        )
+        return Check(status="warn", title=title, finding=finding, advice=advice)
     if units.sum() < MIN_USERS:
         return Check(status="skipped", title=title, finding=f"Fewer than {MIN_USERS} {unit}s came back after a step.")
     counts = sums_by_group(units.astype(np.float64), step, len(shares)).astype(np.int64)

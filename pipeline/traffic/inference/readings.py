@@ -38,7 +38,7 @@ class Reading(NamedTuple):
     direction_if_thin: int  # the same, allowing for a side whose ratio rests on a handful of senders
     against_margin: int  # 1 where shown within a guardrail's margin, -1 where shown beyond it
     variance: float  # of the difference
-    dilution: float  # the most that users who changed variant within its window can have taken off a real change
+    dilution: float  # the most that users who changed variant can have taken off a real change
     figures: dict[str, float | None]  # by the name of their field in a Comparison
 
 
@@ -83,11 +83,12 @@ def known(values: Floats) -> Any:
 
 def _dilution(comparisons: Comparisons, spec: MetricSpec) -> Floats:
     """Per pair. At worst, all of a mover's outcome came after the move, and so belongs to the other side."""
-    data = None if spec.built_in else comparisons.stats.moved.get(spec.key)
-    if data is None:
-        return np.zeros(len(comparisons.pairs))
-    moved = Shares(comparisons, data)
-    return np.minimum([sum(moved.of(pair)) for pair in comparisons.pairs], _MOST_DILUTED)
+    stats = comparisons.stats
+    moved = np.full(len(comparisons.pairs), stats.ramp.carried_over if stats.ramp and stats.ramp.hides_moves else 0.0)
+    if not spec.built_in and (data := stats.moved.get(spec.key)):
+        shares = Shares(comparisons, data)
+        moved = np.maximum(moved, [sum(shares.of(pair)) for pair in comparisons.pairs])
+    return np.asarray(np.minimum(moved, _MOST_DILUTED))
 
 
 def _against_margin(spec: MetricSpec, now: Contrast, width: Floats, dilution: Floats) -> np.ndarray:
@@ -98,7 +99,7 @@ def _against_margin(spec: MetricSpec, now: Contrast, width: Floats, dilution: Fl
         )
         return np.asarray((diluted > 0).astype(int) - (plain < 0))
     low, high = now.difference_range(width)
-    return np.asarray((high < margin).astype(int) - (low > margin))
+    return np.asarray((high < margin * (1 - dilution)).astype(int) - (low > margin))
 
 
 def _to_detect(comparisons: Comparisons, spec: MetricSpec, now: Contrast, size: Floats) -> Floats:

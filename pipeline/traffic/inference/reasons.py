@@ -175,5 +175,6 @@ def _thin_evidence(findings: Findings) -> Iterator[str]:
     if 0 < days_of_traffic(stats) < 7:
         what = "data" if is_of_file(stats) else "traffic"
         yield f"This rests on under a week of {what}. Other days of the week, or novelty wearing off, may change it."
-    if (steps := checks.get("steps_agree")) and steps.status == "warn":
-        yield steps.finding
+    for key in ("steps_agree", "returning_users", "early_requests"):
+        if key in checks and checks[key].status == "warn":
+            yield checks[key].finding

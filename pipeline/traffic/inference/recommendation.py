@@ -9,7 +9,7 @@ from pipeline.traffic.inference.reasons import reasons_for
 from pipeline.traffic.inference.specs import MetricSpec
 from reports.formats import percent
 from reports.labels import named
-from reports.models.results import Action, Recommendation, Results
+from reports.models.results import Action, Comparison, Recommendation, Results
 
 _OWN_SAVING = 0.25  # of a saving per user, the least that must come from cheaper requests
 
@@ -19,9 +19,39 @@ def recommend(comparisons: Comparisons, specs: list[MetricSpec], results: Result
     has_no_goal = is_of_file(stats) and not any(spec.primary and spec.better for spec in specs)
     if stats.period.observational or has_no_goal:
         return {}
-    return {
+    advice = {
         pair.variant: _recommendation(Findings(comparisons, pair, specs, results)) for pair in comparisons.default_pairs
     }
+    if stats.period.baseline_from != "nothing" or comparisons.paused:
+        return advice
+    return _for_any_baseline(advice, [Findings(comparisons, pair, specs, results) for pair in comparisons.pairs])
+
+
+def _for_any_baseline(advice: dict[str, Recommendation], pairs: list[Findings]) -> dict[str, Recommendation]:
+    """Where nothing shows which variant was in use, only advice that holds whichever it was.
+
+    That is to use a variant that is ready against every other, or to wait while no pair is decided.
+    """
+    decided = {each.pair: _decide(each) for each in pairs}
+    if all(action == "keep_running" for action, _ in decided.values()):
+        return advice
+    for name in dict.fromkeys(pair.variant for pair in decided):
+        own = [each for each in pairs if each.pair.variant == name]
+        if len(own) < len(advice) or any(decided[each.pair][0] != "ready_to_ship" for each in own):
+            continue
+        if name not in advice and _gains_in_a_segment(own[0].results):
+            break
+        for other, each in advice.items():
+            each.action = "ready_to_ship" if other == name else "roll_back"
+            each.winner, each.because = name, decided[own[0].pair][1]
+        return advice
+    return {}
+
+
+def _gains_in_a_segment(results: Results) -> bool:
+    """Segments are compared with one baseline only, so a loss of that baseline shows as another variant's gain."""
+    cells = (cell for segment in results.segments for table in segment.metrics.values() for cell in table.values())
+    return any(isinstance(cell, Comparison) and cell.verdict == "improvement" for cell in cells)
 
 
 def _recommendation(findings: Findings) -> Recommendation:

@@ -45,6 +45,10 @@ class MetricSpec:
         return bool(self.settings and self.settings.calibrate_with)
 
     @property
+    def has_window(self) -> bool:
+        return bool(self.settings and self.settings.within)
+
+    @property
     def score(self) -> str | None:
         """The event over whose rows it is an average, a percentile or a share, so that it matters who gets one."""
         last = self.settings.terms[-1] if self.settings and self.settings.terms else None

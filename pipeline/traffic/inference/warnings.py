@@ -4,13 +4,15 @@ from collections.abc import Mapping
 from datetime import timedelta
 
 from pipeline.traffic.inference.comparisons import MOST_LACKING
-from pipeline.traffic.sufficient import SufficientStatistics
+from pipeline.traffic.inference.wording import length_of
+from pipeline.traffic.sufficient import JUST_BEFORE, SufficientStatistics
 from reports.formats import count, listed, percent
 from reports.labels import named
 from reports.models.results import Check
 
 _QUIET = timedelta(days=1)
 _MOST_UNMATCHED = 0.05  # of events, whose ids may match nothing
+_MOST_EARLY = 0.1  # of users, who may have a request just before their exposure
 _FEWEST_MATCHED = 0.1  # of the events that its metrics read, most of which may well belong to other features
 
 
@@ -26,6 +28,7 @@ def warnings_on(stats: SufficientStatistics) -> dict[str, Check]:
             "before_routing": _before_routing(stats),
         }
         | _unassigned(stats)
+        | _early_requests(stats)
         | _unmatched_ids(stats)
         | _accounts(stats)
     )
@@ -145,6 +148,22 @@ def _unassigned(stats: SufficientStatistics) -> dict[str, Check]:
             "Requests with no variant", finding, advice if is_most else None, {"requests": requests}
         )
     }
+
+
+def _early_requests(stats: SufficientStatistics) -> dict[str, Check]:
+    if not (users := sum(stats.early.values())):
+        return {}
+    share = min(users / max(stats.counted.sum(), 1), 1)
+    finding = (
+        f"{count(users, 'user')} ({percent(share)}) made a request in the {length_of(JUST_BEFORE)} before their first "
+        "exposure. Cost, latency and errors leave those requests out."
+    )
+    advice = (
+        "That is right if the variant had no part in them. "
+        "Otherwise, log the exposure before the call that it decides, and check that both logs use one clock."
+    )
+    check = _check("Requests just before exposure", finding, advice if share > _MOST_EARLY else None, {"users": users})
+    return {"early_requests": check}
 
 
 def _unmatched_ids(stats: SufficientStatistics) -> dict[str, Check]:

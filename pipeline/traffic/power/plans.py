@@ -1,7 +1,7 @@
 """The plan for a feature's next test, for `readout plan` and for the feature's page."""
 
 import math
-from datetime import date, timedelta
+from datetime import timedelta
 
 import numpy as np
 import polars as pl
@@ -60,7 +60,7 @@ def plan_test(project: Project, store: Store, feature: str, request: PlanRequest
 
 def next_test(logs: FeatureLogs, unit: UnitKind, entries: CacheNamespace) -> NextTest | None:
     """None while a test is running. It rests on whole days, and in time whole weeks, so most refreshes only load it."""
-    if logs.tests and logs.periods[logs.tests[-1][-1]].span.end > logs.now:
+    if logs.tests and logs.tests[-1].stop == len(logs.periods):
         return None
     traffic = _traffic_of(logs.project_logs, logs.name, unit)
     days = whole_days(traffic)
@@ -197,7 +197,7 @@ class _Planning:
         compared = forecast.expected(np.array([days - self._wait]), self._change).effective_users[0]
         settings: dict[str, object] = {"planned_users": int(float(f"{compared:.2g}"))}
         if planned_end:
-            settings = {"planned_days": days} | ({"planned_from": since} if (since := self._after_tests()) else {})
+            settings = self._planned_days(days)
         return SampleSize(
             users=math.ceil(forecast.users(np.array([taking_in]))[0]),
             days=days,
@@ -207,14 +207,18 @@ class _Planning:
             settings=yaml.safe_dump({"features": {self._name: settings}}, allow_unicode=True),
         )
 
-    def _after_tests(self) -> date | None:
-        """The first day on which a new test could begin, so that a planned end leaves earlier tests alone."""
-        logs = self._logs.project_logs
-        periods = periods_of(logs.aggregates.splits.get(self._name, []))
-        last = next((each for each in reversed(periods) if len(each.routed) > 1), None)
-        if last is None:
-            return None
-        return (last.end or last.start + timedelta(days=1)).astimezone(logs.project.zone).date()
+    def _planned_days(self, days: int) -> dict[str, object]:
+        """From the first day on which a new test could begin, so that earlier tests keep their ends, or have none."""
+        logs, lengths = self._logs.project_logs, self._logs.feature.planned_lengths
+        steps = [each for each in periods_of(logs.splits(self._name)[0]) if len(each.routed) > 1]
+        if not steps:
+            return {"planned_days": days}
+        times = (steps[0].start, steps[-1].end or steps[-1].start + timedelta(days=1))
+        first, since = (time.astimezone(logs.project.zone).date() for time in times)
+        if earlier := {max(day, first): length for day, length in lengths.items() if day < since}:
+            cleared = {"planned_from": None} if self._logs.feature.planned_from else {}
+            return {"planned_days": earlier | {since: days}, **cleared}
+        return {"planned_days": days, "planned_from": since}
 
     def _daily_cost(self) -> float | None:
         """Of the last week's calls. None if too many that succeeded have no cost."""

@@ -64,7 +64,7 @@ def test_a_feature_with_no_metrics_says_how_to_add_one(tmp_path):
 
 
 def test_the_page_leads_with_the_test_after_all_traffic_went_to_the_winner(tmp_path):
-    routing = split(0, {"old": 1, "new": 1}) + split(11, {"new": 1})
+    routing = split(0, {"old": 1, "new": 1}) + split(10, {"new": 1})
     text = words(feature_report(tmp_path, traffic({"old": {}, "new": {"copy": 0.6}}), routing))
     assert "100.0% better than with old. The test has ended, and all traffic goes to new." in text
     assert "No requests in this period" in text
@@ -114,7 +114,7 @@ def test_runs_are_hidden_when_no_request_has_one(tmp_path, feature):
 def test_routing_that_the_traffic_does_not_match_still_gets_a_page(tmp_path, routing):
     report = feature_report(tmp_path, traffic({"old": {}, "new": {}}, users=150), routing)
     assert summarise(report).answer in words(report)
-    assert summarise(report).tone in ("waiting", "warn")
+    assert summarise(report).tone in ("waiting", "warn", "plain")
 
 
 def test_a_recommendation_gives_each_key_figure_once_with_its_direction(feature):
@@ -142,16 +142,16 @@ def test_tests_and_steps_keep_their_addresses_when_a_split_is_saved(tmp_path):
         )
 
     routing = split(0, {"old": 1, "new": 1}) + split(5, {"old": 9, "new": 1})
-    before, after = options(routing), options(routing + split(11, {"old": 1, "other": 1}))
+    before, after = options(routing), options(routing + split(9, {"old": 1, "other": 1}))
     assert list(before) == ["2024-03-01T000000Z", "step-2024-03-06T000000Z", "step-2024-03-01T000000Z"]
     assert before["step-2024-03-06T000000Z"].endswith("Step 2. Since 6 Mar 2024: old 90%, new 10%")
-    assert list(after) == ["2024-03-12T000000Z", *before]
+    assert list(after) == ["2024-03-10T000000Z", *before]
 
 
 def test_only_a_running_test_with_an_answer_awaits_a_decision_or_attention(tmp_path):
     files, routing = traffic({"old": {}, "new": {"copy": 0.1}}), split(0, {"old": 1, "new": 1})
     running = summarise(feature_report(tmp_path, files, routing))
-    rolled_back = summarise(feature_report(tmp_path, files, routing + split(11, {"old": 1})))
+    rolled_back = summarise(feature_report(tmp_path, files, routing + split(10, {"old": 1})))
     assert (running.status, running.tone, running.ready_to_decide) == ("Roll back", "bad", True)
     assert (rolled_back.status, rolled_back.tone, rolled_back.ready_to_decide) == ("Roll back", "plain", False)
 

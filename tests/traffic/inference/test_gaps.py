@@ -6,7 +6,7 @@ import pytest
 
 from reports.pages.feature_answer import answer_of
 from tests.traffic import written
-from tests.traffic.inference.logged import PAID, STEPS, at, covers, events, ramp, requests, result, visitors
+from tests.traffic.inference.logged import PAID, PER_CALL, STEPS, at, covers, events, ramp, requests, result, visitors
 
 pytestmark = pytest.mark.slow
 
@@ -240,3 +240,33 @@ def test_the_advice_says_when_one_event_has_stopped(report, rng):
     logged = pl.concat([paid.filter(pl.col("time") < at(3.5)), events(calls, True, "click")])
     test = report({"paid": {"conversion": "paid", "within": "4d"}}, requests=calls, events=logged).latest
     assert any("no “paid” event for 4 days" in reason for reason in advice(test).reasons)
+
+
+def test_each_test_keeps_the_length_that_was_planned_for_it(report, rng):
+    _, calls, paid = win(rng)
+    settings = {"planned_days": {"2026-03-05": 1, "2026-03-01": 2}}
+    tests = report(PAID, ((0, 0.5), (3, 0), (4, 0.5)), settings, requests=calls, events=paid).tests
+    assert [(each.final, (each.planned_end - each.start).days) for each in tests] == [(True, 2), (True, 1)]
+
+
+@pytest.mark.parametrize(("on_both", "verdict"), [(False, "unavailable"), (True, "undecided")])
+def test_judging_one_variants_bad_answers_again_is_no_decline(report, rng, on_both, verdict):
+    is_new, calls = visitors(rng, 6000)
+    calls, is_good = calls.with_columns(request_id="user_id"), rng.random(6000) < 0.7
+    scores = calls.select("time", "request_id", name=pl.lit("judge"), value=is_good * 1.0)
+    again = scores.filter(~is_good & (is_new | on_both)).with_columns(pl.col("time") + 5)
+    test = report({"quality": {"value": "avg(judge)"}}, requests=calls, events=pl.concat([scores, again])).latest
+    found = result(test, "quality")
+    assert found.verdict == verdict and "each of them counts" in " ".join([found.reason or "", *found.cautions])
+
+
+@pytest.mark.parametrize("logs_once", [True, False])
+def test_a_flag_that_logs_each_user_once_passes_no_check_of_a_ramp_and_widens_its_ranges(report, rng, logs_once):
+    tables = ramp(rng, "threshold", lift=0.4)
+    calls = tables.pop("requests")
+    exposures = calls.drop("status", "cost_usd").sort("time")
+    exposures = exposures.unique("user_id", keep="first") if logs_once else exposures
+    test = report(PER_CALL, exposures=exposures, requests=calls.drop("variant"), **tables).latest
+    statuses = [test.checks[key].status for key in ("returning_users", "mixed_users")]
+    assert statuses == (["warn", "skipped"] if logs_once else ["pass", "pass"])
+    assert covers(result(test, "paid"), 0.4) and covers(result(test, "cost_per_user"), -0.5)

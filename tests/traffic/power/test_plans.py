@@ -3,6 +3,7 @@ import math
 import os
 import warnings
 from contextlib import suppress
+from datetime import date
 
 import pytest
 import yaml
@@ -174,3 +175,11 @@ def test_a_planned_end_is_kept_away_from_a_finished_test(tmp_path):
     planned = Project(**yaml.safe_load(planner(project)().planned_end.settings)).features["chat"]
     (report,) = feature_reports(project, synced_store(project))
     assert planned.planned_from == report.tests[0].end.date()
+
+
+def test_a_planned_end_leaves_an_earlier_planned_test_its_own(tmp_path):
+    splits = {0: {"old": 1}, 2: {"old": 1, "new": 1}, 5: {"new": 1}, 30: {"new": 1, "newer": 1}}
+    feature = {"metrics": PAID, "planned_days": 2, "planned_from": "2026-03-02"}
+    found = planner(write_logs(tmp_path, splits, 10, daily=1000, feature=feature))().planned_end
+    planned = Project(features={"chat": feature | yaml.safe_load(found.settings)["features"]["chat"]}).features["chat"]
+    assert [planned.days_planned_for(date(2026, 3, day)) for day in (3, 31)] == [2, found.days]

@@ -59,9 +59,12 @@ def periods_of(routing, requests):
             origins = periods[-1]["origins"] if goes_on else []  # the steps of one test share this list
             periods.append({"start": time, "end": None, "routed": sorted(shares), "shares": shares, "origins": origins})
         periods[-1]["origins"].append(origin)
+    last = {"routed": [], "baseline": None}
     for period in periods:
-        choices = (*reversed(period["origins"]), *period["routed"])
+        kept = [name for name in last["routed"] if name in period["routed"]]
+        choices = (*reversed(period["origins"]), *(kept if len(kept) == 1 else [last["baseline"]]), *period["routed"])
         period["baseline"] = next((name for name in choices if name in period["routed"]), None)
+        last = period if period["routed"] else last
     return periods
 
 
