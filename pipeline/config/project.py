@@ -3,10 +3,10 @@
 import os
 from datetime import UTC, date, datetime, time
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 from zoneinfo import ZoneInfo
 
-from pydantic import PrivateAttr, model_validator
+from pydantic import Field, PrivateAttr, model_validator
 
 from pipeline.config.base import Settings
 from pipeline.config.board import Analyst, Board, CardExperiment
@@ -47,6 +47,8 @@ class Project(Settings):
     """A SQLAlchemy URL for the catalog and saved dashboards. By default, SQLite and files."""
     cluster: str | None = None
     """A Dask scheduler, such as tcp://host:8786, to reduce traffic on."""
+    rows_in_memory: Annotated[int, Field(ge=1000)] = 4_000_000
+    """How many requests, events or exposures a thread takes at once. A larger day is taken in slices."""
     sources: dict[TableName, Sources] = {}
     """Where each table's rows come from."""
     prices: dict[str, PriceHistory] = {}

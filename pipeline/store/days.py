@@ -10,6 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import date, datetime, timedelta
 from io import BytesIO
+from itertools import pairwise, starmap
 from typing import Any
 
 import numpy as np
@@ -32,14 +33,16 @@ _ROWS_AT_ONCE = 500_000  # days are looked into together, since a few rows cost 
 
 
 @dataclass(frozen=True)
-class Day:
-    """One day of a table. It needs no catalog, so it can go to another machine."""
+class DaySlice:
+    """One day of a table, or a slice of a large one. It needs no catalog, so it can go to another machine."""
 
     date: date
+    midnight: datetime  # at which the day began
     window: Window
     around: Window  # with the days on either side, where its rows may have repeats or retries
     copy_groups: dict[int, int]
     cache: Cache
+    most_rows: int
     key: str = ""  # changes only when what `read` gives may have
     entry: str = ""  # the name of its `Resolution` in the cache; empty if all its rows count as they are
     repeats: RepeatCounts = field(default_factory=RepeatCounts)
@@ -89,34 +92,40 @@ class Day:
         try:
             return _decoded(self.cache.get(self.entry))
         except FileNotFoundError:
-            return _decoded(_encoded(resolve([self.window], self.around, self.copy_groups)[0]))
+            return _decoded(_encoded(resolve([self.window], self.around, self.copy_groups, self.most_rows)[0]))
 
 
-def days_of(timeline: Timeline, table: str, copy_groups: dict[int, int], cache: Cache) -> list[Day]:
-    """The days that hold rows. Only those whose parts, or whose neighbours' parts, have changed are looked into."""
-    days = {}
-    for each in timeline.days:
-        window, around = timeline.on(each), timeline.on(each, timedelta(days=table in GAPS))
-        groups = {file: copy_groups[file] for file in window.files if file in copy_groups}
-        days[digest(window.key, around.key, groups, STAGE_VERSIONS["ingest"])] = Day(
-            each, window, around, groups, cache
-        )
-    index: dict[str, dict[str, Any]] = {}
+def day_slices(timeline: Timeline, copy_groups: dict[int, int], cache: Cache, most_rows: int) -> list[DaySlice]:
+    """In order. Only the days whose parts, or whose neighbours' parts, have changed are looked into."""
+    saved: dict[str, Any] = {}
     with suppress(FileNotFoundError):
-        index = json.loads(cache.get(_INDEX))
+        saved = json.loads(cache.get(_INDEX))
+    index, days = {}, {}
+    for each in timeline.days:
+        whole, around = timeline.on(each), timeline.on(each, timedelta(days=timeline.table in GAPS))
+        bounds = [whole.start, whole.end]
+        if whole.rows > most_rows:
+            name = digest(whole.key, most_rows)
+            index[name] = saved[name] if name in saved else whole.cuts(most_rows)
+            bounds[1:1] = (whole.start + timedelta(seconds=cut) for cut in index[name])
+        for window in starmap(timeline.between, pairwise(bounds)) if len(bounds) > 2 else [whole]:
+            groups = {file: copy_groups[file] for file in window.files if file in copy_groups}
+            name = digest(window.key, around.key, groups, STAGE_VERSIONS["ingest"])
+            days[name] = DaySlice(each, whole.start, window, around, groups, cache, most_rows)
+    index |= {name: saved[name] for name in days if name in saved}
 
     def look_into(names: list[str]) -> None:
         some = [days[name] for name in names]
         groups = {file: group for day in some for file, group in day.copy_groups.items()}
-        found = resolve(
-            [day.window for day in some], timeline.between(some[0].around.start, some[-1].around.end), groups
-        )
+        around = timeline.between(some[0].around.start, some[-1].around.end)
+        found = resolve([day.window for day in some], around, groups, most_rows)
         index.update((name, _saved(name, days[name], each)) for name, each in zip(names, found, strict=True))
 
-    if days.keys() != index.keys():
+    if missing := {name: day for name, day in days.items() if name not in index}:
         with ThreadPoolExecutor(cores(MOST_THREADS)) as pool:
-            list(pool.map(look_into, list(_batches({name: day for name, day in days.items() if name not in index}))))
-        cache.put(_INDEX, json.dumps({name: index[name] for name in days}).encode())
+            list(pool.map(look_into, list(_batches(missing, min(most_rows, _ROWS_AT_ONCE)))))
+    if index.keys() != saved.keys():
+        cache.put(_INDEX, json.dumps(index, sort_keys=True).encode())
         cache.keep_only({_INDEX, *days})
     return [
         replace(day, key=found["key"], entry=found["entry"], repeats=RepeatCounts.from_json(found["repeats"]))
@@ -124,12 +133,12 @@ def days_of(timeline: Timeline, table: str, copy_groups: dict[int, int], cache: 
     ]
 
 
-def _batches(days: dict[str, Day]) -> Iterator[list[str]]:
-    """The names of days that follow each other."""
+def _batches(days: dict[str, DaySlice], most_rows: int) -> Iterator[list[str]]:
+    """The names of days or slices that follow each other."""
     batch: list[str] = []
     rows = 0
     for name, day in days.items():
-        if batch and (days[batch[-1]].end != day.start or rows + day.rows > _ROWS_AT_ONCE):
+        if batch and (days[batch[-1]].end != day.start or rows + day.rows > most_rows):
             yield batch
             batch, rows = [], 0
         batch.append(name)
@@ -138,7 +147,7 @@ def _batches(days: dict[str, Day]) -> Iterator[list[str]]:
         yield batch
 
 
-def _saved(name: str, day: Day, found: Resolution) -> dict[str, Any]:
+def _saved(name: str, day: DaySlice, found: Resolution) -> dict[str, Any]:
     """Caches what was found, and returns the fields that the day gains."""
     hasher = xxhash.xxh3_128(found.left_out.tobytes())
     if len(found.added):

@@ -1,13 +1,13 @@
 """Writing and reading parts. A part may leave out empty columns and narrow its numbers, and reading undoes both."""
 
 import mmap
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from functools import lru_cache
 from io import RawIOBase
 from pathlib import Path
-from typing import Any, BinaryIO, cast
+from typing import Any, BinaryIO, TypeVar, cast
 
 import polars as pl
 import pyarrow as pa
@@ -28,6 +28,8 @@ VERIFIED = "verified"  # the cache namespace that says, by table, which parts we
 _DOWNLOADS_AT_ONCE = 16
 _FAMILY_TYPES: dict[str, pl.DataType] = {NUMBER: pl.Float64(), TEXT: pl.Categorical(), SEGMENT: pl.Categorical()}
 _LINE_BITS = 40
+
+T = TypeVar("T")
 
 
 class DamagedPartError(UserError):
@@ -110,16 +112,12 @@ def damage_noted(blobs: Blobs, part: Part) -> Iterator[None]:
         raise damage from error
 
 
-def scan_each(
-    blobs: Blobs, parts: Sequence[Part], needed: Collection[str] = ("*",), only: Sequence[Positions] | None = None
-) -> list[pl.LazyFrame]:
-    def scan(place: int) -> pl.LazyFrame:
-        return scan_part(blobs, parts[place], needed, only[place] if only else None)
-
+def for_each_part(blobs: Blobs, read: Callable[[T], pl.LazyFrame], parts: Sequence[T]) -> list[pl.LazyFrame]:
+    """In order. Those in a bucket are fetched side by side."""
     if isinstance(blobs, Folder):
-        return list(map(scan, range(len(parts))))
+        return list(map(read, parts))
     with ThreadPoolExecutor(_DOWNLOADS_AT_ONCE) as pool:
-        return list(pool.map(scan, range(len(parts))))
+        return list(pool.map(read, parts))
 
 
 def concatenated(scans: list[pl.LazyFrame]) -> pl.LazyFrame:

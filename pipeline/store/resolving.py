@@ -1,16 +1,14 @@
 """Finding the repeats and retries among the requests, events or exposures of some days."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from datetime import datetime, timedelta
-from typing import Any
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from pipeline.store import repeats
 from pipeline.store.arrange import Positions
-from pipeline.store.key_sets import common, may_repeat
+from pipeline.store.key_sets import NO_KEYS, Keys, common, may_repeat
 from pipeline.store.linking import MARGIN, linked
 from pipeline.store.repeats import REQUEST, RepeatCounts
 from pipeline.store.timeline import Window
@@ -29,11 +27,12 @@ class Resolution:
     counts: RepeatCounts = field(default_factory=RepeatCounts)
 
 
-def resolve(days: list[Window], around: Window, copy_groups: dict[int, int]) -> list[Resolution]:
-    """For days that follow each other. `around` covers them and a day on either side, where they may have repeats."""
+def resolve(days: list[Window], around: Window, copy_groups: dict[int, int], most_rows: int) -> list[Resolution]:
+    """For days or slices that follow each other. `around` also covers a day on either side, where repeats may be."""
     table, bounds = TABLES[around.table], pl.Series([days[0].start, *(day.end for day in days)])
-    own = _narrowed(around, days[0].start, days[-1].end)
-    windows = [own, _narrowed(around, around.start, own.start), _narrowed(around, own.end, around.end)]
+    own = around.narrowed(days[0].start, days[-1].end)
+    sides = around.narrowed(around.start, own.start), around.narrowed(own.end, around.end)
+    windows = [own, *(piece for side in sides for piece in side.pieces(most_rows))]
     suspects = _suspects(own, windows[1:], copy_groups)
     if not len(suspects[0]):
         return [Resolution() for _ in days]
@@ -80,33 +79,36 @@ def _with_retries_marked(rows: pl.DataFrame) -> pl.DataFrame:
 
 def _suspects(own: Window, neighbours: list[Window], copy_groups: dict[int, int]) -> list[Positions]:
     """The positions, in each of the windows, of the rows that may be the same as one of our own, or its retry."""
-    table, time = TABLES[own.table], pl.col("time")
+    table = TABLES[own.table]
     ids, gap = repeats.id_columns(table)[:1], repeats.GAPS.get(table.name, timedelta())
-    columns = [*ids, "position", "time", LINK]
-    ours = own.read([*columns, *(["file"] if copy_groups else [])])
-    theirs = [window.read(columns) for window in neighbours]
-    if any(repeats.has_links(rows.columns) for rows in (ours, *theirs)):  # any row may belong with another
-        is_near = time.is_between(own.start - gap - MARGIN, own.end + gap + MARGIN)
-        return [_values(rows, "position", is_near) for rows in (ours, *theirs)]
-    found, beyond = [_NONE], [_NONE for _ in neighbours]
+    ours = own.read([*ids, "position", "time", LINK, *(["file"] if copy_groups else [])])
+    keyed = ours.drop_nulls(ids) if ids else ours.clear()
+    is_linked, shared = repeats.has_links(ours.columns), [NO_KEYS]
+    reach = own.start - gap - MARGIN, own.end + gap + MARGIN
+    for window in (each.narrowed(*reach) for each in neighbours):
+        if window.parts and not is_linked:
+            theirs, edge = window.read([*ids, "time", LINK]), own.start if window.start < own.start else own.end
+            is_linked = repeats.has_links(theirs.columns)
+            if len(keyed):
+                shared.append(common(*(_keys_near(rows, ids[0], edge, gap) for rows in (keyed, theirs))))
+    if is_linked:  # any row may belong with another
+        return [_positions(window, pl.col("time").is_between(*reach)) for window in (own, *neighbours)]
+    found, crossing = [_NONE], np.concatenate(shared)
     if copy_groups:
-        found.append(_values(ours, "position", ~repeats.has_id(ids) & pl.col("file").is_in(list(copy_groups))))
-    if ids and len(ours := ours.drop_nulls(ids)):
-        key, shared = pl.col(ids[0]), []
-        for place, midnight in enumerate((own.start, own.end)):
-            is_near = time.is_between(midnight - gap, midnight + gap) & key.is_not_null()
-            shared.append(common(*(_values(rows, ids[0], is_near) for rows in (ours, theirs[place]))))
-            if len(shared[-1]):
-                beyond[place] = _values(theirs[place], "position", key.is_in(pl.Series(shared[-1]).implode()))
-        found.append(ours["position"].to_numpy()[may_repeat(ours[ids[0]].to_numpy(), np.concatenate(shared))])
+        found.append(ours.filter(~repeats.has_id(ids), pl.col("file").is_in(list(copy_groups)))["position"].to_numpy())
+    if len(keyed):
+        found.append(keyed["position"].to_numpy().compress(may_repeat(keyed[ids[0]].to_numpy(), crossing)))
+    beyond = [
+        _positions(window, pl.col(ids[0]).is_in(pl.Series(crossing).implode())) if len(crossing) else _NONE
+        for window in neighbours
+    ]
     return [np.sort(np.concatenate(found)), *beyond]
 
 
-def _values(rows: pl.DataFrame, column: str, where: pl.Expr) -> NDArray[Any]:
-    return rows.select(pl.col(column).filter(where)).to_series().to_numpy()
+def _keys_near(rows: pl.DataFrame, column: str, moment: datetime, gap: timedelta) -> Keys:
+    is_near = pl.col("time").is_between(moment - gap, moment + gap)
+    return rows.select(pl.col(column).filter(is_near).drop_nulls()).to_series().to_numpy()
 
 
-def _narrowed(window: Window, start: datetime, end: datetime) -> Window:
-    """It keeps the window's files, so that `order` compares across the pieces."""
-    parts = (part for part in window.parts if part.first and part.last and part.first < end and part.last >= start)
-    return replace(window, start=start, end=end, parts=tuple(parts) if start < end else ())
+def _positions(window: Window, where: pl.Expr) -> Positions:
+    return window.read(["position"], where)["position"].to_numpy()

@@ -17,7 +17,7 @@ from pipeline.store.blobs import Blobs, Folder, open_blobs
 from pipeline.store.cache import Cache, digest
 from pipeline.store.catalog.catalog import Catalog
 from pipeline.store.catalog.databases import Database, Direct, InBucket
-from pipeline.store.days import Day, days_of
+from pipeline.store.days import DaySlice, day_slices
 from pipeline.store.engines import database_url
 from pipeline.store.layout import CATALOG, KEYED_TABLES, revision_of_part
 from pipeline.store.marker import Marker, is_marked, open_marker
@@ -39,6 +39,7 @@ class Store:
     catalog: Catalog
     marker: Marker
     zone: ZoneInfo
+    rows_in_memory: int
 
     @classmethod
     def open(cls, project: Project) -> Self:
@@ -52,7 +53,7 @@ class Store:
             raise UserError(
                 f"The server of {blobs.location} has no conditional writes, which a store needs. Change `store`."
             ) from None
-        return cls(blobs, _open_catalog(project, blobs, marker), marker, project.zone)
+        return cls(blobs, _open_catalog(project, blobs, marker), marker, project.zone, project.rows_in_memory)
 
     def read(self, table: str, columns: Sequence[str] | None = None) -> pl.DataFrame:
         """A whole table, in file order and without repeats. Requests, events and exposures have `days` instead.
@@ -61,11 +62,11 @@ class Store:
         """
         return WholeTable(self.blobs, TABLES[table], self.contents(table)).read(columns)
 
-    def days(self, table: str, contents: Contents | None = None) -> list[Day]:
-        """The days that hold requests, events or exposures, in order."""
+    def days(self, table: str, contents: Contents | None = None) -> list[DaySlice]:
+        """The days that hold requests, events or exposures, in order. A large one comes as several slices."""
         contents = contents or self.contents(table)
         timeline = Timeline(self.blobs, table, contents, self.zone)
-        return days_of(timeline, table, contents.copy_groups(), self.cache(f"repeats/{table}"))
+        return day_slices(timeline, contents.copy_groups(), self.cache(f"repeats/{table}"), self.rows_in_memory)
 
     def timeline(self, table: str) -> Timeline:
         return Timeline(self.blobs, table, self.contents(table), self.zone)

@@ -1,8 +1,8 @@
 """A table's rows as they are stored, a stretch of time at a time."""
 
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime, time, timedelta
 from functools import cached_property
 from zoneinfo import ZoneInfo
@@ -13,9 +13,11 @@ import polars as pl
 from pipeline.store.arrange import Positions
 from pipeline.store.blobs import Blobs
 from pipeline.store.cache import digest
-from pipeline.store.parts import ORIGIN, concatenated, row_order, scan_each, scan_part, selected
+from pipeline.store.parts import ORIGIN, concatenated, for_each_part, row_order, scan_part, selected
 from pipeline.store.records import Contents, Part
 from pipeline.tables import TABLES
+
+_SECOND = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -56,16 +58,21 @@ class Window:
         looked_at = () if where is None else where.meta.root_names()
         picked, dropped = self._by_part(only), self._by_part(without)
         ordered = ["line", "file"] if "order" in columns else []
-        scans = scan_each(self.blobs, self.parts, {*columns, *looked_at, *ordered, "time"}, picked)
-        for place, (part, rows) in enumerate(zip(self.parts, scans, strict=True)):
+        needed, starts = {*columns, *looked_at, *ordered, "time"}, self._starts
+
+        def scan(place: int) -> pl.LazyFrame:
+            part = self.parts[place]
+            rows = scan_part(self.blobs, part, needed, picked[place] if picked else None)
             if "position" in columns:
                 assert only is None
-                rows = rows.with_row_index("position", int(self._starts[place]))
+                rows = rows.with_row_index("position", int(starts[place]))
             if dropped and len(dropped[place]):
                 is_kept = np.ones(part.rows, bool)
                 is_kept[dropped[place]] = False
                 rows = rows.filter(pl.Series(is_kept))
-            scans[place] = self._within(part, rows.with_columns(row_order(self.files, part.files)) if ordered else rows)
+            return self._within(part, rows.with_columns(row_order(self.files, part.files)) if ordered else rows)
+
+        scans = for_each_part(self.blobs, scan, range(len(self.parts)))
         whole = (
             concatenated(scans) if scans else pl.LazyFrame(schema={**ORIGIN, "order": pl.UInt64, "position": pl.UInt32})
         )
@@ -74,15 +81,47 @@ class Window:
             rows = selected(rows.filter(where), TABLES[self.table], columns)
         return rows.collect(engine="in-memory")
 
-    def user_ids(self) -> pl.DataFrame:
+    def user_ids(self, where: pl.Expr | None = None) -> pl.DataFrame:
         """`user_key` and `user_id` of every user in the parts, whether or not their rows are within the bounds."""
         table, names, key = TABLES[self.table], ["user_key", "user_id"], pl.col("user_key")
         # Part by part, since a window may be a whole period.
         scans = (selected(scan_part(self.blobs, part, [*names, "line"]), table, names) for part in self.parts)
-        firsts = [scan.filter(key.ne_missing(key.shift())).collect().lazy() for scan in scans]
+        distinct = (scan.filter(key.ne_missing(key.shift())) for scan in scans)
+        firsts = [(each if where is None else each.filter(where)).collect().lazy() for each in distinct]
         return (
             selected(concatenated(firsts), table, names).drop_nulls().unique("user_key", maintain_order=True).collect()
         )
+
+    def cuts(self, most_rows: int) -> list[int]:
+        """The seconds after the start at which to cut, so that no slice has more rows, unless one second has."""
+        start, seconds = int(self.start.timestamp()) * _SECOND, int((self.end - self.start).total_seconds())
+        counts = np.zeros(seconds, np.int64)
+        for piece in self.pieces(most_rows):
+            times = piece.read(["time"])["time"].to_physical().to_numpy()
+            counts += np.bincount((times - start) // _SECOND, minlength=seconds)
+        cuts, before, reached = [], 0, counts.cumsum()
+        while reached[-1] - before > most_rows:
+            first, too_far = np.searchsorted(reached, [before, before + most_rows], side="right")
+            cuts.append(int(max(too_far, first + 1)))
+            before = reached[cuts[-1] - 1]
+        return cuts if before < reached[-1] else cuts[:-1]
+
+    def pieces(self, most_rows: int) -> Iterator["Window"]:
+        """With the same bounds, and a few of the parts in each."""
+        parts: list[Part] = []
+        for part in self.parts:
+            if parts and sum(each.rows for each in parts) + part.rows > most_rows:
+                yield replace(self, parts=tuple(parts))
+                parts = []
+            parts.append(part)
+        if parts:
+            yield replace(self, parts=tuple(parts))
+
+    def narrowed(self, start: datetime, end: datetime) -> "Window":
+        """It keeps the files, so that `order` compares with that of this window."""
+        start, end = max(start, self.start), min(end, self.end)
+        parts = (part for part in self.parts if _span(part)[0] < end and _span(part)[1] >= start)
+        return replace(self, start=start, end=end, parts=tuple(parts) if start < end else ())
 
     def positions_in(self, other: "Window", positions: Positions) -> Positions:
         """Where the rows at some ascending positions are in a window that has their parts too."""
@@ -103,10 +142,11 @@ class Window:
         return [share - start for share, start in zip(shares, starts, strict=False)]
 
     def _within(self, part: Part, rows: pl.LazyFrame) -> pl.LazyFrame:
+        """Other rows are let go of at once, since a slice of a large day may take a little from each of many parts."""
         first, last = _span(part)
-        if first < self.start:
-            rows = rows.filter(pl.col("time") >= self.start)
-        return rows.filter(pl.col("time") < self.end) if last >= self.end else rows
+        if self.start <= first and last < self.end:
+            return rows
+        return rows.filter(pl.col("time").is_between(self.start, self.end, "left")).collect(engine="in-memory").lazy()
 
 
 class Timeline:
@@ -114,7 +154,7 @@ class Timeline:
 
     def __init__(self, blobs: Blobs, table: str, contents: Contents, zone: ZoneInfo) -> None:
         self._blobs = blobs
-        self._table = table
+        self.table = table
         self._zone = zone
         self._parts = sorted(contents.parts.values(), key=lambda part: (_span(part), part.key))
         self._ranks = {file: rank for rank, file in enumerate(contents.file_order())}
@@ -148,7 +188,7 @@ class Timeline:
     def _window(self, candidates: list[Part], start: datetime, end: datetime) -> Window:
         parts = tuple(part for part in candidates if (span := _span(part))[0] < end and span[1] >= start)
         files = sorted({file for part in parts for file in part.files}, key=self._ranks.__getitem__)
-        return Window(self._blobs, self._table, start, end, parts, tuple(files))
+        return Window(self._blobs, self.table, start, end, parts, tuple(files))
 
 
 def _span(part: Part) -> tuple[datetime, datetime]:

@@ -9,7 +9,7 @@ import polars as pl
 from pipeline.store import repeats
 from pipeline.store.blobs import Blobs
 from pipeline.store.linking import linked
-from pipeline.store.parts import row_order, scan_each, selected, stacked
+from pipeline.store.parts import for_each_part, row_order, scan_part, selected, stacked
 from pipeline.store.records import Contents
 from pipeline.store.repeats import RepeatCounts
 from pipeline.tables import Table
@@ -65,5 +65,6 @@ class WholeTable:
     @cached_property
     def _stored(self) -> pl.LazyFrame:
         parts = self.contents.parts
-        rows = stacked(scan_each(self.blobs, [parts[key] for key in sorted(parts)]), self.table)
+        scans = for_each_part(self.blobs, lambda key: scan_part(self.blobs, parts[key]), sorted(parts))
+        rows = stacked(scans, self.table)
         return rows.with_columns(row_order(self.contents.file_order()))

@@ -7,6 +7,7 @@ from concurrent.futures import Executor, Future
 from dataclasses import dataclass
 from datetime import date
 from functools import cache
+from itertools import chain
 from typing import Any, TypeVar
 
 import numpy as np
@@ -17,15 +18,16 @@ from pipeline.config.features import Feature
 from pipeline.config.project import Project
 from pipeline.spend.daily import SCHEMAS
 from pipeline.store.cache import Cache, digest
-from pipeline.store.days import Day
+from pipeline.store.days import DaySlice
+from pipeline.store.key_sets import NO_KEYS
 from pipeline.store.store import Store
 from pipeline.traffic.arrays import Array, distinct
 from pipeline.traffic.cache import CacheNamespace, decode, healing
 from pipeline.traffic.daily.events import EventDay, aggregate_events
 from pipeline.traffic.daily.request_tables import HourlyTables
 from pipeline.traffic.daily.requests import AssignmentDay, PeriodStarts, aggregate_exposures, aggregate_requests
-from pipeline.traffic.daily.runs import find_cross_day_runs
-from pipeline.traffic.daily.scores import ScoreDay, UnmatchedDay, match_scores, within_reach
+from pipeline.traffic.daily.runs import find_shared_runs
+from pipeline.traffic.daily.scores import ScoreDay, UnmatchedDay, by_day, match_scores, within_reach
 from pipeline.traffic.daily.settings import DaySettings, event_totals
 from pipeline.traffic.limits import refuse_too_many
 from pipeline.traffic.periods import periods_of, splits_of
@@ -38,6 +40,7 @@ NAMESPACE = "days"
 _DAYS_PER_TASK = 8  # where neighbouring days share what they read
 
 T = TypeVar("T")
+Entries = dict[int, list[str]]  # by the start of a day: an entry for each of its slices
 
 
 @dataclass(frozen=True)
@@ -54,18 +57,20 @@ class DailyAggregates:
     cache: Cache
     settings: DaySettings
     splits: dict[str, list[Split]]  # by feature
-    request_entries: dict[int, str]  # by the day's start
+    request_entries: Entries
     requests: list[AssignmentDay]
     exposures: list[AssignmentDay]
     events: dict[tuple[str, ...], EventLog]  # by the patterns of excluded users
     redone: list[date]  # the days that were not in the cache
 
     def hourly(self, day: int) -> HourlyTables:
-        return decode(self.cache.get(f"{self.request_entries[day]}.hourly"), HourlyTables)
+        slices = (decode(self.cache.get(f"{entry}.hourly"), list) for entry in self.request_entries[day])
+        return HourlyTables.concat(list(chain.from_iterable(slices)))
 
     def spend_tables(self) -> dict[str, pl.DataFrame]:
         """Each of Spend's tables, over all days."""
-        days = [decode(self.cache.get(f"{entry}.spend"), dict) for entry in self.request_entries.values()]
+        entries = chain.from_iterable(self.request_entries.values())
+        days = [decode(self.cache.get(f"{entry}.spend"), dict) for entry in entries]
         return {name: pl.concat([schema.to_frame(), *(day[name] for day in days)]) for name, schema in SCHEMAS.items()}
 
 
@@ -116,24 +121,25 @@ class _Aggregation:
     def run(self) -> DailyAggregates:
         project, requests = self._project, self._store.days("requests")
         excluded = {name: patterns for name in project.features if (patterns := excluded_users(project, name))}
-        entries = [
-            self._start("exposures", day, aggregate_exposures, self._in_effect(day), excluded)
-            for day in self._store.days("exposures")
-        ]
-        exposures = [self._result(entry, AssignmentDay) for entry in entries]
+        entries = self._start(
+            "exposures",
+            aggregate_exposures,
+            self._store.days("exposures"),
+            lambda day: (self._in_effect(day), excluded),
+        )
+        exposures = self._assignments(entries)
         exposed = {period.feature for day in exposures for period in day.periods}
-        settings = DaySettings.of(project, exposed)
-        request_entries = {
-            micros(day.start): self._start("requests", day, aggregate_requests, runs, self._in_effect(day), settings)
-            for day, runs in zip(requests, self._cross_day_runs(requests), strict=True)
-        }
+        settings, runs = DaySettings.of(project, exposed), self._shared_runs(requests)
+        request_entries = self._start(
+            "requests", aggregate_requests, requests, lambda day: (runs[day.date], self._in_effect(day), settings)
+        )
         # Events belong to no feature, so they are aggregated once for each distinct list of excluded users.
         event_days, totals = self._store.days("events"), event_totals(project)
-        start_events = cache(lambda out: [self._start("events", d, aggregate_events, totals, out) for d in event_days])
+        start_events = cache(lambda out: self._start("events", aggregate_events, event_days, lambda day: (totals, out)))
         for patterns in excluded.values() or [()]:
             start_events(patterns)
 
-        request_days = [self._result(entry, AssignmentDay) for entry in request_entries.values()]
+        request_days = self._assignments(request_entries)
         features = exposed | {period.feature for day in request_days for period in day.periods}
         refuse_too_many("feature", len(features))
         sources = {
@@ -149,20 +155,33 @@ class _Aggregation:
             project, self._cache, settings, self._splits, request_entries, request_days, exposures, events, redone
         )
 
-    def _start(self, kind: str, day: Day, work: Callable[..., None], *inputs: Any) -> str:
-        whole = [xxhash.xxh3_128_hexdigest(each.data) if isinstance(each, np.ndarray) else each for each in inputs]
-        entry = self._entries.entry(kind, day.key, day.start, day.end, whole)
-        if not self._entries.holds(entry):
-            self._tasks[entry] = self._pool.submit(work, day, *inputs, self._cache, entry)
-            self._redone.add(day.date)
-        return entry
+    def _start(
+        self,
+        kind: str,
+        work: Callable[..., None],
+        days: list[DaySlice],
+        inputs_of: Callable[[DaySlice], tuple[Any, ...]],
+    ) -> Entries:
+        entries: Entries = defaultdict(list)
+        for day in days:
+            inputs = inputs_of(day)
+            whole = [xxhash.xxh3_128_hexdigest(each.data) if isinstance(each, np.ndarray) else each for each in inputs]
+            entry = self._entries.entry(kind, day.key, day.start, day.end, whole)
+            if not self._entries.holds(entry):
+                self._tasks[entry] = self._pool.submit(work, day, *inputs, self._cache, entry)
+                self._redone.add(day.date)
+            entries[micros(day.midnight)].append(entry)
+        return dict(entries)
+
+    def _assignments(self, entries: Entries) -> list[AssignmentDay]:
+        return [AssignmentDay.merged([self._result(entry, AssignmentDay) for entry in day]) for day in entries.values()]
 
     def _result(self, entry: str, kind: type[T]) -> T:
         if task := self._tasks.pop(entry, None):
             task.result()
         return decode(self._cache.get(entry), kind)
 
-    def _in_effect(self, day: Day) -> PeriodStarts:
+    def _in_effect(self, day: DaySlice) -> PeriodStarts:
         """The starts of only the periods that touch a day, so that a new split leaves earlier days alone."""
         start, end, touching = micros(day.start), micros(day.end), {}
         for feature, own in sorted(self._starts.items()):
@@ -171,41 +190,42 @@ class _Aggregation:
                 touching[feature] = own[bisect_right(own, start) - 1 : bisect_left(own, end)]
         return touching
 
-    def _cross_day_runs(self, days: list[Day]) -> list[Array]:
-        """For each day, the runs that go on in a neighbouring one.
+    def _shared_runs(self, slices: list[DaySlice]) -> dict[date, Array]:
+        """For each day, the runs that go on in a neighbouring one, or in several of its slices.
 
         A run that stays away for a whole day of the project's calendar, and for at least 24 hours, is a new one.
         """
-        # The day after next is a neighbour too when the one between lost an hour to daylight saving.
-        pairs = {
-            self._entries.entry("runs", day.window.key, later.window.key): (day, later)
-            for place, day in enumerate(days)
-            for later in days[place + 1 : place + 3]
-            if micros(later.start) - micros(day.end) < DAY
-        }
-        missing = [(a.window, b.window, entry) for entry, (a, b) in pairs.items() if not self._entries.holds(entry)]
-        for task in [self._pool.submit(find_cross_day_runs, batch, self._cache) for batch in _batches(missing)]:
-            task.result()
-        shared = defaultdict(list)
-        for entry, pair in pairs.items():
+        days, groups = list(by_day(slices).values()), {}
+        for place, day in enumerate(days):
+            # The day after next is a neighbour too when the one between lost an hour to daylight saving.
+            near = [each for each in days[place + 1 : place + 3] if micros(each[0].start) - micros(day[-1].end) < DAY]
+            for group in [day + later for later in near] or [day] * (len(day) > 1):
+                groups[self._entries.entry("runs", [each.window.key for each in group])] = group
+        for entry, group in groups.items():
+            if not self._entries.holds(entry):
+                windows = [each.window for each in group]
+                self._tasks[entry] = self._pool.submit(find_shared_runs, windows, self._cache, entry)
+        shared = {each.date: [NO_KEYS] for each in slices}
+        for entry, group in groups.items():
             keys = self._result(entry, np.ndarray)
-            for day in pair:
-                shared[day.date].append(keys)
-        return [distinct(np.concatenate([np.empty(0, np.uint64), *shared[day.date]])) for day in days]
+            for day in {each.date for each in group}:
+                shared[day].append(keys)
+        return {day: distinct(np.concatenate(keys)) for day, keys in shared.items()}
 
     def _event_log(
-        self, entries: list[str], requests: list[Day], settings: DaySettings, sources: dict[str, list[str]]
+        self, entries: Entries, requests: list[DaySlice], settings: DaySettings, sources: dict[str, list[str]]
     ) -> EventLog:
-        days = [self._result(entry, EventDay) for entry in entries]
+        days, scored = [], []
+        for start, own in entries.items():
+            slices = {entry: self._result(entry, EventDay) for entry in own}
+            days.append(EventDay.merged(list(slices.values())))
+            if waiting := [f"{entry}.scores" for entry, each in slices.items() if each.has_scores]:
+                reach = [each.key for each in within_reach(requests, start)]
+                entry = self._entries.entry("scores", own, reach, settings.units, settings.excluded, sources)
+                scored.append(UnmatchedDay(start, waiting, entry))
         refuse_too_many("name", len({name for day in days for name in day.counts}))
-        scored = []
-        for day, entry in zip(days, entries, strict=True):
-            if day.has_scores:
-                reach = [each.key for each in within_reach(requests, day.day)]
-                own = self._entries.entry("scores", entry, reach, settings.units, settings.excluded, sources)
-                scored.append(UnmatchedDay(day.day, f"{entry}.scores", own))
         for batch in _batches([each for each in scored if not self._entries.holds(each.entry)]):
-            days_read = {one.date: one for each in batch for one in within_reach(requests, each.day)}
+            days_read = {one.start: one for each in batch for one in within_reach(requests, each.day)}
             task = self._pool.submit(match_scores, batch, list(days_read.values()), settings, sources, self._cache)
             self._tasks |= {each.entry: task for each in batch}
         return EventLog([day for day in days if day.rows], [self._result(each.entry, ScoreDay) for each in scored])

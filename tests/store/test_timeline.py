@@ -97,3 +97,13 @@ def test_a_missing_or_damaged_part_is_explained(placed_logs, harm):
     for read in (window(placed_logs, 0, 24).read, window(placed_logs, 0, 24).user_ids):
         with pytest.raises(UserError, match="missing or damaged"):
             read()
+
+
+@pytest.mark.parametrize(
+    ("seconds", "cuts"),
+    [([1, 2, 3], []), ([1, 2, 3, 4, 5, 6, 7], [4, 7]), ([5, 5, 5, 5, 9], [6]), ([1, 5, 5, 5, 5], [5]), ([9] * 5, [])],
+)
+def test_a_window_is_cut_between_seconds_into_slices_that_each_have_rows(logs, seconds, cuts):
+    logs.write("a.jsonl", [request(second / 3600) for second in seconds])
+    logs.sync()
+    assert window(logs, 0, 24).cuts(3) == cuts

@@ -136,7 +136,8 @@ def test_statistics_agree_with_the_row_by_row_reference(seed, tmp_path, monkeypa
     analysed = []
     monkeypatch.setattr(feature_analysis, "analyse", lambda stats: analysed.append(stats) or analyse(stats))
     logs = random_design(seed)
-    report, periods = design_report(logs, tmp_path), periods_of(logs.routing, [])
+    report = design_report(logs, tmp_path, rows_in_memory=10_000 if seed % 5 % 2 else 80)
+    periods = periods_of(logs.routing, [])
     analysed = [each for each in analysed if "net" in each.metrics]
     steps = [each for each in periods if len(each["routed"]) > 1]
     assert [(each.start, each.end, each.baseline) for each in report.tests] == [(START, steps[-1]["end"], "a")]

@@ -26,13 +26,13 @@ from tests.traffic.reference.rows import (
 SEEDS = int(os.environ.get("READOUT_REFERENCE_SEEDS", "12"))
 
 
-def published(logs, folder):
+def published(logs, folder, **overrides):
     files = {"routing.jsonl": logs.routing} if logs.routing else {}
     for table, rows in (("requests", logs.requests), ("events", logs.events)):
         files |= {f"{table}-1.jsonl": rows[: len(rows) // 2], f"{table}-2.csv": rows[len(rows) // 2 :]}
     sources = {"requests": "requests-*", "events": "events-*"} | ({"routing": "routing.jsonl"} if logs.routing else {})
     settings = {"timezone": logs.zone.key, "sources": sources, "features": {"chat": logs.settings}}
-    project = write_project(folder, settings, files)
+    project = write_project(folder, settings, files).model_copy(update=overrides)
     (report,) = (each for each in feature_reports(project, synced_store(project)) if each.name == "chat")
     return json.loads(report.to_json())
 
@@ -130,7 +130,8 @@ def test_reports_agree_with_the_row_by_row_reference(seed, tmp_path, monkeypatch
     def during(start, end):
         return with_events(between(requests, start, end), between(events, start, end))
 
-    report, periods, found = published(logs, tmp_path), periods_of(logs.routing, requests), []
+    sliced = {"rows_in_memory": 40} if seed % 3 == 2 else {}
+    report, periods, found = published(logs, tmp_path, **sliced), periods_of(logs.routing, requests), []
     assert [datetime.fromisoformat(each["start"]) for each in report["periods"]] == [each["start"] for each in periods]
     for index, (period, actual) in enumerate(zip(periods, map(keyed, report["periods"]), strict=True)):
         inside = during(period["start"], period["end"])

@@ -1,11 +1,13 @@
 """The work done once per day of events."""
 
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import polars as pl
 
 from pipeline.store.cache import Cache
-from pipeline.store.days import Day
+from pipeline.store.days import DaySlice
 from pipeline.traffic.arrays import NO_KEY, by_user_and_time
 from pipeline.traffic.cache import encode
 from pipeline.traffic.daily.amounts import amounts_of, columns_read
@@ -28,12 +30,27 @@ class EventDay:
     block: Block | None = None  # the events that have no request_id or run_id
     has_scores: bool = False  # whether others do; they wait in `<entry>.scores` to be matched
 
+    @classmethod
+    def merged(cls, slices: Sequence["EventDay"]) -> "EventDay":
+        counts = sum((Counter(each.counts) for each in slices), Counter[str]())
+        lasts = {name: last for each in slices for name, last in each.lasts.items()}
+        blocks = [each.block for each in slices if each.block]
+        return cls(
+            slices[0].day,
+            counts.total(),
+            max(lasts.values(), default=None),
+            dict(sorted(counts.items())),
+            dict(sorted(lasts.items())),
+            Block.joined(blocks) if blocks else None,
+            any(each.has_scores for each in slices),
+        )
 
-def aggregate_events(day: Day, totals: list[Total], excluded: tuple[str, ...], cache: Cache, entry: str) -> None:
-    start = micros(day.start)
+
+def aggregate_events(day: DaySlice, totals: list[Total], excluded: tuple[str, ...], cache: Cache, entry: str) -> None:
+    start = micros(day.midnight)
     rows = day.read(list(dict.fromkeys([*_COLUMNS, *columns_read(totals)])))
     if excluded:
-        rows = rows.filter(~is_excluded(day.window.user_ids(), excluded))
+        rows = rows.filter(~is_excluded(day.window, excluded))
     if rows.is_empty():
         cache.put(entry, encode(EventDay(start)))
         return

@@ -1,7 +1,8 @@
 """The work done once per day of requests or exposures. It needs no catalog, so it can run on another machine."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
@@ -11,7 +12,7 @@ from pipeline.costs.prices import with_prices
 from pipeline.spend.daily import SPEND_COLUMNS, daily_spend
 from pipeline.store.cache import Cache
 from pipeline.store.codes import coded
-from pipeline.store.days import Day
+from pipeline.store.days import DaySlice
 from pipeline.tables import SEGMENT
 from pipeline.traffic.arrays import NO_KEY, Array, by_user_and_time, first_of_group, narrowed, starts_of
 from pipeline.traffic.cache import encode
@@ -41,7 +42,17 @@ class PeriodDay:
     last: int
     variants: dict[str, int]  # counts of rows; those with no variant are under ""
     has_accounts: bool
-    block: Block  # user-hours, or each request where the settings say so
+    block: Block  # user-hours, or each request where the settings say so; without the rows of no user
+
+    @classmethod
+    def merged(cls, slices: Sequence["PeriodDay"]) -> "PeriodDay":
+        return replace(
+            slices[0],
+            last=slices[-1].last,
+            variants=dict(sorted(sum((Counter(each.variants) for each in slices), Counter[str]()).items())),
+            has_accounts=any(each.has_accounts for each in slices),
+            block=Block.joined([each.block for each in slices]),
+        )
 
 
 @dataclass(frozen=True)
@@ -54,12 +65,30 @@ class AssignmentDay:
     tables: RequestTables | None = None
     crowded: dict[str, dict[str, int]] = field(default_factory=dict)  # features past a limit, which are in no table
 
+    @classmethod
+    def merged(cls, slices: Sequence["AssignmentDay"]) -> "AssignmentDay":
+        if len(slices) == 1:
+            return slices[0]
+        periods = defaultdict(list)
+        for period in (period for each in slices for period in each.periods):
+            periods[period.feature, period.since].append(period)
+        segments = [each.segments for each in slices if each.segments is not None]
+        senders = [each.senders for each in slices if each.senders is not None]
+        tables = [each.tables for each in slices if each.tables]
+        return cls(
+            [PeriodDay.merged(periods[key]) for key in sorted(periods)],
+            pl.concat(segments) if segments else None,
+            pl.concat(senders) if senders else None,
+            RequestTables.concat(tables) if tables else None,
+            {name: counts for each in slices for name, counts in each.crowded.items()},
+        )
+
 
 def aggregate_requests(
-    day: Day, unfinished_runs: Array, starts: PeriodStarts, settings: DaySettings, cache: Cache, entry: str
+    day: DaySlice, unfinished_runs: Array, starts: PeriodStarts, settings: DaySettings, cache: Cache, entry: str
 ) -> None:
     """Writes an `AssignmentDay`, and beside it `.spend`, `.hourly` and the blocks."""
-    start, totals = micros(day.start), daily_totals([*settings.per_user, *settings.summed])
+    start, totals = micros(day.midnight), daily_totals([*settings.per_user, *settings.summed])
     named = [name for name in columns_read(totals) if name != ESTIMATED_COST.column and not name.startswith(SEGMENT)]
     columns = list(dict.fromkeys([*_ASSIGNMENT_COLUMNS, *_REQUEST_COLUMNS, *named, *SPEND_COLUMNS]))
     rows = day.read(columns, partial(with_prices, prices=settings.prices))
@@ -68,11 +97,12 @@ def aggregate_requests(
     rows = _prepared(user_traffic(rows, day, settings), columns_read(totals), settings, unfinished_runs)
     rows, periods, crowded = _sorted_into_periods(rows, starts)
     if rows.is_empty():
+        cache.put(f"{entry}.hourly", encode([]))
         cache.put(entry, encode(AssignmentDay(crowded=crowded)))
         return
     rows = _with_own_units(rows.with_columns(amounts_of(rows, totals)), settings)
     tables, hourly = request_tables(rows, start, settings, unfinished_runs)
-    cache.put(f"{entry}.hourly", encode(hourly.map(partial(_named, periods))))
+    cache.put(f"{entry}.hourly", encode([hourly.map(partial(_named, periods))]))
 
     hours = user_hours(rows, start, settings.per_user)
     # A test that takes its requests from here adds them up by its own variants, so they keep what that needs.
@@ -95,16 +125,16 @@ def aggregate_requests(
 
 
 def aggregate_exposures(
-    day: Day, starts: PeriodStarts, excluded: Mapping[str, tuple[str, ...]], cache: Cache, entry: str
+    day: DaySlice, starts: PeriodStarts, excluded: Mapping[str, tuple[str, ...]], cache: Cache, entry: str
 ) -> None:
     rows = without_excluded(day.read(_ASSIGNMENT_COLUMNS), day.window, excluded)
     rows, periods, crowded = _sorted_into_periods(with_units(rows, {}).select(_assignments(rows)), starts)
-    hours = user_hours(rows, micros(day.start), [])
-    days = _period_days(rows, periods, _by_period(hours, periods), micros(day.start), cache, entry)
+    hours = user_hours(rows, micros(day.midnight), [])
+    days = _period_days(rows, periods, _by_period(hours, periods), micros(day.midnight), cache, entry)
     cache.put(entry, encode(AssignmentDay(days, _named(periods, common_segments(hours)), crowded=crowded)))
 
 
-def user_traffic(requests: pl.DataFrame, day: Day, settings: DaySettings) -> pl.DataFrame:
+def user_traffic(requests: pl.DataFrame, day: DaySlice, settings: DaySettings) -> pl.DataFrame:
     """The requests that count in tests, each with its `user` and perhaps its `unit`."""
     if requests["purpose"].null_count() < len(requests):
         requests = requests.filter(pl.col("purpose").is_null())
@@ -178,7 +208,10 @@ def _period_days(
     """Writes the frames, one for each period, as blocks."""
     parts = zip(periods.iter_rows(), _by_period(rows, periods), frames, strict=True)
     served = [part for part in parts if len(part[1])]
-    blocks = write_blocks(cache, f"{entry}.rows", [with_segment_keys(frame.drop("period")) for *_, frame in served])
+    of_users = (
+        frame[int(np.searchsorted(frame["user"].to_numpy(), np.uint64(NO_KEY), "right")) :] for *_, frame in served
+    )
+    blocks = write_blocks(cache, f"{entry}.rows", [with_segment_keys(frame.drop("period")) for frame in of_users])
     found = []
     for ((feature, since), own, _), block in zip(served, blocks, strict=True):
         (variant, names), time = coded(own["variant"]), own["time"].to_numpy()

@@ -8,9 +8,9 @@ import polars as pl
 from pipeline.costs.groups import group_rows
 from pipeline.stats.quantiles import bins_of
 from pipeline.store.cache import Cache
-from pipeline.store.key_sets import common, may_repeat
+from pipeline.store.key_sets import may_repeat
 from pipeline.store.timeline import Window
-from pipeline.traffic.arrays import NO_KEY, Array, floats, starts_of
+from pipeline.traffic.arrays import NO_KEY, Array, distinct, floats, starts_of
 from pipeline.traffic.cache import encode
 from pipeline.traffic.daily.units import has_key
 from pipeline.traffic.histograms import Histogram
@@ -29,19 +29,21 @@ class RunSummaries:
     durations: pl.DataFrame  # a histogram
 
 
-def find_cross_day_runs(pairs: list[tuple[Window, Window, str]], cache: Cache) -> None:
-    """Writes the keys of the runs that occur on both days of each pair. A day that is in two pairs is read once."""
+def find_shared_runs(windows: list[Window], cache: Cache, entry: str) -> None:
+    """Writes the keys of the runs that occur in more than one of these days or slices."""
 
-    def keys_of(window: Window) -> Array:
+    def keys_of(window: Window, share: int) -> Array:
         # A run's requests mostly lie side by side, and dropping those first leaves far fewer to sort.
         keys = window.read(["run_key"])["run_key"].drop_nulls().to_numpy()
-        return keys.compress(starts_of(keys))
+        keys = keys.compress(starts_of(keys))
+        return distinct(keys if shares == 1 else keys.compress(keys % shares == share))
 
-    held: dict[str, Array] = {}
-    for before, after, entry in pairs:
-        earlier = held[before.key] if before.key in held else keys_of(before)
-        held = {after.key: keys_of(after)}
-        cache.put(entry, encode(common(earlier, held[after.key])))
+    # A share of the keys at a time, so that no more of them are held than two slices have.
+    shares, shared = (len(windows) + 1) // 2, []
+    for share in range(shares):
+        keys = np.sort(np.concatenate([keys_of(window, share) for window in windows]))
+        shared.append(distinct(keys.compress(~starts_of(keys))))
+    cache.put(entry, encode(np.concatenate(shared)))
 
 
 def aggregate_runs(
@@ -63,7 +65,7 @@ def aggregate_runs(
 
 
 def close_runs(open_runs: pl.DataFrame) -> RunSummaries:
-    """Of the runs that cross midnight, from every day's part of them."""
+    """Of the runs that cross midnight or the end of a slice, from every day's part of them."""
     names = [name for name in open_runs.columns if name not in ("run", *_AMOUNTS)]
     runs = open_runs.group_by("run", *names).agg(_MERGED).sort(*names, "run")
     arms = runs.select(names).unique(maintain_order=True)

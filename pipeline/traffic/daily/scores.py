@@ -2,11 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 
 import polars as pl
 
 from pipeline.store.cache import Cache
-from pipeline.store.days import Day
+from pipeline.store.days import DaySlice
 from pipeline.traffic.arrays import NO_KEY
 from pipeline.traffic.cache import decode, encode
 from pipeline.traffic.daily.blocks import Block, write_blocks
@@ -47,38 +48,49 @@ class ScoreDay:
 @dataclass(frozen=True)
 class UnmatchedDay:
     day: int
-    events: str  # the entry that holds them
+    events: list[str]  # the entries that hold them
     entry: str  # where the `ScoreDay` goes
 
 
-def within_reach(requests: Sequence[Day], day: int) -> list[Day]:
-    return [each for each in requests if day - _REACH <= micros(each.start) <= day]
+def by_day(slices: Sequence[DaySlice]) -> dict[int, list[DaySlice]]:
+    """By the start of their day."""
+    return {micros(midnight): list(own) for midnight, own in groupby(slices, lambda each: each.midnight)}
+
+
+def within_reach(requests: Sequence[DaySlice], day: int) -> list[DaySlice]:
+    return [each for each in requests if day - _REACH <= micros(each.midnight) <= day]
 
 
 def match_scores(
-    days: list[UnmatchedDay], requests: list[Day], settings: DaySettings, sources: Mapping[str, list[str]], cache: Cache
+    days: list[UnmatchedDay],
+    requests: list[DaySlice],
+    settings: DaySettings,
+    sources: Mapping[str, list[str]],
+    cache: Cache,
 ) -> None:
     """Several days at once, so that they share the reading of earlier requests.
 
     `sources` has, for each feature of the project, the features whose requests its scores may name.
     """
     frames = (
-        decode(cache.get(each.events), pl.DataFrame).with_columns(day=pl.lit(each.day, pl.Int64)) for each in days
+        decode(cache.get(entry), pl.DataFrame).with_columns(day=pl.lit(each.day, pl.Int64))
+        for each in days
+        for entry in each.events
     )
     events = pl.concat(frames, how="diagonal_relaxed").with_row_index("event")
     unmatched, matched = events, []
     # A request's id says more than its run's, so runs are tried only when no day has the request.
     for key in ("request_key", "run_key"):
         going_on = events.clear()  # a run may have been in other features on the day before
-        for day in reversed(requests):
-            start, day_of_event = micros(day.start), pl.col("day")
+        for start, slices in reversed(by_day(requests).items()):
+            day_of_event = pl.col("day")
             is_in_reach = (day_of_event >= start) & (day_of_event <= start + _REACH)
             wanted, going_on = (
                 pl.concat([unmatched, going_on]).filter(pl.col(key).is_not_null(), is_in_reach),
                 events.clear(),
             )
-            if len(wanted) and day.window.read([key])[key].is_in(wanted[key].implode()).any():
-                matched.append(_matches(wanted, key, user_traffic(day.read(_COLUMNS), day, settings), sources))
+            if len(wanted) and (named := _named(wanted[key], slices, settings)) is not None:
+                matched.append(_matches(wanted, key, named, sources))
                 unmatched = unmatched.join(matched[-1], on="event", how="anti")
                 going_on = wanted.join(matched[-1], on="event", how="semi") if key == "run_key" else going_on
     rows = pl.concat([*matched, unmatched.with_columns(_NO_MATCH)], how="diagonal_relaxed")
@@ -92,9 +104,20 @@ def match_scores(
         _write(rows.filter(day=each.day).drop("day"), each, cache)
 
 
+def _named(keys: pl.Series, slices: list[DaySlice], settings: DaySettings) -> pl.DataFrame | None:
+    """A day's requests that have one of these keys, in the column of the same name."""
+    is_named = pl.col(keys.name).is_in(keys.implode())
+    found = [
+        user_traffic(each.read(_COLUMNS), each, settings).filter(is_named)
+        for each in slices
+        if each.window.read([keys.name]).select(is_named.any()).item()
+    ]
+    return pl.concat(found) if found else None
+
+
 def _matches(events: pl.DataFrame, key: str, requests: pl.DataFrame, sources: Mapping[str, list[str]]) -> pl.DataFrame:
     """In each feature, the latest request with the event's id, or else the first. One of its own user comes first."""
-    named = requests.filter(pl.col(key).is_in(events[key].implode())).select(
+    named = requests.select(
         pl.col(key).alias("link"),
         "variant",
         source="feature",

@@ -14,17 +14,16 @@ def without_excluded(rows: pl.DataFrame, window: Window, excluded: Mapping[str, 
     """Drops the rows of each feature's excluded users."""
     if not excluded:
         return rows
-    users = window.user_ids()
-    dropped = ((pl.col("feature") == feature) & is_excluded(users, patterns) for feature, patterns in excluded.items())
+    dropped = ((pl.col("feature") == feature) & is_excluded(window, patterns) for feature, patterns in excluded.items())
     return rows.filter(~pl.any_horizontal(dropped))
 
 
-def is_excluded(users: pl.DataFrame, patterns: tuple[str, ...]) -> pl.Expr:
-    """Whether a row's user matches a pattern. Rows hold only keys, and `users` gives each key's id."""
+def is_excluded(window: Window, patterns: tuple[str, ...]) -> pl.Expr:
+    """Whether a row's user matches a pattern. Rows hold only keys, and their window gives each key's id."""
     user_id = pl.col("user_id")
     wildcards = [_as_regex(pattern) for pattern in patterns if "*" in pattern or "?" in pattern]
     matches = user_id.is_in(list(patterns)) | (user_id.str.contains("|".join(wildcards)) if wildcards else False)
-    return has_key("user_key", users.filter(matches)["user_key"].to_numpy())
+    return has_key("user_key", window.user_ids(matches)["user_key"].to_numpy())
 
 
 def has_key(column: str, keys: Array) -> pl.Expr:

@@ -29,7 +29,7 @@ def random_design(seed):
     return _Writer(seed).logs
 
 
-def design_report(logs, folder, until=None, **settings):
+def design_report(logs, folder, until=None, rows_in_memory=10_000, **settings):
     """Of the rows before `until`, or of all."""
     tables = {"requests": logs.requests, "events": logs.events, "exposures": logs.exposures, "routing": logs.routing}
     tables = {name: between(rows, START - timedelta(days=1), until) for name, rows in tables.items() if rows}
@@ -40,7 +40,7 @@ def design_report(logs, folder, until=None, **settings):
         for day, own in grouped(rows, lambda row: row["time"].date()).items()
     }
     settings |= {"timezone": logs.zone.key, "sources": sources, "features": {"test": logs.settings}}
-    project = write_project(folder, settings, files)
+    project = write_project(folder, settings, files).model_copy(update={"rows_in_memory": rows_in_memory})
     (report,) = (each for each in feature_reports(project, synced_store(project)) if each.name == "test")
     return report
 
