@@ -19,6 +19,7 @@ from pipeline.traffic.metrics import ERRORS
 LONG_RUN = 100  # requests; longer runs share one bar
 
 _LONGEST = 1e15  # microseconds; an absurd latency must not overflow a time
+_KEYS_PER_ROW = 16  # so many keys take the memory of one row that is being aggregated
 _AMOUNTS = ("requests", "error", "timed", "start", "end")
 _MERGED = (pl.col("requests").sum(), pl.col("error", "timed").max(), pl.col("start").min(), pl.col("end").max())
 
@@ -38,8 +39,8 @@ def find_shared_runs(windows: list[Window], cache: Cache, entry: str) -> None:
         keys = keys.compress(starts_of(keys))
         return distinct(keys if shares == 1 else keys.compress(keys % shares == share))
 
-    # A share of the keys at a time, so that no more of them are held than two slices have.
-    shares, shared = (len(windows) + 1) // 2, []
+    # A share of the keys at a time, so that they take no more memory than the rows of one slice.
+    shares, shared = 1 + len(windows) // _KEYS_PER_ROW, []
     for share in range(shares):
         keys = np.sort(np.concatenate([keys_of(window, share) for window in windows]))
         shared.append(distinct(keys.compress(~starts_of(keys))))
