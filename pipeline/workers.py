@@ -1,17 +1,26 @@
-"""Where per-day and per-bucket work runs: on this machine's cores, or on a Dask cluster."""
+"""Where work on files, days and buckets runs: on threads, in processes of our own, or on a Dask cluster."""
 
-from collections.abc import Iterator
-from concurrent.futures import Executor, ThreadPoolExecutor
+import os
+from collections.abc import Callable, Iterator
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import cache
 from importlib import import_module
+from typing import Any, TypeVar
 
 import polars as pl
 
 from pipeline.config.project import Project
 from pipeline.errors import UserError, missing_extra
+from pipeline.worker_process import ENVIRONMENT, prepare
 
-# Each task holds a day of rows, so memory grows with the number of threads.
-MOST_THREADS = 8
+# Each task holds a day of rows, so memory grows with the number of workers.
+MOST_WORKERS = 8
+# Threads wait for the interpreter's lock, and use about three quarters of two cores. Processes use all of them, and
+# take half a second to start. That pays from about this many seconds of work.
+_WORTH_PROCESSES = 2.0
+
+T = TypeVar("T")
 
 
 def cores(most: int) -> int:
@@ -20,19 +29,49 @@ def cores(most: int) -> int:
 
 
 @contextmanager
-def workers(project: Project) -> Iterator[Executor]:
-    with _cluster(project.cluster) if project.cluster else _threads() as executor:
+def workers(project: Project, seconds: float = 0) -> Iterator[Executor]:
+    """The project's cluster, or else `local_workers`. Tasks must be picklable."""
+    with _cluster(project.cluster) if project.cluster else local_workers(seconds) as executor:
         yield executor
 
 
 @contextmanager
-def _threads() -> Iterator[Executor]:
-    # Threads suffice: NumPy and Polars release the interpreter's lock.
-    pool = ThreadPoolExecutor(cores(MOST_THREADS))
+def local_workers(seconds: float) -> Iterator[Executor]:
+    """For about so many `seconds` of work on one core. No task outlasts the block."""
+    count = cores(MOST_WORKERS)
+    # A second task waits at each process, so that none is idle while its result is on the way.
+    pool = _InProcesses(2 * count) if uses_processes(seconds) else ThreadPoolExecutor(count)
     try:
         yield pool
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def uses_processes(seconds: float) -> bool:
+    """Once they have started, they take any work until `stop_processes`."""
+    return cores(MOST_WORKERS) > 1 and (seconds >= _WORTH_PROCESSES or bool(_processes.cache_info().currsize))
+
+
+def stop_processes() -> None:
+    if _processes.cache_info().currsize:
+        _processes().shutdown(wait=False)
+        _processes.cache_clear()
+
+
+class _InProcesses(ThreadPoolExecutor):
+    """One step's tasks in the processes that all steps share."""
+
+    def submit(self, work: Callable[..., T], /, *args: Any, **named: Any) -> Future[T]:
+        processes = _processes()
+        return super().submit(lambda: processes.submit(work, *args, **named).result())
+
+
+@cache
+def _processes() -> Executor:
+    # Unlike the standard library's, loky's processes do not run the main script again, and can have an environment.
+    pool = import_module("loky").ProcessPoolExecutor
+    executor: Executor = pool(cores(MOST_WORKERS), initializer=prepare, initargs=(os.getpid(),), env=ENVIRONMENT)
+    return executor
 
 
 @contextmanager

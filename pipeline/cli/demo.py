@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from pipeline.cli.allocators import tune_allocators
+from pipeline.allocators import tune_allocators
 from pipeline.cli.run import print_answers, run
 from pipeline.cli.terminal import complain, say
 

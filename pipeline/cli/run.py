@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, NoReturn
 
 import typer
 
-from pipeline.cli.allocators import tune_allocators
+from pipeline.allocators import tune_allocators
 from pipeline.cli.options import DEFAULT_CONFIG, ConfigOption
 from pipeline.cli.terminal import complain, is_interactive, say
 from pipeline.errors import UserError

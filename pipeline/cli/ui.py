@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from pipeline.cli.allocators import tune_allocators
+from pipeline.allocators import tune_allocators
 from pipeline.cli.options import DEFAULT_CONFIG, ConfigOption
 from pipeline.cli.terminal import complain, say
 from pipeline.errors import UserError

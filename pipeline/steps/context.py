@@ -8,6 +8,7 @@ from pipeline.config.project import Project
 from pipeline.publish.lock import RunLock, refuse_store_in_site, run_lock
 from pipeline.store.status import TableStatus
 from pipeline.store.store import Store
+from pipeline.workers import stop_processes
 
 Log = Callable[[str], None]
 
@@ -38,4 +39,7 @@ def open_run(project: Project, log: Log = lambda line: None) -> Iterator[RunCont
     refuse_store_in_site(project)
     store = Store.open(project)  # This comes first, so that no lock is written to a place that is refused as a store.
     with run_lock(project, on_wait=log) as lock:
-        yield RunContext(project, store, lock, log)
+        try:
+            yield RunContext(project, store, lock, log)
+        finally:
+            stop_processes()

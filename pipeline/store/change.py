@@ -61,10 +61,12 @@ class Change(Staging):
         return [record for record in self.files.values() if record.kind == kind]
 
     def adopt(self, files: list[FileRecord], parts: list[Part]) -> None:
-        """Adds what another machine has written to this change's `destination`."""
+        """Adds what another process has written to this change's `destination`."""
         self.files.update((file.id, file) for file in files)
         self._parts.update((part.key, part) for part in parts)
-        self.writer.keys += (part.key for part in parts)
+        for part in parts:
+            self.writer.keys.append(part.key)
+            self.writer.persist(part.key)
 
     def parts(self) -> list[Part]:
         """The table's parts as the change stands, once the rows that were added are written."""

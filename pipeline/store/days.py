@@ -5,7 +5,6 @@ Few rows have repeats or retries. Those are found once and cached, and all other
 
 import json
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import date, datetime, timedelta
@@ -26,9 +25,10 @@ from pipeline.store.resolving import Resolution, resolve
 from pipeline.store.timeline import Timeline, Window
 from pipeline.tables import TABLES
 from pipeline.version import STAGE_VERSIONS
-from pipeline.workers import MOST_THREADS, cores
+from pipeline.workers import local_workers
 
 _INDEX = "index"
+_SECONDS_PER_ROW = 1e-7
 _ROWS_AT_ONCE = 500_000  # days are looked into together, since a few rows cost about as much as thousands
 
 
@@ -114,16 +114,13 @@ def day_slices(timeline: Timeline, copy_groups: dict[int, int], cache: Cache, mo
             days[name] = DaySlice(each, whole.start, window, around, groups, cache, most_rows)
     index |= {name: saved[name] for name in days if name in saved}
 
-    def look_into(names: list[str]) -> None:
-        some = [days[name] for name in names]
-        groups = {file: group for day in some for file, group in day.copy_groups.items()}
-        around = timeline.between(some[0].around.start, some[-1].around.end)
-        found = resolve([day.window for day in some], around, groups, most_rows)
-        index.update((name, _saved(name, days[name], each)) for name, each in zip(names, found, strict=True))
-
-    if missing := {name: day for name, day in days.items() if name not in index}:
-        with ThreadPoolExecutor(cores(MOST_THREADS)) as pool:
-            list(pool.map(look_into, list(_batches(missing, min(most_rows, _ROWS_AT_ONCE)))))
+    missing = {name: day for name, day in days.items() if name not in index}
+    with local_workers(_SECONDS_PER_ROW * sum(day.rows for day in missing.values())) as pool:
+        tasks = []
+        for some in _batches(missing, min(most_rows, _ROWS_AT_ONCE)):
+            around = timeline.between(days[some[0]].around.start, days[some[-1]].around.end)
+            tasks.append(pool.submit(_look_into, {name: days[name] for name in some}, around, most_rows))
+        index |= {name: found for task in tasks for name, found in task.result().items()}
     if index.keys() != saved.keys():
         cache.put(_INDEX, json.dumps(index, sort_keys=True).encode())
         cache.keep_only({_INDEX, *days})
@@ -145,6 +142,12 @@ def _batches(days: dict[str, DaySlice], most_rows: int) -> Iterator[list[str]]:
         rows += day.rows
     if batch:
         yield batch
+
+
+def _look_into(days: dict[str, DaySlice], around: Window, most_rows: int) -> dict[str, dict[str, Any]]:
+    groups = {file: group for day in days.values() for file, group in day.copy_groups.items()}
+    found = resolve([day.window for day in days.values()], around, groups, most_rows)
+    return {name: _saved(name, day, each) for (name, day), each in zip(days.items(), found, strict=True)}
 
 
 def _saved(name: str, day: DaySlice, found: Resolution) -> dict[str, Any]:

@@ -70,12 +70,15 @@ class PartWriter:
         self._written, self._held_rows = [], 0
         return {part.key: part for part in parts}
 
+    def persist(self, key: str) -> None:
+        self._persisting.append(self._disk.submit(self._blobs.persist, key))
+
     def wait_until_durable(self) -> None:
         for persisting in self._persisting:
             persisting.result()
 
     def close(self) -> None:
-        self._disk.shutdown(cancel_futures=True)
+        self._disk.shutdown(wait=False, cancel_futures=True)
 
     def _take_arrived(self) -> list[pl.DataFrame]:
         batches, self._arrived, self._arrived_rows = self._arrived, [], 0
@@ -128,7 +131,7 @@ class PartWriter:
         key = new_part_key(self._table.name, day, self._revision)
         self.keys.append(key)
         checksum = write_part(self._blobs, key, arrange.without_empty_columns(rows))
-        self._persisting.append(self._disk.submit(self._blobs.persist, key))
+        self.persist(key)
         first, last = arrange.time_span(rows["time"]) if day else (None, None)
         file = rows["file"]
         files = [file[0]] if file.min() == file.max() else file.unique().sort().to_list()

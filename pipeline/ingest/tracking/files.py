@@ -6,8 +6,8 @@ from datetime import UTC, datetime
 
 from pipeline.config.project import Project
 from pipeline.ingest.listing import could_match, exists, list_source, no_match
-from pipeline.ingest.tracking.cluster import read_on_cluster
 from pipeline.ingest.tracking.entries import Entry, Origin, unpacked_name
+from pipeline.ingest.tracking.in_workers import read_in_workers
 from pipeline.ingest.tracking.overlaps import without_overlaps
 from pipeline.ingest.tracking.reading import FileReader
 from pipeline.ingest.tracking.recognising import MissingFiles
@@ -48,8 +48,8 @@ def sync_files(
     if changed:
         progress(0, len(changed))
         listed = {entry.found.name for entry in entries}
-        if project.cluster and not missing:  # knowing a stored file again takes the catalog, which workers lack
-            changed = read_on_cluster(project, change, changed, listed, progress)
+        if not missing:  # knowing a stored file again takes the catalog, which workers lack
+            changed = read_in_workers(project, change, changed, listed, progress)
         reader = FileReader(project, change, missing, afresh, listed)
         change.files.update((record.id, record) for record in reader.read_all(changed, progress))
     intake = Intake(unmatched=unmatched)

@@ -1,4 +1,4 @@
-"""Reading new files on the project's Dask cluster."""
+"""Reading new files in other processes: those of the project's Dask cluster, or, if there is much to read, our own."""
 
 from collections.abc import Callable
 from contextlib import ExitStack, closing, suppress
@@ -13,8 +13,9 @@ from pipeline.store.change import Change
 from pipeline.store.marker import is_marked
 from pipeline.store.records import FileRecord, Part
 from pipeline.store.staging import Destination, Staging
-from pipeline.workers import workers
+from pipeline.workers import MOST_WORKERS, cores, uses_processes, workers
 
+_SECONDS_PER_FILE, _SECONDS_PER_BYTE = 5e-4, 8e-9  # roughly, with the later steps' work on the rows
 # Workers need none of the settings that may hold a secret.
 _WITHHELD: dict[str, object] = {
     "database": None,
@@ -25,16 +26,18 @@ _WITHHELD: dict[str, object] = {
 }
 
 
-def read_on_cluster(
+def read_in_workers(
     project: Project, change: Change, entries: list[Entry], listed: set[str], progress: Callable[[int, int], None]
 ) -> list[Entry]:
     """Adds to the change the files that workers can reach, none of which may be stored yet. Returns the others."""
     groups = list(groups_of(entries))
-    if len(groups) < 2:
+    seconds = sum(_SECONDS_PER_FILE + _SECONDS_PER_BYTE * entry.found.size for entry in entries)
+    # Our own processes take a core each, while a reader in this one can spread a large file over all of them.
+    if not (len(groups) > 1 if project.cluster else len(groups) >= 2 * cores(MOST_WORKERS) and uses_processes(seconds)):
         return entries
     with ExitStack() as stack:
         try:
-            pool = stack.enter_context(workers(project))
+            pool = stack.enter_context(workers(project, seconds))
         except UserError:  # logs may rotate away while the cluster is down, and the next step will say that it is
             return entries
         shared, tasks = project.model_copy(update=_WITHHELD), []
@@ -62,6 +65,5 @@ def _read(
             with closing(staging.writer):
                 records = FileReader(project, staging, MissingFiles([]), set(), listed).read_group(entries)
                 parts = staging.writer.finish({}, set(ids))
-                staging.writer.wait_until_durable()
                 return records, list(parts.values())
     return None

@@ -1,0 +1,29 @@
+"""How a worker process of ours starts."""
+
+import gc
+import os
+import signal
+import time
+from threading import Thread
+
+from pipeline.allocators import tune_allocators
+
+ENVIRONMENT = {
+    "POLARS_MAX_THREADS": "1",  # there is a process for each core
+    "LOKY_MAX_MEMORY_LEAK_SIZE": "1e15",  # the buffers that it keeps for the next day are no leak
+}
+_SECONDS_BETWEEN_CHECKS = 0.2
+
+
+def prepare(parent: int) -> None:
+    """It stops when the run is killed, and leaves Ctrl-C to the run."""
+
+    def stop_with_parent() -> None:
+        while os.getppid() == parent:
+            time.sleep(_SECONDS_BETWEEN_CHECKS)
+        os._exit(1)
+
+    tune_allocators()
+    gc.set_threshold(1_000_000)
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    Thread(target=stop_with_parent, daemon=True).start()
