@@ -29,7 +29,6 @@ def linked(rows: pl.DataFrame, table: Table) -> pl.DataFrame:
     """
     if not any(name.startswith(LINK) for name in rows.columns):
         return rows
-    kept = [name for name in rows.columns if not name.startswith(LINK)]
     # The store leaves out a column that has no value.
     absent = [name for name in columns.READ if name not in rows.columns]
     rows = rows.with_row_index(columns.PLACE)
@@ -38,5 +37,6 @@ def linked(rows: pl.DataFrame, table: Table) -> pl.DataFrame:
         if rows[marker].count():
             others = rows.filter(pl.col(marker).is_null())
             rows = step(rows.filter(pl.col(marker).is_not_null()), table)
-            rows = pl.concat([rows.select(others.columns), others]) if others.height else rows
+            rows = pl.concat([others, rows], how="diagonal") if others.height else rows
+    kept = [name for name in rows.columns if not name.startswith(LINK) and name not in absent]
     return rows.select(kept) if rows[columns.PLACE].is_sorted() else rows.sort(columns.PLACE).select(kept)
