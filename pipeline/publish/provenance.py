@@ -50,6 +50,7 @@ class Provenance(BaseModel):
     version: str
     code: str  # tells two builds of one version apart
     alerts: list[Alert] = []
+    as_of: datetime | None = None  # the newest row in any report, so that a diff need not read those that are the same
 
 
 def input_of(table: Contents) -> Input:

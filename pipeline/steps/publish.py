@@ -1,6 +1,7 @@
 """The publish step: adds Home, the lists and Health to the rendered pages, and brings the site up to date."""
 
 from dataclasses import dataclass
+from datetime import UTC
 from functools import partial
 
 import xxhash
@@ -60,6 +61,7 @@ def _provenance(run: RunContext, health: Health) -> Provenance:
     dashboards = sorted((one.group, one.id, one.version) for one in saved_dashboards(run.project, run.store))
     provenance = provenance_of(run.project, inputs, xxhash.xxh3_64_hexdigest(repr(dashboards).encode()))
     provenance.alerts = alerts_of(health)
+    provenance.as_of = max((report.as_of.astimezone(UTC) for report in health.reports if report.as_of), default=None)
     return provenance
 
 

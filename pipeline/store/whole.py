@@ -8,6 +8,7 @@ import polars as pl
 
 from pipeline.store import repeats
 from pipeline.store.blobs import Blobs
+from pipeline.store.key_sets import may_repeat
 from pipeline.store.linking import linked
 from pipeline.store.parts import for_each_part, row_order, scan_part, selected, stacked
 from pipeline.store.records import Contents
@@ -50,7 +51,8 @@ class WholeTable:
     @cached_property
     def _marked(self) -> pl.DataFrame:
         ids, groups = repeats.id_columns(self.table), self.contents.copy_groups()
-        is_suspect = pl.when(repeats.has_id(ids)).then(pl.struct(ids).is_duplicated())
+        keys = self._rows.select(pl.struct(ids).hash()).collect().to_series().to_numpy()
+        is_suspect = pl.when(repeats.has_id(ids)).then(pl.Series(may_repeat(keys)))
         suspects = self._rows.select(is_suspect.otherwise(pl.col("file").is_in(list(groups)))).collect().to_series()
         rows = self._rows.filter(suspects) if suspects.any() else self._rows.clear()
         return repeats.marked(rows.collect(), self.table, groups)

@@ -51,6 +51,8 @@ def site_at(location: str, name: str) -> SiteVersion:
 def changes_between(old: SiteVersion | None, new: SiteVersion, zone: tzinfo) -> Changes:
     """With no old side, every report is new."""
     folders = filter(kind_at, report_folders([*(old.files if old else ()), *new.files]))
+    if newest := new.provenance.as_of if new.provenance else None:
+        folders = filter(lambda folder: _digest(old, folder) != _digest(new, folder), folders)
     reports = for_each(partial(_compare_folder, old, new, zone), folders).values()
     found = [one for changes, _ in reports for one in changes]
     changes = [one.change for one in sorted(found, key=lambda one: (_RANKS[one.change.kind], -one.weight))]
@@ -61,7 +63,7 @@ def changes_between(old: SiteVersion | None, new: SiteVersion, zone: tzinfo) -> 
     return Changes(
         old=old.name if old else None,
         new=new.name,
-        as_of=max((as_of for _, as_of in reports if as_of), default=None),
+        as_of=newest or max((as_of for _, as_of in reports if as_of), default=None),
         causes=None if causes is None else list(causes),
         notes=[f"The {cause} changed: {', '.join(details)}." for cause, details in (causes or {}).items()],
         settings=(causes or {}).get("configuration", []),
@@ -79,6 +81,11 @@ def _alert_changes(old: list[Alert], new: list[Alert]) -> Iterator[ReportChange]
             yield ReportChange(
                 kind="health", report=subject, page=alert.page, subject=[], old=was, new=now, text=text, alarming=is_bad
             )
+
+
+def _digest(side: SiteVersion | None, folder: str) -> str | None:
+    file = side.files.get(paths.report_of(folder)) if side else None
+    return file.digest if file else None
 
 
 def _read(side: SiteVersion | None, path: str) -> Any:
