@@ -13,10 +13,11 @@ from pipeline.traffic.daily.request_tables import HourlyTables, RequestTables, r
 from pipeline.traffic.daily.settings import WITHOUT_ACCOUNT
 from pipeline.traffic.exposures.observations import ANY_VARIANT, Assignments, Attribution, Exposures
 from pipeline.traffic.exposures.rows import Attributed, Rows, UserAccounts, own_events, read_blocks
-from pipeline.traffic.metrics import ERRORS, LATENCIES, Total
+from pipeline.traffic.metrics import ERRORS, FAILURES, LATENCIES, Total
 from pipeline.traffic.plan import DayPlan, ScanPlan
 from pipeline.traffic.scan.activity import ACTIVE, ActivityCounter, EventCounts, Slot
-from pipeline.traffic.times import Span
+from pipeline.traffic.sufficient import EARLY, FAILED_EARLY, JUST_BEFORE
+from pipeline.traffic.times import Span, length
 from pipeline.traffic.unit_metrics.totals import UnitTotals
 
 _NO_VARIANT = -2
@@ -54,6 +55,7 @@ class BucketScan:
                 found = attribution.rows_of(rows["user"], rows["time"])
                 early = rows.where(found == NO_ROW)
                 found[found == NO_ROW] = attribution.rows_of(early["user"], early["time"] + _GRACE)
+                self._count_early(rows.where(found == NO_ROW), attribution, slot)
                 joined.append(Attributed.of(rows, found))
                 active.append(self._add(None, joined[-1], slot))
             active += [self._add_events(each.during(span), attribution, slot) for each in events]
@@ -87,6 +89,13 @@ class BucketScan:
         attribution = self._exposures.add(assignments)
         attributed = Attributed.of(rows, attribution.rows)
         return attribution, [attributed.rows if plan.joins_calls else self._add(None, attributed, slot)]
+
+    def _count_early(self, calls: Rows, attribution: Attribution, slot: Slot) -> None:
+        """The users of calls that count for no variant, although an exposure soon followed."""
+        early = Attributed.of(calls, attribution.rows_of(calls["user"], calls["time"] + length(JUST_BEFORE)))
+        for name, rows in ((EARLY, early.rows), (FAILED_EARLY, early.rows[early.amounts(FAILURES) > 0])):
+            if len(rows):
+                self.state.counter.count_units(name, rows, slot, self._exposures, self._plan)
 
     def _variants(self, rows: Rows) -> Array:
         return rows.among("variant", self._plan.variants, 0 if self._plan.ignores_variants else _NO_VARIANT)
