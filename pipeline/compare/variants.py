@@ -1,21 +1,13 @@
 """The variants of a file, and which of them is the baseline."""
 
-import re
-
 import polars as pl
 
 from pipeline.compare.options import CompareOptions
 from pipeline.compare.sheet import Sheet
 from pipeline.config.spelling import snake_case
 from pipeline.errors import UserError, did_you_mean
+from pipeline.traffic.baseline import baseline_by_name
 from reports.formats import count, some
-
-# The surest first, so that `Old page` wins over `Plan A`.
-_BASELINE_WORDS = (
-    *("control", "baseline", "ctrl", "holdout", "original", "old", "before", "current", "existing", "legacy"),
-    *("default", "a"),
-)
-_BASELINE_NAMES = ("off", "false", "no", "none", "0", "main", "master", "prod", "production")
 
 
 def variants_of(sheet: Sheet, most: int) -> list[str]:
@@ -44,16 +36,3 @@ def baseline_of(variants: list[str], options: CompareOptions, notes: list[str]) 
     elif options.fail_if_worse:
         raise UserError(f"--fail-if-worse needs --baseline, which may be {some(variants, 20)}.")
     return baseline
-
-
-def baseline_by_name(variants: list[str]) -> str | None:
-    """The one variant whose name is, or has, a usual word for a baseline."""
-    words = {
-        variant: re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", variant).lower()) for variant in variants
-    }
-    for usual in (*_BASELINE_WORDS, *_BASELINE_NAMES):
-        exact = [variant for variant in variants if words[variant] == [usual]]
-        partly = [variant for variant in variants if usual in words[variant] and "new" not in words[variant]]
-        if len(found := exact or partly * (usual in _BASELINE_WORDS)) == 1:
-            return found[0]
-    return None

@@ -1,5 +1,6 @@
 """Applying the `retention` setting to requests, events and exposures."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 
@@ -8,7 +9,9 @@ from pipeline.retention.frozen import freeze
 from pipeline.store.erasures import Erasures
 from pipeline.store.removal import older_than
 from pipeline.store.store import Store
-from pipeline.traffic.periods import periods_of, splits_of, steps_of_tests
+from pipeline.traffic.aggregate import from_aggregates
+from pipeline.traffic.feature_logs import ProjectLogs
+from pipeline.traffic.periods import periods_of, steps_of_tests
 from pipeline.traffic.planner import HISTORY_DAYS
 from pipeline.traffic.report import feature_reports
 from reports import formats
@@ -33,16 +36,21 @@ def plan_expiry(project: Project, store: Store) -> Expiry:
     assert project.retention
     now = datetime.now(UTC)
     needs = [(now - project.retention, "")]
-    for (feature,), routing in store.read("routing").group_by("feature"):
-        splits = splits_of(routing)
-        periods = periods_of(splits)
-        for steps in steps_of_tests(splits, periods):
-            if (end := periods[steps[-1]].end) is None or end > now:
-                needs.append((periods[steps[0]].start - _HISTORY, str(feature)))
+    if any(removal.count(store) for removal in older_than(now - project.retention)):
+        needs += _running_tests(from_aggregates(project, store, ProjectLogs), now)
     oldest, feature = min(needs)
     before = project.instant(oldest.astimezone(project.zone).date())
     rows = {removal.table: count for removal in older_than(before) if (count := removal.count(store))}
     return Expiry(project.retention.days, before, rows, feature or None)
+
+
+def _running_tests(logs: ProjectLogs, now: datetime) -> Iterator[tuple[datetime, str]]:
+    """From when each needs its rows, and its feature. Until the logs reach its end, a test has no last figures."""
+    for feature in logs.aggregates.splits:
+        periods = periods_of(splits := logs.splits(feature)[0])
+        for steps in steps_of_tests(splits, periods) if splits else ():
+            if (end := periods[steps[-1]].end) is None or end > now:
+                yield periods[steps[0]].start - _HISTORY, feature
 
 
 def expire(project: Project, store: Store, expiry: Expiry) -> None:

@@ -6,7 +6,7 @@ import pytest
 
 from pipeline.cli import main
 from pipeline.compare.directions import direction_by_name
-from pipeline.compare.variants import baseline_by_name
+from pipeline.traffic.baseline import baseline_by_name
 from tests.support.projects import write_files
 
 

@@ -172,3 +172,15 @@ def test_a_run_applies_retention_and_publishes_the_kept_figures(two_tests):
     finished = json.loads((page / "report.json").read_text())["tests"][0]
     assert (finished["frozen"], finished["users"]) == (True, {"a": 4, "b": 4})
     assert synced_store(two_tests).status("requests").account.removed == 24
+
+
+def test_retention_spares_a_test_whose_end_the_logs_have_not_reached(tmp_path):
+    routing = [
+        {"time": days_ago(ago), "feature": "chat", "variant": name, "weight": 1}
+        for ago, names in {100: "ab", 60: "b"}.items()
+        for name in names
+    ]
+    settings = {"sources": {"requests": "a.csv", "routing": {"rows": routing}}, "retention": "10d"}
+    project = write_project(tmp_path, settings, {"a.csv": [request(1, time=days_ago(90))]})
+    assert "keeps the rows" in apply_retention(project, store := synced_store(project), agreed=True)[0]
+    assert store.status("requests").rows_stored == 1
