@@ -12,7 +12,12 @@ _FOLDER = Path(__file__).parent / "static"
 
 
 def static_files() -> dict[str, bytes]:
-    return dict(map(_published, ("site.css", "site.js", "icon.svg", "vega.js")))
+    return dict(map(_published, ("site.css", "site.js", "icon.svg")))
+
+
+def vega_files() -> dict[str, bytes]:
+    """Only dashboards and their builder draw with Vega, so a site without them does not have it."""
+    return dict([_published("vega.js")])
 
 
 def static_path(name: str) -> str:

@@ -17,7 +17,7 @@ from pipeline.server.published import published_file
 from pipeline.server.workspace import Workspace
 from reports import paths
 from reports.page import Page
-from reports.static_files import static_files
+from reports.static_files import static_files, vega_files
 from reports.templating import environment
 
 router = APIRouter(include_in_schema=False)
@@ -73,7 +73,7 @@ def builder_file(name: str) -> Response:
 def site_file(path: str, workspace: TheWorkspace, request: Request) -> Response:
     path += "index.html" if path.endswith("/") or not path else ""
     # The layout's files are public, so that the sign-in page can use them. They hold nothing of a project.
-    content = static_files().get(path) if path.startswith("static/") else None
+    content = (static_files() | vega_files()).get(path) if path.startswith("static/") else None
     visitor: Visitor | None = request.state.visitor
     if content is None and workspace.site and visitor:
         content = published_file(workspace.site, path, visitor)

@@ -107,4 +107,5 @@ def _save(cache: Cache, files: dict[str, bytes], present: set[str]) -> dict[str,
     entries = {path: digest_of(content) for path, content in files.items()}
     new = [path for path, entry in entries.items() if entry not in present]
     for_each(lambda path: cache.put(entries[path], files[path]), new)
+    present.update(entries.values())
     return entries

@@ -11,6 +11,7 @@ from reports.charts.dashboard.drawing import Drawing
 from reports.charts.figure import Figure, FigureTable
 from reports.models.dashboard import Aggregate, ChartReport, DashboardReport, QueryResult, ResultMeasure
 from reports.page import Page
+from reports.static_files import vega_files
 from reports.summary import Summary
 
 FIRST_ROWS = 200  # of a table in the page itself
@@ -73,7 +74,7 @@ def render(report: DashboardReport, page: Page) -> dict[str, bytes]:
             else:
                 misses += 1
         sections.append(section)
-    return page.render(
+    return vega_files() | page.render(
         "dashboard.html", report=report, sections=sections, chart_html=chart_html, answer=_answer(report)
     )
 

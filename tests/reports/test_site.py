@@ -21,12 +21,17 @@ SITE = SiteInfo("Test", "Europe/Berlin")
 
 def first_view_weight(report):
     page = render_report(report, SITE)[summarise(report).path]
-    shared = [content for path, content in static_files().items() if "vega" not in path]
-    return sum(len(gzip.compress(content)) for content in (page, *shared))
+    return sum(len(gzip.compress(content)) for content in (page, *static_files().values()))
 
 
 def default_view_only(page, param, values, default, *, slot=Page.slot, inline=True, caller):
     return slot(page, param, values, default, inline=inline, caller=lambda v: caller(v) if page.first_view else str(v))
+
+
+def test_a_site_without_dashboards_has_no_vega(feature):
+    assert not [
+        path for path, content in render_site([feature], SITE).items() if "vega." in path or b"data-vega" in content
+    ]
 
 
 def test_a_report_is_its_page_its_json_and_files_named_by_content(feature):

@@ -102,7 +102,7 @@ def test_names_stay_text_everywhere():
     html = files[FOLDER + "index.html"].decode()
     assert "<script>alert" not in html
     assert {"__proto__", "日本語 🙂"} < set(map(unescape, re.findall(r">([^<]+)</text>", html)))
-    assert all(path.startswith(FOLDER) and ".." not in path for path in files)
+    assert all(path.startswith((FOLDER, "static/vega.")) and ".." not in path for path in files)
     assert all(
         b"\n=cmd" not in content and b"\n'=cmd" in content for path, content in files.items() if path.endswith(".csv")
     )
