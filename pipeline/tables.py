@@ -9,6 +9,9 @@ Kind = Literal["time", "id", "text", "name", "word", "amount", "number", "count"
 TOKENS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
 # What a call or a run used. The last is the part of cache_write_tokens that is kept for an hour.
 USAGE = ("cost_usd", *TOKENS, "cache_write_1h_tokens")
+AUDIO_TOKENS = ("input_audio_tokens", "output_audio_tokens")  # the parts of a request's input and output that are sound
+# A run or a row of usage that the store adds up from single calls keeps them in this column, to be priced one by one.
+CALLS = "calls"
 ERROR_STATUSES = ("provider_error", "timeout", "connection_error", "internal_error")
 REQUEST_STATUSES = ("ok", *ERROR_STATUSES, "rate_limited", "bad_request", "auth_error", "billing_error", "cancelled")
 CARD_EVENT_KINDS = ("created", "moved", "fix_requested", "pr_opened", "pr_merged")
@@ -62,6 +65,7 @@ TABLES = {
                 "retries": "count",  # earlier attempts and fallbacks that have no row of their own
                 "latency_ms": "amount",
                 **_USAGE,
+                **dict.fromkeys(AUDIO_TOKENS, "count"),
             },
             required=("time", "feature"),
             key=("request_id", "attempt"),
@@ -123,6 +127,7 @@ TABLES = {
                 **_USAGE,
                 "scenario_name": "text",
                 "provider": "text",
+                "service_tier": "word",
                 "duration_seconds": "amount",
                 "total_messages": "count",
                 "current_round": "count",
@@ -135,7 +140,7 @@ TABLES = {
         Table(
             "usage",
             "What each run spent on each model.",
-            {"run_id": "id", "model": "text", **_USAGE},
+            {"run_id": "id", "model": "text", "service_tier": "word", **_USAGE},
             required=("run_id", "model"),
             key=("run_id", "model"),
         ),
@@ -173,6 +178,7 @@ TABLES = {
                 "group": "name",
                 "status": "word",
                 "model": "name",
+                "service_tier": "word",
                 "latency_ms": "amount",
                 **_USAGE,
             },

@@ -60,9 +60,9 @@ def against_before(window: SpendWindow) -> str:
 
 
 def at_least(totals: SpendTotals) -> str:
-    """The dollars, marked as a lower bound if a day is missing or more than a trace of the calls have no known cost."""
+    """The dollars, marked as a lower bound if logs are missing or more than a trace of the calls have no cost."""
     unknown = totals.unknown_requests > 0.01 * totals.requests or totals.unknown_runs > 0.01 * totals.runs
-    unknown |= isinstance(totals, SpendWindow) and totals.missing_days > 0
+    unknown |= isinstance(totals, SpendWindow) and totals.missing_days + totals.gaps > 0
     return ("at least " if unknown and totals.usd is not None else "") + dollars(totals.usd)
 
 

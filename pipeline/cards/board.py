@@ -7,12 +7,13 @@ from typing import Self
 
 import polars as pl
 
-from pipeline.tables import TABLES, USAGE
+from pipeline.costs.usage import USAGE_COLUMNS
+from pipeline.tables import TABLES
 
 BOARD_TABLES = ("runs", "usage", "cards", "card_events", "pins", "routing")
 _RUN_COLUMNS = [
     *("run_id", "time", "status", "started", "card_id", "column", "experiment", "variant", "switched_from"),
-    *("model", "provider", *USAGE),
+    *("provider", *USAGE_COLUMNS),
 ]
 
 
@@ -29,7 +30,8 @@ class BoardTables:
     @classmethod
     def read(cls, read_table: Callable[[str, list[str]], pl.DataFrame]) -> Self:
         """`read_table` gives the named columns of a table, as `Store.read` does."""
-        columns = {name: list(TABLES[name].columns) for name in BOARD_TABLES} | {"runs": _RUN_COLUMNS}
+        columns = {name: list(TABLES[name].columns) for name in BOARD_TABLES}
+        columns |= {"runs": _RUN_COLUMNS, "usage": ["run_id", *USAGE_COLUMNS]}
         as_text = pl.col(pl.Categorical).cast(pl.String)
         tables = {name: read_table(name, columns[name]).with_columns(as_text) for name in BOARD_TABLES}
         return cls(**tables, first_event=tables["card_events"].select(pl.min("time")).item())

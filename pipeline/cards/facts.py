@@ -7,6 +7,7 @@ import polars as pl
 from pipeline.cards.board import BoardTables
 from pipeline.cards.statuses import NEVER_STARTED, OUTCOMES, STOPS
 from pipeline.config.project import Project
+from pipeline.costs.totals import IS_BOUNDED, bounds_of_sum
 from pipeline.costs.usage import TOTALLED, known_sum, usage_per_run
 from pipeline.store.dtypes import TIME
 from reports.models.experiment import LEFT_OUT_LABELS
@@ -34,6 +35,13 @@ def card_facts(project: Project, tables: BoardTables) -> pl.DataFrame:
         .with_columns(
             kept=~pl.any_horizontal(*LEFT_OUT_LABELS),
             finished=pl.col("merged") | pl.col("column").is_in(project.board.terminal_columns).fill_null(False),
+        )
+        # The cards whose cost has only bounds are the dearest, so the others alone would flatter their variant.
+        .with_columns(
+            card_usd="cost_usd",
+            cost_usd=pl.when(
+                ~(IS_BOUNDED & pl.col("kept") & pl.col("finished")).any().over("experiment", "variant")
+            ).then("cost_usd"),
         )
         .sort("last_run", "card_id", "experiment", descending=[True, False, False], nulls_last=True)
         .collect()
@@ -72,6 +80,7 @@ def _over_runs(project: Project, tables: BoardTables) -> pl.LazyFrame:
         .group_by(CARD)
         .agg(
             *(known_sum(name, among=pl.col("counts")) for name in TOTALLED),
+            *bounds_of_sum(),
             estimated_usd=pl.col("estimated_usd").sum(),
             ambiguous_run=pl.col("run_id").filter("ambiguous_usage").first(),
             variant=pl.col("variant").drop_nulls().first(),

@@ -141,6 +141,7 @@ def _card_as_json() -> pl.Expr:
     reasons = (pl.when(reason).then(pl.lit(reason)) for reason in LEFT_OUT_LABELS)
     worked_out = {
         "url": pl.when(url.str.contains(r"(?i)^https?://")).then(url),
+        "cost_usd": pl.col("card_usd"),
         "left_out": pl.concat_list(reasons).list.drop_nulls(),
     }
     return pl.struct(worked_out.get(name, pl.col(name)).alias(name) for name in Card.model_fields).struct.json_encode()

@@ -7,6 +7,7 @@ import polars as pl
 
 from pipeline.cards.board import BoardTables
 from pipeline.cards.metrics import MOST_FIX_REASONS
+from pipeline.costs.totals import bounds_of_sum, bounds_warning
 from pipeline.stats.small_samples import Proportion
 from reports.formats import count, listed
 from reports.models.experiment import FEWEST_CARDS, CardVariant, ExperimentReport
@@ -22,7 +23,7 @@ def warnings_of(
         *_missing_history(report, tables, facts),
         *_parked_failures(report),
         *_shared_run_ids(facts),
-        *_unknown_costs(report),
+        *_unknown_costs(report, facts),
         *_uneven_exclusion(report),
         *_taking_turns(totals),
         *_limits(report),
@@ -73,11 +74,19 @@ def _shared_run_ids(facts: pl.DataFrame) -> Iterator[str]:
         )
 
 
-def _unknown_costs(report: ExperimentReport) -> Iterator[str]:
+def _unknown_costs(report: ExperimentReport, facts: pl.DataFrame) -> Iterator[str]:
+    bounded = {}
+    if facts["least_usd"].count():
+        finished = facts.filter("kept", "finished").with_columns(cost_usd="card_usd").group_by("variant")
+        costed = pl.coalesce("least_usd", "cost_usd").count()
+        means = finished.agg(end / costed for end in bounds_of_sum()).drop_nulls().sort("variant")
+        bounded = {name: ends for name, *ends in means.iter_rows()}
+    if bounded:
+        yield bounds_warning({f"a finished card of {name}": ends for name, ends in bounded.items()}, "run")
     lacking = [
         f"{variant.cards_without_cost:,} of {count(variant.finished, 'finished card')} of {name}"
         for name, variant in report.variants.items()
-        if variant.cards_without_cost > _NOTABLE_SHARE * variant.finished
+        if variant.cards_without_cost > _NOTABLE_SHARE * variant.finished and name not in bounded
     ]
     if lacking:
         yield (

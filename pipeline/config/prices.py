@@ -19,6 +19,10 @@ class TokenPrices(Settings):
     cache_write: Dollars | None = None
     cache_write_1h: Dollars | None = None
     """For tokens that are cached for an hour. Without it, they cost what other cache writes do."""
+    input_audio: Dollars | None = None
+    """For the input tokens that are sound. Without it, the cost of a call that has any is unknown."""
+    output_audio: Dollars | None = None
+    """The same for output tokens."""
 
 
 class PriceTier(TokenPrices):

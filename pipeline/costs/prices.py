@@ -1,6 +1,6 @@
 """Costs from tokens, for rows that bring no cost of their own. The project's prices come first, then list prices."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
@@ -13,12 +13,21 @@ from pipeline.costs.groups import Indices, group_rows
 from pipeline.costs.list_prices import LIST_PRICES_VERSION, listed_model
 from pipeline.costs.schedule import PriceSchedule, Rates
 from pipeline.store.dtypes import TIME
-from pipeline.tables import TOKENS
+from pipeline.tables import AUDIO_TOKENS, TOKENS
 
 _NAMES = ("model", "provider", "service_tier")
-_COUNTS = (*TOKENS, "cache_write_1h_tokens")
+_COUNTS = (*TOKENS, "cache_write_1h_tokens", *AUDIO_TOKENS)
 PRICE_COLUMNS = (*_NAMES, *_COUNTS)
+PROMPT = pl.sum_horizontal(
+    pl.selectors.by_name("input_tokens", "cache_read_tokens", "cache_write_tokens", require_all=False)
+)
 
+# Counts that are part of another, and have a price of their own.
+_PARTS = {
+    "cache_write_1h_tokens": "cache_write_tokens",
+    "input_audio_tokens": "input_tokens",
+    "output_audio_tokens": "output_tokens",
+}
 _BEGINNING = datetime(1, 1, 2, tzinfo=UTC)
 
 
@@ -69,61 +78,97 @@ def price_list(project: Project) -> PriceList:
     return PriceList(own, LIST_PRICES_VERSION)
 
 
-def with_prices(rows: pl.DataFrame, prices: PriceList, *, one_call_each: bool = True) -> pl.DataFrame:
-    """Fill the empty `cost_usd` of rows that have `time` and any of the `PRICE_COLUMNS`, and add `estimated_usd`.
+def with_prices(calls: pl.DataFrame, prices: PriceList) -> pl.DataFrame:
+    """Fills the empty `cost_usd` of single calls, which have `time` and any of the `PRICE_COLUMNS`, and adds:
 
-    `estimated_usd` is the cost where it came from a price, and otherwise 0. A cost stays unknown when a row lacks
-    input or output tokens that have a price, or has tokens that have none. Rows that add up several calls, as a run's
-    do, need `one_call_each=False`: their total is no long prompt.
+    estimated_usd  the cost where it came from a price, and otherwise 0
+    prompt_tier    where a cached prompt is long enough to cost more, the length at which that price begins
     """
-    counted = [name for name in TOKENS if name in rows.columns and rows[name].null_count() < len(rows)]
-    if not counted or "model" not in rows.columns or not rows["cost_usd"].has_nulls():
+    # A call that succeeded used some tokens. Zeros stand for usage that was not logged, as often with streams.
+    is_metered = pl.sum_horizontal(0, *_counted(calls)) > 0
+    if "status" in calls.columns:
+        is_metered |= (pl.col("status") != "ok").fill_null(False)
+    estimates = estimated_costs(calls, prices, PROMPT, among=is_metered)
+    return with_estimates(calls, estimates).with_columns(prompt_tier=_prompt_tiers(calls, prices))
+
+
+def with_estimates(rows: pl.DataFrame, estimates: pl.Series) -> pl.DataFrame:
+    if not estimates.count():
         return rows.with_columns(estimated_usd=pl.lit(0.0))
+    return rows.with_columns(pl.col("cost_usd").fill_null(estimates), estimated_usd=estimates.fill_null(0.0))
+
+
+def estimated_costs(rows: pl.DataFrame, prices: PriceList, prompt: pl.Expr, among: pl.Expr | bool = True) -> pl.Series:
+    """The `token_costs` of those rows that have tokens and no cost. The others get null."""
+    estimates = pl.repeat(None, len(rows), dtype=pl.Float64, eager=True)
+    if not (counted := _counted(rows)) or "model" not in rows.columns or not rows["cost_usd"].has_nulls():
+        return estimates
     has_tokens = pl.any_horizontal(pl.col(counted).is_not_null())
-    if one_call_each and "status" in rows.columns:
-        # A call that succeeded used some tokens. Zeros stand for usage that was not logged, as often with streams.
-        has_tokens &= (pl.sum_horizontal(counted) > 0) | (pl.col("status") != "ok").fill_null(False)
-    is_wanted = rows.select(pl.col("cost_usd").is_null() & pl.col("time").is_not_null() & has_tokens).to_series()
-    wanted = rows.select("time", pl.selectors.by_name(PRICE_COLUMNS, require_all=False)).filter(is_wanted)
-    estimates = np.full(len(rows), np.nan)
-    if len(wanted):
-        estimates[is_wanted.to_numpy()] = token_costs(wanted, prices, one_call_each=one_call_each).to_numpy()
-    estimated = pl.Series(estimates, nan_to_null=True)
-    return rows.with_columns(pl.col("cost_usd").fill_null(estimated), estimated_usd=estimated.fill_null(0.0))
-
-
-def token_costs(rows: pl.DataFrame, prices: PriceList, *, one_call_each: bool) -> pl.Series:
-    """What each row's tokens cost at its time, whatever was logged. There is at least one row."""
-    rows = rows.select(
-        pl.col("time").cast(TIME),
-        *(_or_null(rows, name).cast(pl.Categorical) for name in _NAMES),
-        *(_or_null(rows, name).cast(pl.Float64) for name in _COUNTS),
+    is_wanted = rows.select(pl.col("cost_usd").is_null() & pl.col("time").is_not_null() & has_tokens & among)[:, 0]
+    wanted = rows.select("time", pl.selectors.by_name(PRICE_COLUMNS, require_all=False), prompt=prompt).filter(
+        is_wanted
     )
-    prompt = pl.sum_horizontal("input_tokens", "cache_read_tokens", "cache_write_tokens") * one_call_each
-    cell, rates = _rates_by_cell(rows, rows.select(prompt).to_series(), prices)
-    for_an_hour = pl.col("cache_write_1h_tokens").fill_null(0)
-    rows = rows.with_columns(cache_write_tokens=(pl.col("cache_write_tokens") - for_an_hour).clip(0))
-    priced = rows.hstack(rates[cell])
-    return priced.select(pl.sum_horizontal(map(_dollars, Rates._fields), ignore_nulls=False) / 1e6).to_series()
+    return estimates.scatter(is_wanted.arg_true(), token_costs(wanted, prices, pl.col("prompt")))
+
+
+def token_costs(rows: pl.DataFrame, prices: PriceList, prompt: pl.Expr) -> pl.Series:
+    """What each row's tokens cost at its time, whatever was logged, at the prices for a prompt of this length.
+
+    A cost is unknown when a row lacks input or output tokens that have a price, or has tokens that have none.
+    """
+    if rows.is_empty():
+        return pl.Series(dtype=pl.Float64)
+    counts = (_or_null(rows, name).cast(pl.Float64) for name in _COUNTS)
+    rows = rows.select(pl.col("time").cast(TIME), *_names(rows), *counts, prompt=prompt)
+    cell, rates = _rates_by_cell(rows, prices)
+    # The logs do not say how much of a cached prompt is sound.
+    heard = pl.col("input_audio_tokens")
+    is_unclear = (heard > 0) & ((pl.col("cache_read_tokens") > 0) | (heard > pl.col("input_tokens")))
+    apart = {whole: (pl.col(whole) - pl.col(part).fill_null(0)).clip(0) for part, whole in _PARTS.items()}
+    priced = rows.with_columns(is_unclear=is_unclear.fill_null(False), **apart).hstack(rates[cell])
+    dollars = pl.sum_horizontal(map(_dollars, Rates._fields), ignore_nulls=False) / 1e6
+    return priced.select(pl.when(~pl.col("is_unclear")).then(dollars)).to_series()
+
+
+def _counted(rows: pl.DataFrame) -> list[str]:
+    return [name for name in TOKENS if name in rows.columns and rows[name].count()]
+
+
+def _names(rows: pl.DataFrame) -> list[pl.Expr]:
+    return [_or_null(rows, name).cast(pl.Categorical) for name in _NAMES]
 
 
 def _or_null(rows: pl.DataFrame, name: str) -> pl.Expr:
     return pl.col(name) if name in rows.columns else pl.lit(None, pl.String).alias(name)
 
 
-def _rates_by_cell(rows: pl.DataFrame, prompt: pl.Series, prices: PriceList) -> tuple[Indices, pl.DataFrame]:
+def _prompt_tiers(calls: pl.DataFrame, prices: PriceList) -> pl.Expr:
+    cached = [name for name in _counted(calls) if name.startswith("cache")]
+    if cached and "model" in calls.columns:
+        _, models = group_rows(calls.select(_names(calls)))
+        if shortest := _tier_starts(each for names in models.iter_rows() for each in prices.schedules(*names))[1:]:
+            reached = [pl.when(length <= PROMPT).then(length) for length in reversed(shortest)]
+            return pl.when(pl.sum_horizontal(cached) > 0).then(pl.coalesce(reached)).cast(pl.Int64)
+    return pl.lit(None, pl.Int64)
+
+
+def _tier_starts(schedules: Iterable[PriceSchedule]) -> list[int]:
+    """The shortest prompt of each range of lengths within which none of these prices changes."""
+    return [0, *sorted({threshold + 1 for each in schedules for threshold in each.thresholds()})]
+
+
+def _rates_by_cell(rows: pl.DataFrame, prices: PriceList) -> tuple[Indices, pl.DataFrame]:
     """Rows of one model, between the same price changes and the same prompt thresholds, share one look-up."""
     model, models = group_rows(rows.select(_NAMES))
     schedules = [prices.schedules(*names) for names in models.iter_rows()]
     every = [schedule for own in schedules for schedule in own]
     first, last = rows.select(first=pl.min("time"), last=pl.max("time")).row(0)
     changes = {moment for each in every for moment in each.changes(first, last) if first < moment <= last}
-    starts = [first, *sorted(changes)]
-    shortest = [0, *sorted({threshold + 1 for each in every for threshold in each.thresholds()})]
+    starts, shortest = [first, *sorted(changes)], _tier_starts(every)
     keys = {
         "model": model,
         "start": np.searchsorted(pl.Series(starts, dtype=TIME).to_numpy()[1:], rows["time"].to_numpy(), side="right"),
-        "length": np.searchsorted(shortest[1:], prompt.to_numpy(), side="right"),
+        "length": np.searchsorted(shortest[1:], rows["prompt"].to_numpy(), side="right"),
     }
     cell, cells = group_rows(pl.DataFrame(keys))
     rates = [_rates(schedules[model], starts[start], shortest[length]) for model, start, length in cells.iter_rows()]
@@ -137,7 +182,7 @@ def _rates(schedules: Sequence[PriceSchedule], moment: datetime, prompt_tokens: 
 def _dollars(kind: str) -> pl.Expr:
     tokens, price = pl.col(f"{kind}_tokens"), pl.col(kind)
     has_prices = pl.any_horizontal(pl.col(Rates._fields).is_not_null())
-    # Most logs leave the cache columns out when nothing was cached.
-    may_be_absent = pl.lit(kind.startswith("cache")) | (price.fill_null(0) == 0)
+    # Most logs leave out the columns of the cache and of sound where there was none.
+    may_be_absent = pl.lit(kind not in ("input", "output")) | (price.fill_null(0) == 0)
     is_free = has_prices & ((tokens == 0) | (tokens.is_null() & may_be_absent))
     return pl.when(is_free).then(0.0).otherwise(tokens * price)

@@ -13,6 +13,8 @@ class Rates(NamedTuple):
     cache_read: float | None = None
     cache_write: float | None = None
     cache_write_1h: float | None = None
+    input_audio: float | None = None
+    output_audio: float | None = None
 
 
 class PriceSchedule(Protocol):

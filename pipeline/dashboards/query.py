@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
+from pipeline.costs.totals import BOUNDS, IS_BOUNDED, bounds_warning
 from pipeline.dashboards.cohort import Selection
 from pipeline.dashboards.definition import Query
 from pipeline.dashboards.grains import GrainRows
@@ -12,9 +13,11 @@ from pipeline.dashboards.keys import Keys
 from pipeline.dashboards.refusals import MAX_ROWS, Refusal
 from pipeline.dashboards.runs import OWN_COLUMNS, Runs, matches
 from pipeline.ingest.cells import cell_text
+from reports import formats
 from reports.models.dashboard import Aggregate, QueryResult, ResultMeasure
 
 ERRORED_SAMPLES = "errored_samples"  # the metric that counts a run's samples that ended in an error
+_COST = ("run_column", "total_cost_usd")
 
 
 def check_keys(keys: Keys, query: Query, shared_filters: Sequence[str]) -> None:
@@ -68,17 +71,21 @@ def _warnings(runs: Runs, observed: pl.Series, query: Query) -> list[str]:
                 f"The cost of some runs is unknown: they share an id, such as {runs.ids[ambiguous[0]]!r}, so their "
                 "usage rows cannot be told apart. Give each run an id of its own."
             )
+        if len(bounded := runs.costs()[observed.unique().sort()].filter(IS_BOUNDED)):
+            subject = formats.count(len(bounded), "run")
+            warning = bounds_warning({subject: bounded.select(pl.sum(*BOUNDS)).row(0)}, "run")
+            warnings.append(f"{warning} A group with such a run has no figure for cost.")
     return warnings
 
 
 def _measures_cost(query: Query) -> bool:
-    return any(measure[:2] == ("run_column", "total_cost_usd") for measure in query.parsed_measures)
+    return any(measure[:2] == _COST for measure in query.parsed_measures)
 
 
 def _estimated_cost_share(runs: Runs, observed: pl.Series, query: Query) -> float:
     if not _measures_cost(query):
         return 0
-    total, estimated = runs.costs()[observed].drop_nulls("total_cost_usd").sum().row(0)
+    total, estimated = runs.costs()[observed].drop_nulls("total_cost_usd").drop(BOUNDS).sum().row(0)
     return float(estimated / total) if total else 0
 
 
@@ -181,6 +188,9 @@ def _grouped(rows: GrainRows, observations: pl.DataFrame, query: Query) -> pl.Da
             columns[name] = _values(rows, observations, measure)
         reduced |= {count: pl.col(name).count(), value: _REDUCERS[measure.aggregate](pl.col(name))}
         finished[value] = _finished(measure.aggregate, pl.col(value).cast(pl.Float64), pl.col(count))
+    if _measures_cost(query):
+        columns["bounded"] = rows.runs.costs().select(IS_BOUNDED).to_series().gather(observations["run"])
+        reduced["bounded"] = pl.col("bounded").any()
     if (errored := _errored_samples(rows.runs, query)) is not None:
         columns["errored"] = errored.gather(observations["run"])
         reduced["errored"] = pl.col("errored").filter(pl.col("run").is_first_distinct()).sum()
@@ -195,6 +205,9 @@ def _grouped(rows: GrainRows, observations: pl.DataFrame, query: Query) -> pl.Da
             within_run = finished[value] if measure.source == "metric" else pl.lit(None, pl.Float64)
             error = pl.when(pl.col(value) == 0).then(0.0).when(pl.col(clustered).is_finite()).then(clustered)
             finished[value] = pl.when(pl.col(clustered).is_null()).then(within_run).otherwise(error)
+        if measure[:2] == _COST and measure.aggregate != "count":
+            # The runs whose cost has only bounds are the dearest, so the others alone would give too low a figure.
+            finished[f"value {place}"] = pl.when(~pl.col("bounded")).then(finished[f"value {place}"])
     others = {name: _group_cells(rows.runs, key).gather(groups["run"]) for name, key in keys.items() if name not in own}
     return groups.with_columns(**others).with_columns(pl.col(list(keys)).cast(pl.String).fill_null(""), **finished)
 

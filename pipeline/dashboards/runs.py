@@ -12,12 +12,13 @@ from cachetools import LRUCache
 
 from pipeline.config.project import Project
 from pipeline.config.spelling import snake_case
-from pipeline.costs.usage import usage_per_run
+from pipeline.costs.totals import BOUNDS
+from pipeline.costs.usage import USAGE_COLUMNS, usage_per_run
 from pipeline.dashboards.spans import rows_within, spans_of
 from pipeline.ingest.cells import cell_texts
 from pipeline.ingest.run_lists import SCHEMA
 from pipeline.store.dtypes import schema_of
-from pipeline.tables import TABLES, USAGE
+from pipeline.tables import CALLS, TABLES
 
 OWN_COLUMNS = (*TABLES["runs"].columns, "day", "total_cost_usd")
 PREFIXES = ("knob", "label", "label_flag", "lineage", "agent_model", "agent_provider", "agent_role")
@@ -39,6 +40,7 @@ class Runs:
     read_lists: Callable[[str], Lists]
     read_usage: Callable[[], pl.DataFrame] = _no_usage
     cache_bytes: int = 2_000 * 2**20
+    read_calls: Callable[[], pl.DataFrame] = pl.DataFrame  # the column `CALLS`, where the runs have it
     _lock: RLock = field(default_factory=RLock, init=False)
 
     @cached_property
@@ -109,7 +111,7 @@ class Runs:
         return self.cached(("dimension", key), make)
 
     def costs(self) -> pl.DataFrame:
-        """Each run's `total_cost_usd`, and `estimated_usd`, the part of it that comes from tokens and prices."""
+        """Each run's `total_cost_usd`, or else its `BOUNDS`, and `estimated_usd`, the part that comes from prices."""
         return self.cached("costs", self._costs)
 
     def distinct_ids(self) -> pl.Series:
@@ -153,18 +155,20 @@ class Runs:
 
     def _costs(self) -> pl.DataFrame:
         # Each run's place stands in for its id, which may not be its own alone.
-        runs = pl.DataFrame([self.column(name) for name in ("time", "model", "provider", *USAGE)])
-        runs = runs.with_row_index("run_id")
+        own = [name for name in ("time", "provider", *USAGE_COLUMNS) if name != CALLS]
+        runs = (
+            pl.DataFrame([self.column(name) for name in own]).with_columns(self.read_calls()).with_row_index("run_id")
+        )
         places = self.ids.to_frame().with_row_index("row").filter(~self.shares_id())
         usage = self.read_usage().join(places, on="run_id", maintain_order="left")
-        usage = usage.select("model", *USAGE, run_id="row")
+        usage = usage.drop("run_id").rename({"row": "run_id"})
         logged = self._entries("model_usage").cast({"model": pl.String}).rename({"row": "run_id"})
         usage = pl.concat([usage, logged.join(usage, on="run_id", how="anti")], how="diagonal")
         totals = (
             usage_per_run(self.project, runs, usage).rename({"run_id": "row", "cost_usd": "total_cost_usd"}).collect()
         )
         known = totals.filter(~self.has_ambiguous_usage().gather(totals["row"]))
-        return pl.DataFrame([by_row(known, name, len(self)) for name in ("total_cost_usd", "estimated_usd")])
+        return pl.DataFrame([by_row(known, name, len(self)) for name in ("total_cost_usd", "estimated_usd", *BOUNDS)])
 
     def _label_cells(self, flags: bool) -> pl.DataFrame:
         labels = self.entries("labels")

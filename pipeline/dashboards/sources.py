@@ -1,12 +1,14 @@
 """Runs from the project's sources, by way of its store."""
 
+from functools import partial
+
 from pipeline.config.project import Project
 from pipeline.dashboards.loading import LoadedRuns, revision_of, set_aside_note
 from pipeline.dashboards.runs import Lists, Runs
 from pipeline.ingest.sync import sync_table
 from pipeline.store.store import Store
 from pipeline.store.whole import WholeTable
-from pipeline.tables import TABLES
+from pipeline.tables import CALLS, TABLES
 
 _TABLES = ("runs", "usage")
 
@@ -18,7 +20,9 @@ def stored_runs(project: Project, store: Store) -> Runs:
     def read_lists(family: str) -> Lists:
         return runs.as_stored([family]).to_series(), runs.order
 
-    return Runs(project, runs.read, read_lists, usage.read, project.server.memory_mb * 2**20)
+    return Runs(
+        project, runs.read, read_lists, usage.read, project.server.memory_mb * 2**20, partial(runs.read, [CALLS])
+    )
 
 
 class ProjectRuns:

@@ -41,8 +41,16 @@ class Ranking:
 
     @cached_property
     def costs(self) -> Floats:
+        return self._per_task(self.scores.costs)
+
+    @cached_property
+    def cost_bounds(self) -> list[Floats]:
+        """The least and the most, where only those are known."""
+        return [self._per_task(end) for end in self.scores.cost_bounds()]
+
+    def _per_task(self, costs: Floats) -> Floats:
         """Per task of the reference. A variant that skipped some is scaled by what they cost the one that ran most."""
-        costs = np.where(np.isnan(self.scores.shares[self.reference]), np.nan, self.scores.costs)
+        costs = np.where(np.isnan(self.scores.shares[self.reference]), np.nan, costs)
         is_priced = ~np.isnan(costs)
         fullest = costs[is_priced.sum(axis=1).argmax()]
         dearness = ratio(row_means(np.where(is_priced, fullest, np.nan)), row_means(fullest))
@@ -91,8 +99,8 @@ class Ranking:
 
     @cached_property
     def cheaper(self) -> list[int]:
-        """Those that cost less than the leader, or have a cost while it has none, cheapest first."""
-        limit = np.nan_to_num(self.costs[self.leader], nan=np.inf)
+        """Those that surely cost less than the leader, or have a cost while it has none, cheapest first."""
+        limit = np.nan_to_num(np.fmin(self.costs, self.cost_bounds[0])[self.leader], nan=np.inf)
         rows = [row for row in self.order if self.is_complete[row] and self.costs[row] < limit]
         return sorted(rows, key=lambda row: self.costs[row])
 
@@ -127,7 +135,14 @@ class Ranking:
         if not self.pairs.shared_tasks[self.leader].any() or self.all_failed:
             return None
         shown = [row for row in self.cheaper if self.largest_losses[row] <= self.margin]
-        return next((row for row in (*shown, self.leader) if not np.isnan(self.costs[row])), None)
+        chosen = next((row for row in (*shown, self.leader) if not np.isnan(self.costs[row])), None)
+        if chosen is None:
+            return None
+        # A variant whose cost has only bounds may be the cheaper.
+        is_close = (self.is_complete & (self.largest_losses <= self.margin)) | (
+            np.arange(len(self.order)) == self.leader
+        )
+        return None if (is_close & (self.cost_bounds[0] < self.costs[chosen])).any() else chosen
 
     @cached_property
     def is_settled(self) -> bool:

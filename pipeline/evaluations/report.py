@@ -8,7 +8,8 @@ import polars as pl
 
 from pipeline.config.evaluations import Evaluation
 from pipeline.config.project import Project
-from pipeline.costs.prices import price_list, with_prices
+from pipeline.costs.prices import price_list
+from pipeline.costs.totals import priced_totals
 from pipeline.errors import UserError, did_you_mean
 from pipeline.evaluations.answer import AnswerWriter
 from pipeline.evaluations.pairs import PairMatrix
@@ -30,9 +31,7 @@ def evaluation_reports(
     """In name order. With `on_error`, an evaluation that fails is passed to it, and the others go on."""
     # A variant is often named for its model, and then needs no `model` to be priced.
     named = trials.with_columns(pl.col(pl.Categorical).cast(pl.String))
-    priced = with_prices(
-        named.with_columns(model=pl.coalesce("model", "variant")), price_list(project), one_call_each=False
-    )
+    priced = priced_totals(named.with_columns(model=pl.coalesce("model", "variant")), price_list(project))
     reports = []
     for (name,), own in sorted(priced.partition_by("evaluation", as_dict=True).items()):
         try:

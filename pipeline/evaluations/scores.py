@@ -9,6 +9,7 @@ import polars as pl
 
 from pipeline.config.evaluations import Evaluation
 from pipeline.config.spelling import snake_case
+from pipeline.costs.totals import BOUNDS, IS_BOUNDED
 from pipeline.errors import UserError, did_you_mean
 from pipeline.stats.moments import Floats, Ints
 from reports.formats import count, number
@@ -88,7 +89,13 @@ class ScoreMatrix:
         # Tools write a cost of 0 for a model whose price they do not know, and for an answer from their own cache.
         priced = (pl.col("cost_usd") > 0).fill_null(False)
         is_known = priced.any() & (priced.sum() >= PRICED_SHARE * (priced | ~pl.col("errored")).sum())
-        return self.task_means(pl.when(is_known.over("row")).then("cost_usd"))
+        # The trials whose cost has only bounds are the dearest, so the others cannot stand in for them.
+        return self.task_means(pl.when((is_known & ~IS_BOUNDED.any()).over("row")).then("cost_usd"))
+
+    def cost_bounds(self) -> list[Floats]:
+        """The least and the most that an attempt cost, for the variants that have trials with only those."""
+        ends = (pl.coalesce(name, "cost_usd") for name in BOUNDS)
+        return [self.task_means(pl.when(IS_BOUNDED.any().over("row")).then(end)) for end in ends]
 
     @cached_property
     def is_pass_or_fail(self) -> bool:

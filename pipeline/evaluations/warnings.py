@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
+from pipeline.costs.totals import IS_BOUNDED, bounds_warning
 from pipeline.evaluations.ranking import Ranking
 from pipeline.evaluations.scores import ScoreMatrix
 from reports.formats import count, number, percent, some
@@ -24,7 +25,7 @@ def warnings_of(ranking: Ranking, variants: list[VariantScore]) -> list[str]:
         *_unlike_scales(ranking.scores),
         *_errors(ranking, board),
         *_coverage(ranking, board),
-        *_unknown_costs(board),
+        *_unknown_costs(ranking, board),
         *_retries(ranking.scores),
         *_copies(ranking.scores),
     ]
@@ -45,8 +46,9 @@ def notes_of(scores: ScoreMatrix, *, clustered: bool, scale_was_set: bool) -> li
     estimated = np.isnan(scores.costs) & (scores.attempts > 0) & ~np.isnan(scores.costs).all(axis=1, keepdims=True)
     if names := [name for name, row in zip(scores.variants, estimated, strict=True) if row.any()]:
         notes.append(f"A few tasks of {some(names, _NAMES_SHOWN)} have no cost, and are taken to cost the average.")
-    if from_prices := scores.trials["estimated_usd"].sum():
-        share = percent(float(from_prices) / float(scores.trials["cost_usd"].sum()))
+    costed = scores.trials.filter(~IS_BOUNDED.any().over("row"))
+    if from_prices := costed["estimated_usd"].sum():
+        share = percent(float(from_prices) / float(costed["cost_usd"].sum()))
         notes.append(f"{share} of the cost is estimated from tokens and prices.")
     return notes
 
@@ -93,8 +95,12 @@ def _coverage(ranking: Ranking, board: dict[str, VariantScore]) -> Iterator[str]
         yield f"With {count(total, 'task')}, only a very large difference can be confirmed."
 
 
-def _unknown_costs(board: dict[str, VariantScore]) -> Iterator[str]:
-    unknown = [name for name, each in board.items() if each.cost_per_task is None]
+def _unknown_costs(ranking: Ranking, board: dict[str, VariantScore]) -> Iterator[str]:
+    ends = zip(ranking.scores.variants, *ranking.cost_bounds, strict=True)
+    bounded = {name: (least, most) for name, least, most in ends if not np.isnan(least)}
+    if bounded:
+        yield bounds_warning({f"a task of {name}": bounded[name] for name in board if name in bounded}, "trial")
+    unknown = [name for name, each in board.items() if each.cost_per_task is None and name not in bounded]
     if 0 < len(unknown) < len(board):
         yield (
             f"The cost of {some(unknown, _NAMES_SHOWN)} is missing or zero for too many trials. A variant without a "

@@ -5,16 +5,16 @@ from zoneinfo import ZoneInfo
 import polars as pl
 
 from pipeline.config.project import Project
-from pipeline.costs.prices import PriceList, token_costs
-from pipeline.costs.usage import usage_per_model
+from pipeline.costs.prices import PROMPT, PriceList, token_costs
+from pipeline.costs.totals import BOUNDS
+from pipeline.costs.usage import USAGE_COLUMNS, priced_usage
 from pipeline.spend.daily import SUCCEEDED, TOKEN_SUMS
 from pipeline.store.dtypes import TIME
 from pipeline.store.keys import key_of
 from pipeline.tables import TOKENS
 from reports.models.spend import AGENT_RUNS, NO_MODEL
 
-RUN_COLUMNS = ("run_id", "time", "started", "experiment", "scenario_name", "model", "provider", "cost_usd", *TOKEN_SUMS)
-PROMPT = pl.sum_horizontal("input_tokens", "cache_read_tokens", "cache_write_tokens")
+RUN_COLUMNS = ("run_id", "time", "started", "experiment", "scenario_name", "provider", *USAGE_COLUMNS)
 
 _HALF_A_DAY = 12 * 3_600_000_000
 
@@ -26,8 +26,8 @@ def dated(table: pl.DataFrame, zone: ZoneInfo) -> pl.DataFrame:
 
 
 def run_rows(project: Project, runs: pl.DataFrame, usage: pl.DataFrame, logged: pl.DataFrame) -> pl.DataFrame:
-    """A row for each model of each run whose calls are not already among the requests, which `logged` lists."""
-    spent = usage_per_model(project, runs, usage).drop("time", "run_id")
+    """The `priced_usage` of each run whose calls are not already among the requests, which `logged` lists."""
+    spent = priced_usage(project, runs, usage).drop("time", "run_id")
     rows = runs.select("run_id", "time", "started", "experiment", "scenario_name", own_model="model")
     rows = rows.with_row_index("run_index").join(
         spent.with_columns(has_usage=True), on="run_index", how="left", maintain_order="left_right"
@@ -46,7 +46,10 @@ def run_rows(project: Project, runs: pl.DataFrame, usage: pl.DataFrame, logged: 
         "ambiguous_usage",
         "time",
         "provider",
+        "service_tier",
+        *BOUNDS,
         pl.col(TOKEN_SUMS).cast(pl.Float64),
+        prompt_tier="shortest_prompt",
         day=local.dt.date(),
         hour=local.dt.hour().cast(pl.Int64),
         feature=pl.coalesce("experiment", "scenario_name", pl.lit(AGENT_RUNS)),
@@ -67,8 +70,9 @@ def all_calls(requests: pl.DataFrame, runs: pl.DataFrame, prices: PriceList) -> 
         calls="requests",
         unknown_requests=pl.col("requests") * (is_billed & ~pl.col("has_cost")),
     )
-    runs = runs.drop("hour").with_columns(source=pl.lit("runs"), calls=pl.lit(1, pl.Int64))
-    calls = pl.concat([requests, runs], how="diagonal")
+    is_new_model = pl.struct("run_index", "model", "has_cost").is_first_distinct()
+    runs = runs.drop("hour").with_columns(source=pl.lit("runs"), calls=is_new_model.cast(pl.Int64))
+    calls = pl.concat([requests, runs], how="diagonal_relaxed")
     counts = pl.col("requests", "unknown_requests", "failed_usd")
     calls = _with_token_values(calls.with_columns(counts.fill_null(0)), prices)
     # A log that never gives a feature's cached tokens does not show that there were none.
@@ -85,4 +89,10 @@ def _with_token_values(calls: pl.DataFrame, prices: PriceList) -> pl.DataFrame:
         "uncached_value": tokens.with_columns(output_tokens=0, input_tokens=PROMPT, **no_cache),
         "output_value": tokens.with_columns(input_tokens=0, **no_cache),
     }
-    return calls.with_columns(**{name: token_costs(rows, prices, one_call_each=False) for name, rows in views.items()})
+    shortest = pl.col("prompt_tier").fill_null(0)
+    calls = calls.with_columns(**{name: token_costs(rows, prices, shortest) for name, rows in views.items()})
+    # A run's total may hide long prompts, whose prices differ.
+    is_run = calls["source"] == "runs"
+    short, long = (token_costs(tokens.filter(is_run), prices, prompt) for prompt in (shortest, PROMPT))
+    is_unsure = is_run.clone().scatter(is_run.arg_true(), short.ne_missing(long))
+    return calls.with_columns(pl.when(~is_unsure).then(pl.col(*views)))

@@ -2,15 +2,19 @@
 
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
+from functools import cached_property
 from zoneinfo import ZoneInfo
 
 import numpy as np
 import polars as pl
 
+from pipeline.spend.gaps import Gap, gaps_in
+
 DAY = timedelta(days=1)
 
 _NEGLIGIBLE = 0.02  # a day counts as whole if the hours that it lacks usually hold no more than this share
 _BUSY = 10  # rows on a usual day, which therefore does not come out empty by chance
+_DAYS_BACK = 400  # no figure looks further back
 
 
 @dataclass(frozen=True)
@@ -21,9 +25,14 @@ class Coverage:
     first_whole: date
     last_whole: date  # before `first_whole` if no day is whole
     missing: frozenset[date]  # days with no rows, on a weekday that is usually busy
+    gaps: list[Gap]  # within the other days
 
     def holds(self, day: date) -> bool:
-        return self.first_whole <= day <= self.last_whole and day not in self.missing
+        return self.first_whole <= day <= self.last_whole and day not in self.missing and day not in self._with_gaps
+
+    @cached_property
+    def _with_gaps(self) -> set[date]:
+        return {gap.day for gap in self.gaps}
 
 
 def days_from(first: date, last: date) -> list[date]:
@@ -31,7 +40,7 @@ def days_from(first: date, last: date) -> list[date]:
 
 
 def coverage_of(table: str, hours: pl.DataFrame, spans: pl.DataFrame, zone: ZoneInfo) -> Coverage:
-    """`hours` has `day`, `hour`, `rows` and `usd`. `spans` has each `day` with the times of its `first` and `last`."""
+    """`hours` is as `gaps_in` takes it. `spans` has each `day` with the times of its `first` and `last` rows."""
     rows = _without_strays(dict(hours.group_by("day").agg(pl.sum("rows")).sort("day").iter_rows()))
     times = spans.filter(pl.col("day") <= max(rows)).select(pl.min("first"), pl.max("last")).row(0)
     first, last = (each.astimezone(zone) for each in times)
@@ -43,7 +52,10 @@ def coverage_of(table: str, hours: pl.DataFrame, spans: pl.DataFrame, zone: Zone
     logged = max((day for day in rows if day <= last_whole), default=last_whole)
     if any(logged < day <= last_whole for day in missing):  # the logs have only just resumed
         last_whole = logged
-    return Coverage(table, first, last, first_whole, last_whole, missing)
+    usd = dict(hours.group_by("day").agg(pl.sum("usd")).iter_rows())
+    gaps = gaps_in(hours, max(first.date(), last.date() - DAY * _DAYS_BACK), last.date())
+    gaps = [gap for gap in gaps if gap.usd > _NEGLIGIBLE * usd[gap.day]]
+    return Coverage(table, first, last, first_whole, last_whole, missing, gaps)
 
 
 def _without_strays(rows: dict[date, int]) -> dict[date, int]:
@@ -73,5 +85,5 @@ def _missing(rows: dict[date, int]) -> frozenset[date]:
         counts = [rows.get(day, 0) for day in days if first <= day <= last]
         if counts and np.median(counts) >= _BUSY:
             busy.add(weekday)
-    recent = days_from(max(first, last - DAY * 400), last)  # no figure looks further back
+    recent = days_from(max(first, last - DAY * _DAYS_BACK), last)
     return frozenset(day for day in recent if day not in rows and day.weekday() in busy)

@@ -24,7 +24,7 @@ SCHEMAS = {
         {"day": pl.Int64()}
         | dict.fromkeys(_NAMES, pl.String())
         | dict.fromkeys(("has_cost", "has_tokens"), pl.Boolean())
-        | {"requests": pl.Int64()}
+        | {"prompt_tier": pl.Int64(), "requests": pl.Int64()}
         | dict.fromkeys(("usd", "usd_squared", "estimated_usd", "failed_usd", *TOKEN_SUMS), pl.Float64())
     ),
     "spend_hours": pl.Schema(
@@ -45,7 +45,7 @@ SCHEMAS = {
 def daily_spend(rows: pl.DataFrame, day_start: int, with_runs: bool) -> dict[str, pl.DataFrame]:
     """From a day's merged and priced requests. Times are microseconds, and each table's `day` is `day_start`.
 
-    spend_totals     requests, dollars and tokens, by names and by whether the cost and the tokens are known
+    spend_totals     requests, dollars and tokens, by names, `prompt_tier`, and whether the cost and tokens are known
     spend_hours      requests and dollars by feature and hour, to compare a day in progress with like hours
     spend_latencies  histograms of the latency of users' successful requests
     spend_span       the times of the first and the last request
@@ -55,7 +55,10 @@ def daily_spend(rows: pl.DataFrame, day_start: int, with_runs: bool) -> dict[str
         return {name: schema.to_frame() for name, schema in SCHEMAS.items()}
     has_tokens = pl.any_horizontal(pl.col(TOKENS) > 0).fill_null(False)
     keys = rows.select(
-        pl.col(_NAMES).cast(pl.Categorical), has_cost=pl.col("cost_usd").is_not_null(), has_tokens=has_tokens
+        pl.col(_NAMES).cast(pl.Categorical),
+        pl.col("prompt_tier").cast(pl.String).cast(pl.Categorical),
+        has_cost=pl.col("cost_usd").is_not_null(),
+        has_tokens=has_tokens,
     )
     group, groups = group_rows(keys)
     groups = groups.cast({pl.Categorical: pl.String}).with_row_index("group")
@@ -77,7 +80,7 @@ def daily_spend(rows: pl.DataFrame, day_start: int, with_runs: bool) -> dict[str
 
 def _summed(table: pl.DataFrame, by: list[str], amounts: pl.Expr) -> pl.DataFrame:
     """Categories are numbered as a process meets them, so rows are sorted by name to add up in one order."""
-    return table.sort(*by, *_NAMES, "has_tokens").group_by(by, maintain_order=True).agg(amounts)
+    return table.sort(*by, *_NAMES, "has_tokens", "prompt_tier").group_by(by, maintain_order=True).agg(amounts)
 
 
 def _by_hour(cost: pl.Series, group: Indices, groups: pl.DataFrame, hour: Indices) -> pl.DataFrame:
@@ -109,7 +112,7 @@ def _totals(rows: pl.DataFrame, group: Indices, groups: pl.DataFrame) -> pl.Data
     known = pl.col("has_cost")
     return totals.with_columns(
         estimated_usd=pl.col("estimated_usd").fill_null(0) * known, failed_usd=failed * known
-    ).sort(*_NAMES, "has_cost", "has_tokens")
+    ).sort(*_NAMES, "has_cost", "has_tokens", "prompt_tier")
 
 
 def _latencies(latency: pl.Series, group: Indices, groups: pl.DataFrame) -> pl.DataFrame:

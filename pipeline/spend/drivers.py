@@ -5,7 +5,7 @@ The four are changed in that order, each at the values that the earlier ones hav
 
 import polars as pl
 
-from pipeline.spend.calls import PROMPT
+from pipeline.costs.prices import PROMPT
 from pipeline.spend.daily import SUCCEEDED
 from reports.models.spend import SpendDrivers
 

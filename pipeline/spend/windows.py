@@ -6,9 +6,11 @@ from typing import Any
 
 import polars as pl
 
+from pipeline.costs.totals import BOUNDS, IS_BOUNDED, bounds_warning
 from pipeline.spend.coverage import DAY, Coverage, days_from
 from pipeline.spend.daily import SUCCEEDED
 from pipeline.spend.drivers import drivers_by_feature
+from pipeline.spend.gaps import Gap
 from pipeline.spend.silence import silence_cautions
 from pipeline.spend.totals import totals_by, totals_of, unknown_share
 from reports import formats
@@ -28,6 +30,11 @@ def window_of(calls: pl.DataFrame, coverage: Coverage, days: int) -> SpendWindow
     missing = [
         sorted(coverage.missing.intersection(days_from(each, each + DAY * (days - 1)))) for each in (earlier, first)
     ]
+    gaps = [[gap for gap in coverage.gaps if start <= gap.day < start + DAY * days] for start in (earlier, first)]
+    logged = [
+        _share_logged(each["usd"], 1 - len(absent) / days, within)
+        for each, absent, within in zip((previous, totals), missing, gaps, strict=True)
+    ]
     reason = None
     if earlier < coverage.first_whole:
         begin = printed_day(coverage.first.date())
@@ -36,7 +43,9 @@ def window_of(calls: pl.DataFrame, coverage: Coverage, days: int) -> SpendWindow
         reason = "Too many days have no logs."
     elif totals["usd"] is None or previous["usd"] is None:
         reason = "No cost is known in one of the two periods."
-    elif _gaps_may_explain(previous, totals, coverage.table, [1 - len(each) / days for each in missing]):
+    elif any(each["most_usd"].sum() > _NEGLIGIBLE * each["usd"].sum() for each in (now, before)):
+        reason = "The cost of the largest runs is unknown."
+    elif _gaps_may_explain(previous, totals, coverage.table, logged):
         reason = "The two periods differ too much in the share of their spend that is known."
     is_comparable = earlier >= coverage.first_whole and None not in (totals["usd"], previous["usd"])
 
@@ -62,12 +71,18 @@ def window_of(calls: pl.DataFrame, coverage: Coverage, days: int) -> SpendWindow
         last_day=last,
         days_with_logs=sum(map(coverage.holds, days_from(first, last))),
         missing_days=len(missing[1]),
+        gaps=len(gaps[1]),
         previous_usd=None if reason else previous["usd"],
         change=None if reason or not previous["usd"] else totals["usd"] / previous["usd"] - 1,
         not_compared_because=reason,
         cautions=[
-            *_gaps(missing[0] + missing[1] if is_comparable else missing[1]),
+            *(
+                _unlogged(missing[0] + missing[1], gaps[0] + gaps[1])
+                if is_comparable
+                else _unlogged(missing[1], gaps[1])
+            ),
             *(_unlike(previous, totals, calls, earlier, last) if is_comparable else ()),
+            *_bounded_runs(now),
             *_later_logs(calls, coverage),
             *silence_cautions(calls, coverage, first, last),
         ],
@@ -81,10 +96,14 @@ def window_of(calls: pl.DataFrame, coverage: Coverage, days: int) -> SpendWindow
     )
 
 
-def _gaps_may_explain(previous: dict[str, Any], totals: dict[str, Any], table: str, days_logged: list[float]) -> bool:
-    """Whether the change would be quite another if missing days and unknown costs were like the rest."""
+def _share_logged(usd: float | None, share_of_days: float, gaps: list[Gap]) -> float:
+    return share_of_days * (usd / (usd + sum(gap.usd for gap in gaps)) if usd else 1)
+
+
+def _gaps_may_explain(previous: dict[str, Any], totals: dict[str, Any], table: str, logged: list[float]) -> bool:
+    """Whether the change would be quite another if missing logs and unknown costs were like the rest."""
     known_before, known_now = (
-        share * (1 - unknown_share(each, table)) for each, share in zip((previous, totals), days_logged, strict=True)
+        share * (1 - unknown_share(each, table)) for each, share in zip((previous, totals), logged, strict=True)
     )
     if not (previous["usd"] and known_before and known_now):
         return False
@@ -113,6 +132,13 @@ def _waste(calls: pl.DataFrame) -> dict[str, Any]:
     ).row(0, named=True)
 
 
+def _bounded_runs(calls: pl.DataFrame) -> Iterator[str]:
+    if len(bounded := calls.filter(IS_BOUNDED)):
+        models = formats.some(bounded["model"].unique().sort(), 3)
+        subject = f"{formats.count(bounded['run_index'].n_unique(), 'run')} of {models}"
+        yield bounds_warning({subject: bounded.select(pl.sum(*BOUNDS)).row(0)}, "run")
+
+
 def _later_logs(calls: pl.DataFrame, coverage: Coverage) -> Iterator[str]:
     ends, newest = coverage.last.date(), calls.select(pl.max("day")).item()
     if newest > ends + DAY * 2:
@@ -122,9 +148,17 @@ def _later_logs(calls: pl.DataFrame, coverage: Coverage) -> Iterator[str]:
         )
 
 
-def _gaps(missing: list[date]) -> Iterator[str]:
-    if missing:
-        yield f"There are no logs for {formats.some(map(printed_day, missing), 3)}, so any spend then is not counted."
+def _unlogged(missing: list[date], gaps: list[Gap]) -> Iterator[str]:
+    times = [*map(printed_day, missing), *map(_described, sorted(gaps, key=lambda gap: -gap.usd))]
+    if times:
+        yield f"There are no logs for {formats.some(times, 3)}, so any spend then is not counted."
+
+
+def _described(gap: Gap) -> str:
+    when = printed_day(gap.day) + (
+        f" from about {gap.first_hour:02}:00 to {gap.first_hour + gap.hours:02}:00" * (gap.hours < 24)
+    )
+    return f"{gap.feature} on {when}" if gap.feature else when
 
 
 def _unlike(

@@ -57,7 +57,8 @@ class SpendWindow(SpendTotals):
     first_day: date
     last_day: date
     days_with_logs: int  # whole days
-    missing_days: int  # gaps within the logs
+    missing_days: int  # days without logs, between days that have them
+    gaps: int = 0  # spans within the other days in which the logs, or a feature's, are missing
     previous_usd: float | None  # of as many days before
     change: float | None  # relative
     not_compared_because: str | None

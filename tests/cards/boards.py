@@ -9,7 +9,7 @@ from pipeline.cards.board import BoardTables
 from pipeline.cards.report import experiment_reports
 from pipeline.config.project import Project
 from pipeline.store.dtypes import schema_of
-from pipeline.tables import TABLES
+from pipeline.tables import CALLS, TABLES
 
 
 def hour(hours):
@@ -48,7 +48,9 @@ class Board:
         return self
 
     def tables(self):
-        return BoardTables.read(lambda name, columns: pl.DataFrame(self.rows[name], schema_of(TABLES[name]))[columns])
+        return BoardTables.read(
+            lambda name, columns: pl.DataFrame(self.rows[name], schema_of(TABLES[name]) | {CALLS: pl.String})[columns]
+        )
 
     def reports(self, **settings):
         return experiment_reports(Project(**settings), self.tables())

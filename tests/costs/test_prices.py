@@ -7,7 +7,6 @@ import pytest
 
 from pipeline.config.project import Project
 from pipeline.costs.prices import price_list, with_prices
-from pipeline.costs.usage import usage_per_run
 from pipeline.store.dtypes import schema_of
 from pipeline.tables import TABLES
 
@@ -18,6 +17,7 @@ PROJECT = Project(
         "cut": [{"from": "2026-10-01", "input": 1, "output": 4}, {"input": 2, "output": 8}],
         "new": {"from": "2026-12-01", "input": 1, "output": 1},
         "embedding": {"input": 0.1},
+        "voice": {"input": 1, "output": 2, "input_audio": 10, "output_audio": 20},
         "gpt-5": [
             {"from": "2026-06-01", "input": 1, "output": 1},
             {"service_tier": "batch", "input": 0.5, "output": 0.5},
@@ -143,10 +143,18 @@ def test_the_estimated_part_of_each_cost_is_given():
     ]
 
 
-def test_a_runs_total_is_not_one_long_prompt():
-    runs = [{"run_id": "r", "time": NOW, "model": "claude-sonnet-4-5", **MILLION}]
-    runs, usage = pl.DataFrame(runs, schema_of(TABLES["runs"])), schema_of(TABLES["usage"]).to_frame()
-    assert usage_per_run(PROJECT, runs, usage).collect().select("cost_usd", "estimated_usd").row(0) == (18, 18)
+@pytest.mark.parametrize(
+    ("row", "expected"),
+    [
+        ({"model": "gemini-2.0-flash"}, 0.6 * 0.1 + 0.4 * 0.7 + 0.4),
+        ({"model": "gemini-2.0-flash", "cache_read_tokens": 5}, None),
+        ({"model": "gemini-2.0-flash", "output_audio_tokens": 5}, None),
+        ({"model": "full"}, None),
+        ({"model": "voice", "output_audio_tokens": 500_000}, 0.6 + 0.4 * 10 + 0.5 * 2 + 0.5 * 20),
+    ],
+)
+def test_sound_has_its_own_price_or_none(row, expected):
+    assert cost(input_audio_tokens=400_000, **MILLION, **row) == pytest.approx(expected)
 
 
 def test_cache_keys_change_with_the_list_prices(monkeypatch):

@@ -173,7 +173,7 @@ def _requests(observed: Fields, traced: Fields, lines: pl.Series, mapping: Mappi
             "observations{} that are taken to sum up the calls below them", kind, lines, ~is_call & has_usage
         ),
         *spent.notes(lines, is_call),
-        *usage_notes(usage, lines, cost.is_null(), is_call),
+        *usage_notes(usage, lines, is_call),
     ]
     return pl.DataFrame(rows), notes
 

@@ -114,6 +114,10 @@ def _usage(attributes: dict[str, pl.Series], of_litellm: pl.Series) -> list[tupl
         usage += [
             (f"ephemeral_{life}", of_litellm.str.extract(rf"{life}_input_tokens['\"]: (\d+)")) for life in ("5m", "1h")
         ]
+        usage += [
+            (f"{side}_audio", of_litellm.str.extract(rf"{side}_tokens_details['\"]: \{{[^}}]*audio_tokens['\"]: (\d+)"))
+            for side in ("prompt", "completion")
+        ]
     return usage
 
 
@@ -171,7 +175,7 @@ def _requests(
             "spans{} with tokens and no model", said["kind"], lines, ~is_call & has_usage & ~is_other, is_warning=True
         ),
         *spent.notes(lines, is_call),
-        *usage_notes(usage, lines, cost.is_null(), is_call),
+        *usage_notes(usage, lines, is_call),
     ]
     return pl.DataFrame(rows), notes
 

@@ -8,7 +8,9 @@ from pipeline.ingest.batch import Chunk
 from pipeline.ingest.tools import calls
 from pipeline.ingest.tools.fields import decoded, leaves, only
 from pipeline.ingest.tools.parsing import parsed_lines
+from pipeline.store.dtypes import TIME
 from pipeline.store.linking import columns as link
+from pipeline.store.linking.sessions import CALL_PROVIDER, CALL_TIME
 from pipeline.tables import LINK, Table
 
 
@@ -37,6 +39,11 @@ def rows_for(table: Table, agent: str, messages: dict[str, pl.Series]) -> pl.Dat
         variant="model",
         node=pl.when("is_subagent").then(pl.lit("subagent")).otherwise(pl.lit("main")),
     )
+    if table.name == "usage":
+        rows = rows.with_columns(
+            pl.col("time").cast(TIME, strict=False).to_physical().alias(CALL_TIME),
+            pl.selectors.by_name("provider", require_all=False).alias(CALL_PROVIDER),
+        )
     columns = [
         name for name in table.columns if name in rows.columns and (name != "status" or table.name == "requests")
     ]

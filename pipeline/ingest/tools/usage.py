@@ -32,6 +32,8 @@ _MEANINGS = {
     "output_part": rf"^(output|completion|candidates){_PART}|^(audio_output|(accepted|rejected)_prediction)",
     "either_part": r"^(audio|text|image)_tokens$|^(text|audio|image)_(prompt|candidates)_tokens$",
 }
+# Keys that count sound, which has a price of its own. Pydantic AI's plain `audio_tokens` are those of the output.
+_OUTPUT_AUDIO = r"output|completion|candidates|^(details\.)?audio_tokens$"
 _MOST_UNKNOWN = 8
 
 
@@ -49,7 +51,7 @@ class TokenCounts:
 def tokens(
     counts: dict[str, pl.Series], *, parts_apart: bool | pl.Series = False, notation: Notation | None = None
 ) -> TokenCounts:
-    """From text or numbers under the names of `_MEANINGS`.
+    """From text or numbers under the names of `_MEANINGS`, and `input_audio` and `output_audio`.
 
     Whether the input and the output already include their parts shows in the total. Without one, `parts_apart` says.
     """
@@ -84,6 +86,7 @@ def tokens(
         "cache_read_tokens": or_as_written(typed.get("read", none), counts.get("read", none)),
         "cache_write_tokens": or_as_written(write, counts.get("write", none)),
         "cache_write_1h_tokens": typed.get("write_1h", none),
+        **{f"{name}_tokens": typed[name] for name in ("input_audio", "output_audio") if name in typed},
     }
     return TokenCounts(columns, ((total == everything) | (total == 0)).fill_null(True))
 
@@ -106,8 +109,10 @@ def by_meaning(usage: list[tuple[str, pl.Series]], height: int) -> dict[str, pl.
     named: dict[str | None, list[pl.Series]] = defaultdict(list)
     for key, values in sorted(usage, key=lambda pair: pair[0].startswith("details")):
         named[meaning_of(key)].append(values)
+        if "audio" in key.lower() and "cost" not in key.lower():
+            named["output_audio" if re.search(_OUTPUT_AUDIO, key.lower()) else "input_audio"].append(values)
     counts = {name: first_of(nulls(height), *named[name]) for name in ("input", "output", "total")}
-    for name in ("read", "write", "write_5m", "write_1h", "reasoning"):
+    for name in ("read", "write", "write_5m", "write_1h", "reasoning", "input_audio", "output_audio"):
         if columns := named[name]:
             counts[name] = columns[0] if len(columns) == 1 else pl.select(pl.max_horizontal(map(count, columns)))[:, 0]
     for name in ("input_part", "output_part"):
@@ -116,18 +121,13 @@ def by_meaning(usage: list[tuple[str, pl.Series]], height: int) -> dict[str, pl.
     return counts
 
 
-def usage_notes(
-    usage: list[tuple[str, pl.Series]], lines: pl.Series, unpriced: pl.Series, calls: pl.Series
-) -> list[Note]:
-    """Of the keys that cannot be placed, and of audio, which has a price of its own."""
+def usage_notes(usage: list[tuple[str, pl.Series]], lines: pl.Series, calls: pl.Series) -> list[Note]:
+    """Of the keys that cannot be placed."""
     unknown = [(key, values) for key, values in usage if meaning_of(key) is None][:_MOST_UNKNOWN]
     notes = []
     for key, values in unknown:
         text = f"calls with the unknown usage key `{key}`" if is_plain(key) else "calls with an unknown usage key"
         notes += noted(text, lines, is_used(values) & calls, is_warning=True)
-    if audio := [is_used(values) for key, values in usage if "audio" in key.lower()]:
-        concerned = pl.select(pl.any_horizontal(audio)).to_series() & unpriced & calls
-        notes += noted("calls without a cost whose audio tokens count as text", lines, concerned, is_warning=True)
     return notes
 
 

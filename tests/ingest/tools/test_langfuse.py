@@ -192,13 +192,26 @@ def test_usage_keys_for_lifetimes_tiers_and_audio(tmp_path, usage, expected):
     )
 
 
-def test_an_unknown_key_and_unpriced_audio_are_warned_of(tmp_path):
+@pytest.mark.parametrize(
+    ("heard", "spoken"),
+    [
+        ("input_audio_tokens", "output_audio"),
+        ("prompt_details.audio", "completion_details.audio"),
+        ("audio_prompt_tokens", "audio_tokens"),
+    ],
+)
+def test_sound_is_counted_apart(tmp_path, heard, spoken):
+    usage = {"input": 100, "output": 10, "total": 110, heard: 40, spoken: 8}
+    rows = read_all(tmp_path, {"a.jsonl": [observation("a", usageDetails=usage)]}, format="langfuse").rows
+    assert rows.select("input_audio_tokens", "output_audio_tokens").row(0) == (40, 8)
+
+
+def test_an_unknown_key_is_warned_of(tmp_path):
     usage = {"input": 60, "input_audio": 40, "output": 10, "dreams": 5, "total": 115}
     batch = read_all(tmp_path, {"a.jsonl": [observation("a", usageDetails=usage, costDetails={})]}, format="langfuse")
     assert set(batch.not_understood) == {
         "calls with the unknown usage key `dreams`",
         "calls whose tokens do not add up to their total",
-        "calls without a cost whose audio tokens count as text",
     }
 
 
