@@ -7,7 +7,7 @@ from typing import Self
 
 import polars as pl
 
-from pipeline.costs.usage import USAGE_COLUMNS
+from pipeline.costs.usage import USAGE_COLUMNS, has_ambiguous_usage
 from pipeline.tables import TABLES
 
 BOARD_TABLES = ("runs", "usage", "cards", "card_events", "pins", "routing")
@@ -62,7 +62,7 @@ class BoardTables:
         """Returns, for each experiment, a sum of the hashes of the rows that `only` keeps for it."""
 
         tables = {name: getattr(self, name) for name in BOARD_TABLES}
-        tables["runs"] = self.runs.with_columns(shares_id=pl.col("run_id").is_duplicated())
+        tables["runs"] = self.runs.with_columns(ambiguous=has_ambiguous_usage(self.runs["run_id"], self.usage))
         runs, usage, cards, events, pins, routing = (
             table.with_columns(hash=table.hash_rows(seed)).lazy() for seed, table in enumerate(tables.values())
         )

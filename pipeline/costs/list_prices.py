@@ -11,14 +11,11 @@ from datetime import UTC, datetime, time, timedelta
 from decimal import Decimal
 from functools import lru_cache
 
-import genai_prices
 from genai_prices import types
 from genai_prices.data import providers
 from genai_prices.data_snapshot import find_provider_by_id
 
 from pipeline.costs.schedule import Rates
-
-LIST_PRICES_VERSION = genai_prices.__version__
 
 _BY_ID = {provider.id: provider for provider in providers}
 # How gateways and SDKs name a provider before the model, where that is not its id.

@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import cache
+from importlib import import_module, metadata
 
 import numpy as np
 import polars as pl
@@ -10,7 +12,6 @@ import polars as pl
 from pipeline.config.prices import Price
 from pipeline.config.project import Project
 from pipeline.costs.groups import Indices, group_rows
-from pipeline.costs.list_prices import LIST_PRICES_VERSION, listed_model
 from pipeline.costs.schedule import PriceSchedule, Rates
 from pipeline.store.dtypes import TIME
 from pipeline.tables import AUDIO_TOKENS, TOKENS
@@ -65,7 +66,9 @@ class PriceList:
         if model is None:
             return []
         own = (self.own.get((model, tier)) for tier in dict.fromkeys((service_tier, None)))
-        return [each for each in (*own, listed_model(model, provider, service_tier)) if each]
+        # The list takes a while to load, and logs that bring their costs never need it.
+        listed = import_module("pipeline.costs.list_prices").listed_model(model, provider, service_tier)
+        return [each for each in (*own, listed) if each]
 
 
 def price_list(project: Project) -> PriceList:
@@ -75,7 +78,12 @@ def price_list(project: Project) -> PriceList:
         dated.sort(key=lambda pair: pair[0])
         for tier in dict.fromkeys(price.service_tier for price in history):
             own[model, tier] = OwnPrices(tuple(pair for pair in dated if pair[1].service_tier == tier))
-    return PriceList(own, LIST_PRICES_VERSION)
+    return PriceList(own, _list_prices_version())
+
+
+@cache
+def _list_prices_version() -> str:
+    return metadata.version("genai-prices")
 
 
 def with_prices(calls: pl.DataFrame, prices: PriceList) -> pl.DataFrame:

@@ -21,7 +21,7 @@ def priced_usage(project: Project, runs: pl.DataFrame, usage: pl.DataFrame) -> p
     """
     runs, usage = _with_columns(runs, "provider", *USAGE_COLUMNS), _with_columns(usage, *USAGE_COLUMNS)
     is_itemised = pl.col("run_id").is_in(usage["run_id"].implode())
-    runs = runs.with_row_index("run_index").with_columns(ambiguous_usage=is_itemised & pl.col("run_id").is_duplicated())
+    runs = runs.with_row_index("run_index").with_columns(ambiguous_usage=has_ambiguous_usage(runs["run_id"], usage))
     names = ["run_index", "run_id", "time", "provider", "ambiguous_usage"]
     itemised = usage.join(
         runs.filter(~pl.col("ambiguous_usage")).select(*names, main_model="model", main_tier="service_tier"),
@@ -41,6 +41,13 @@ def priced_usage(project: Project, runs: pl.DataFrame, usage: pl.DataFrame) -> p
     calls = [_priced_calls(part, prices) for part in parts if part[CALLS].count()]
     priced = pl.concat([priced_totals(summed, prices).with_columns(shortest_prompt=0), *calls], how="diagonal_relaxed")
     return priced.sort("run_index", "model", maintain_order=True)
+
+
+def has_ambiguous_usage(run_ids: pl.Series, usage: pl.DataFrame) -> pl.Series:
+    """Flags the runs whose id is named by `usage` rows that could be another run's."""
+    is_named = run_ids.is_in(usage["run_id"].implode())
+    named = run_ids.filter(is_named)
+    return run_ids.is_in(named.filter(named.is_duplicated()).implode())
 
 
 def _with_columns(rows: pl.DataFrame, *names: str) -> pl.DataFrame:

@@ -13,7 +13,7 @@ from cachetools import LRUCache
 from pipeline.config.project import Project
 from pipeline.config.spelling import snake_case
 from pipeline.costs.totals import BOUNDS
-from pipeline.costs.usage import USAGE_COLUMNS, usage_per_run
+from pipeline.costs.usage import USAGE_COLUMNS, has_ambiguous_usage, usage_per_run
 from pipeline.dashboards.spans import rows_within, spans_of
 from pipeline.ingest.cells import cell_texts
 from pipeline.ingest.run_lists import SCHEMA
@@ -132,13 +132,7 @@ class Runs:
         return self.cached("shares id", self.ids.is_duplicated)
 
     def has_ambiguous_usage(self) -> pl.Series:
-        """Flags the runs whose id is named by `usage` rows that could be another run's."""
-
-        def make() -> pl.Series:
-            shared = self.shares_id()
-            return shared & self.ids.is_in(self.read_usage()["run_id"].implode()) if shared.any() else shared
-
-        return self.cached("ambiguous usage", make)
+        return self.cached("ambiguous usage", lambda: has_ambiguous_usage(self.ids, self.read_usage()))
 
     def _entries(self, family: str) -> pl.DataFrame:
         lists, places = self.read_lists(family)

@@ -4,6 +4,7 @@ import json
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,6 @@ import xxhash
 
 from pipeline.config.project import Project
 from pipeline.config.yaml_text import parse_yaml
-from pipeline.dashboards.from_glossogen import from_glossogen
 from pipeline.dashboards.table import DashboardTable, RowVersion
 from pipeline.errors import UserError
 from pipeline.store.store import Store
@@ -144,7 +144,10 @@ def _parsed(data: bytes, name: str) -> tuple[dict[str, Any], str | None]:
     if len(data) > LARGEST_FILE:
         return {}, f"{name} is larger than {LARGEST_FILE >> 20} MB, which is the limit for a dashboard."
     try:
-        content = from_glossogen(data, name) if name.endswith(".json") else parse_yaml(data, name).value
+        if name.endswith(".json"):  # Every run looks for dashboards, and only this kind needs the grammar of queries.
+            content = import_module("pipeline.dashboards.from_glossogen").from_glossogen(data, name)
+        else:
+            content = parse_yaml(data, name).value
     except UserError as mistake:
         return {}, str(mistake)
     if not isinstance(content, dict):

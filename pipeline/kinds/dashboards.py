@@ -1,8 +1,8 @@
 """A task for each saved dashboard, so that editing one leaves the others alone."""
 
 from collections.abc import Sequence
+from importlib import import_module
 
-from pipeline.dashboards.report import dashboard_reports
 from pipeline.dashboards.saved import saved_dashboards
 from pipeline.kinds import AnalysisInputs, TaskResult, Tasks
 from pipeline.store.cache import digest
@@ -16,7 +16,9 @@ def tasks(inputs: AnalysisInputs) -> Tasks:
     }
 
     def run(keys: Sequence[str]) -> dict[str, TaskResult]:
-        reports = dashboard_reports(project, store, [saved[key] for key in keys])
+        # Queries take a while to load, and most runs have none to answer.
+        module = import_module("pipeline.dashboards.report")
+        reports = module.dashboard_reports(project, store, [saved[key] for key in keys])
         return {
             key: TaskResult({paths.dashboard_folder(report.group, report.id): report}, flaws=report.problems)
             for key, report in zip(keys, reports, strict=True)

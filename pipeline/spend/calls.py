@@ -34,9 +34,8 @@ def run_rows(project: Project, runs: pl.DataFrame, usage: pl.DataFrame, logged: 
     )
     rows = rows.filter(pl.col("has_usage") | pl.col("started").fill_null(True))
     logged = logged.group_by("run_key").agg(requests_have_cost=pl.col("has_cost").any())
-    rows = rows.with_columns(run_key=key_of(pl.col("run_id"))).join(
-        logged, on="run_key", how="left", maintain_order="left"
-    )
+    run_key = key_of(pl.col("run_id")) if len(logged) else pl.lit(None, pl.UInt64)
+    rows = rows.with_columns(run_key=run_key).join(logged, on="run_key", how="left", maintain_order="left")
     has_cost = pl.col("cost_usd").is_not_null()
     # A run still counts if it alone knows what its requests cost.
     only_run_knows = ~pl.col("requests_have_cost") & has_cost.any().over("run_index")
@@ -49,6 +48,7 @@ def run_rows(project: Project, runs: pl.DataFrame, usage: pl.DataFrame, logged: 
         "service_tier",
         *BOUNDS,
         pl.col(TOKEN_SUMS).cast(pl.Float64),
+        is_first=pl.col("run_index").ne_missing(pl.col("run_index").shift()),
         prompt_tier="shortest_prompt",
         day=local.dt.date(),
         hour=local.dt.hour().cast(pl.Int64),
@@ -83,16 +83,18 @@ def all_calls(requests: pl.DataFrame, runs: pl.DataFrame, prices: PriceList) -> 
 def _with_token_values(calls: pl.DataFrame, prices: PriceList) -> pl.DataFrame:
     """What the prompts and the output are worth at known prices, and what the prompts would be with no cache."""
     no_cache = dict.fromkeys(("cache_read_tokens", "cache_write_tokens", "cache_write_1h_tokens"), 0)
-    tokens = calls.with_columns(pl.col(TOKENS).fill_null(0))
+    places = (calls["has_tokens"] & calls["model"].is_not_null()).arg_true()
+    tokens = calls[places].with_columns(pl.col(TOKENS).fill_null(0))
     views = {
         "prompt_value": tokens.with_columns(output_tokens=0),
         "uncached_value": tokens.with_columns(output_tokens=0, input_tokens=PROMPT, **no_cache),
         "output_value": tokens.with_columns(input_tokens=0, **no_cache),
     }
     shortest = pl.col("prompt_tier").fill_null(0)
-    calls = calls.with_columns(**{name: token_costs(rows, prices, shortest) for name, rows in views.items()})
+    values = pl.DataFrame({name: token_costs(rows, prices, shortest) for name, rows in views.items()})
     # A run's total may hide long prompts, whose prices differ.
-    is_run = calls["source"] == "runs"
-    short, long = (token_costs(tokens.filter(is_run), prices, prompt) for prompt in (shortest, PROMPT))
-    is_unsure = is_run.clone().scatter(is_run.arg_true(), short.ne_missing(long))
-    return calls.with_columns(pl.when(~is_unsure).then(pl.col(*views)))
+    longest = pl.when(pl.col("source") == "runs").then(PROMPT).otherwise(shortest)
+    is_sure = (values["prompt_value"] + values["output_value"]).is_close(token_costs(tokens, prices, longest))
+    values = values.select(pl.when(is_sure.fill_null(True)).then(pl.all()))
+    nothing = calls.select(pl.when(~pl.col("has_tokens")).then(0.0)).to_series()
+    return calls.with_columns(nothing.clone().scatter(places, each).alias(each.name) for each in values)

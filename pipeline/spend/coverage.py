@@ -8,11 +8,10 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import polars as pl
 
-from pipeline.spend.gaps import Gap, gaps_in
+from pipeline.spend.gaps import LEAST_SHARE, Gap, gaps_in
 
 DAY = timedelta(days=1)
 
-_NEGLIGIBLE = 0.02  # a day counts as whole if the hours that it lacks usually hold no more than this share
 _BUSY = 10  # rows on a usual day, which therefore does not come out empty by chance
 _DAYS_BACK = 400  # no figure looks further back
 
@@ -45,16 +44,14 @@ def coverage_of(table: str, hours: pl.DataFrame, spans: pl.DataFrame, zone: Zone
     times = spans.filter(pl.col("day") <= max(rows)).select(pl.min("first"), pl.max("last")).row(0)
     first, last = (each.astimezone(zone) for each in times)
     between = hours.filter(pl.col("day").is_between(first.date(), last.date(), closed="none"))
-    begins_late = _shares_before(between, first).max() > _NEGLIGIBLE
-    ends_early = 1 - _shares_before(between, last).min() > _NEGLIGIBLE
+    begins_late = _shares_before(between, first).max() > LEAST_SHARE
+    ends_early = 1 - _shares_before(between, last).min() > LEAST_SHARE
     first_whole, last_whole = first.date() + DAY * int(begins_late), last.date() - DAY * int(ends_early)
     missing = _missing(rows)
     logged = max((day for day in rows if day <= last_whole), default=last_whole)
     if any(logged < day <= last_whole for day in missing):  # the logs have only just resumed
         last_whole = logged
-    usd = dict(hours.group_by("day").agg(pl.sum("usd")).iter_rows())
     gaps = gaps_in(hours, max(first.date(), last.date() - DAY * _DAYS_BACK), last.date())
-    gaps = [gap for gap in gaps if gap.usd > _NEGLIGIBLE * usd[gap.day]]
     return Coverage(table, first, last, first_whole, last_whole, missing, gaps)
 
 

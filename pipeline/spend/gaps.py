@@ -9,6 +9,8 @@ import polars as pl
 
 from pipeline.stats.moments import Floats
 
+LEAST_SHARE = 0.02  # a day counts as whole if the hours that it lacks usually hold no more than this share
+
 _NEARBY_DAYS = 14  # on either side
 _FEWEST_DAYS = 3  # to compare with
 _MOST_EMPTY = 0.1  # the share of those on which an hour may be empty too
@@ -36,12 +38,14 @@ def gaps_in(hours: pl.DataFrame, first: date, last: date) -> list[Gap]:
 
     rows, usd = by_hour(hours)
     logged, explained, found = rows.any(axis=1), np.zeros(rows.shape, bool), []
-    features = hours.partition_by("feature", as_dict=True)
-    parts = {None: [rows, usd]} | {name: by_hour(own) for (name,), own in sorted(features.items()) if len(features) > 1}
+    shares = hours.with_columns(share=pl.sum("usd").over("day", "feature") / pl.sum("usd").over("day"))
+    features = shares.filter(pl.max("share").over("feature") > LEAST_SHARE).partition_by("feature", as_dict=True)
+    parts = {None: [rows, usd]} | {name: by_hour(own) for (name,), own in sorted(features.items())}
     for feature, (own_rows, own_usd) in parts.items():
         for day, span, cost in _empty_spans(own_rows, own_usd, logged, explained):
             found.append(Gap(first + timedelta(day), feature, int(span[0]), len(span), cost))
             explained[day, span] |= feature is None
+    found = [gap for gap in found if gap.usd > LEAST_SHARE * usd[(gap.day - first).days].sum()]
     return sorted(found, key=lambda gap: (gap.day, gap.first_hour))
 
 

@@ -17,10 +17,11 @@ from pipeline.store.dtypes import TIME
 from pipeline.store.keys import key_of
 from pipeline.store.store import Store
 from reports import formats
-from reports.models.spend import SpendDay, SpendReport, SpendTotals
+from reports.models.spend import OTHER_FEATURES, SpendDay, SpendReport, SpendTotals
 
 _WINDOWS = (7, 30, 90)
 _LISTED_DAYS = 365
+_FEATURES_BY_DAY = 200
 
 
 def spend_report(project: Project, store: Store, daily: dict[str, pl.DataFrame]) -> SpendReport | None:
@@ -73,18 +74,27 @@ def _coverages(project: Project, tables: dict[str, pl.DataFrame], runs: pl.DataF
         hours = tables["spend_hours"].rename({"requests": "rows"})
         found["requests"] = coverage_of("requests", hours, spans, project.zone)
     if len(runs):
-        hours = runs.with_columns(rows=pl.col("run_index").is_first_distinct())
-        found["runs"] = coverage_of("runs", hours, runs.select("day", first="time", last="time"), project.zone)
+        hours = runs.group_by("day", "hour", "feature", maintain_order=True).agg(
+            pl.sum("usd"), rows=pl.sum("is_first"), first=pl.min("time"), last=pl.max("time")
+        )
+        found["runs"] = coverage_of("runs", hours, hours, project.zone)
     return found
 
 
 def _days(calls: pl.DataFrame, usd: dict[date, float | None], coverage: Coverage) -> list[SpendDay]:
-    features: dict[date, dict[str, float]] = {}
-    for day, feature, cost in (
-        calls.filter("has_cost").group_by("day", "feature").agg(pl.sum("usd")).sort("feature").rows()
-    ):
-        features.setdefault(day, {})[feature] = cost
     first = min(day for day in usd if day > max(usd) - DAY * _LISTED_DAYS)
+    features: dict[date, dict[str, float]] = {}
+    sums = (
+        calls.filter("has_cost", pl.col("day").is_between(first, max(usd)))
+        .group_by("day", "feature")
+        .agg(pl.sum("usd"))
+    )
+    largest = sums.group_by("feature").agg(pl.sum("usd").round(9)).top_k(_FEATURES_BY_DAY, by=["usd", "feature"])
+    named = (
+        pl.when(pl.col("feature").is_in(largest["feature"].implode())).then("feature").otherwise(pl.lit(OTHER_FEATURES))
+    )
+    for day, feature, cost in sums.sort("feature").group_by("day", named).agg(pl.sum("usd")).sort("feature").rows():
+        features.setdefault(day, {})[feature] = cost
     return [
         SpendDay(
             day=day,
@@ -104,6 +114,8 @@ def _cautions(calls: pl.DataFrame, logged_runs: pl.DataFrame, runs: pl.DataFrame
             f"The cost of {formats.count(int(ambiguous), 'run')} is unknown, because they share a `run_id` and rows of "
             "`usage` name it. Give each run an id of its own."
         )
+    if (calls["source"] == calls["source"][0]).all():
+        return
     shares_model = (calls.group_by("day", "model").agg(pl.n_unique("source"))["source"] > 1).any()
     shares_id = runs.select(key_of(pl.col("run_id")).is_in(logged_runs["run_key"].implode()).any()).item()
     if shares_model and not shares_id:

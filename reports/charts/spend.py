@@ -8,7 +8,7 @@ from reports import formats
 from reports.charts.figure import Column, Figure, FigureTable
 from reports.charts.over_time import Times, values_figure
 from reports.charts.plot import BOX, Line, stacked_plot
-from reports.models.spend import FIGURE_LABELS, FIGURE_UNITS, DetectedChange, SpendDay, printed_day
+from reports.models.spend import FIGURE_LABELS, FIGURE_UNITS, OTHER_FEATURES, DetectedChange, SpendDay, printed_day
 
 _MOST_FEATURES = 6
 _FEWEST_DAYS = 14  # the axis is at least this wide, so that one day is not one huge bar
@@ -20,11 +20,11 @@ def daily_figure(days: Sequence[SpendDay]) -> Figure:
     totals: Counter[str] = Counter()
     for day in days:
         totals.update(day.features)
-    ranked = sorted(totals, key=lambda name: (-totals[name], name))
+    ranked = sorted(totals, key=lambda name: (name == OTHER_FEATURES, -totals[name], name))
     named = ranked if len(ranked) <= _MOST_FEATURES else ranked[: _MOST_FEATURES - 1]
     groups = [(name, [name]) for name in named]
     if rest := ranked[len(named) :]:
-        groups.append((f"{len(rest):,} other features", rest))
+        groups.append(("Other features", rest))
     amounts = [
         [None if day.usd is None else sum(day.features.get(name, 0) for name in names) for day in days]
         for _, names in groups

@@ -14,6 +14,7 @@ FIGURE_LABELS: dict[WatchedFigure, str] = {
 FIGURE_UNITS: dict[WatchedFigure, Unit] = {"cost_per_request": "usd", "error_rate": "share", "p95_latency_ms": "ms"}
 RECENT_DAYS = 14
 # What stands in for a missing name.
+OTHER_FEATURES = "(other features)"
 AGENT_RUNS, NO_MODEL, NO_NODE = "(agent runs)", "(no model)", "(no node)"
 
 

@@ -159,7 +159,7 @@ def test_sound_has_its_own_price_or_none(row, expected):
 
 def test_cache_keys_change_with_the_list_prices(monkeypatch):
     before = repr(price_list(PROJECT))
-    monkeypatch.setattr("pipeline.costs.prices.LIST_PRICES_VERSION", "another")
+    monkeypatch.setattr("pipeline.costs.prices._list_prices_version", lambda: "another")
     assert repr(price_list(PROJECT)) != before
 
 
