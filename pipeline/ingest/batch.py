@@ -1,7 +1,7 @@
 """What passes between a file, its reader and the store."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from pathlib import Path
@@ -15,6 +15,8 @@ from pipeline.ingest import limits
 from pipeline.ingest.mapping import Mapping, spelling
 from pipeline.ingest.partitions import partition_of
 from pipeline.tables import Table
+
+Tee = Callable[[Iterator[bytes]], Iterator[bytes]]
 
 _REJECTED = pl.Schema({"line": pl.Int64(), "reason": pl.String()})
 _NONE_REJECTED = pl.DataFrame(schema=_REJECTED)
@@ -44,6 +46,8 @@ class SourceFile:
     mapping: Mapping
     project: Project
     resume: Position | None = None
+    tee: Tee = iter
+    """A reader of text passes all the unpacked bytes through this, so that a digest needs no reading of its own."""
 
     @property
     def table(self) -> Table:
@@ -113,8 +117,8 @@ def _as_one(chunks: list[Chunk]) -> Chunk:
         return chunks[0]
     return replace(
         chunks[-1],
-        cells=pl.concat([chunk.cells for chunk in chunks], rechunk=True),
-        lines=None if chunks[0].lines is None else pl.concat([chunk.numbered() for chunk in chunks], rechunk=True),
+        cells=pl.concat([chunk.cells for chunk in chunks]),
+        lines=None if chunks[0].lines is None else pl.concat([chunk.numbered() for chunk in chunks]),
         rejected=pl.concat([chunk.rejected for chunk in chunks]),
         passed_over=sum((chunk.passed_over for chunk in chunks), Counter()),
         not_understood=sum((chunk.not_understood for chunk in chunks), Counter()),

@@ -1,10 +1,17 @@
 """Letting the steps that read one large source run side by side."""
 
-from collections.abc import Generator, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import cache
 from typing import TypeVar
 
+from pipeline.workers import cores
+
 T = TypeVar("T")
+U = TypeVar("U")
+
+_MOST_THREADS = 4
 
 
 def prefetch(items: Iterator[T], *, wait: bool = False) -> Generator[T, None, None]:
@@ -21,3 +28,27 @@ def prefetch(items: Iterator[T], *, wait: bool = False) -> Generator[T, None, No
             yield item
     finally:
         thread.shutdown(wait=wait)
+
+
+def parallel_map(function: Callable[[T], U], items: Iterable[T]) -> Iterator[U]:
+    """Like `map`, while other threads work on the next few items. The function must not call this in turn."""
+    if (threads := cores(_MOST_THREADS)) == 1:
+        yield from map(function, items)
+        return
+    coming = deque[Future[U]]()
+    try:
+        for item in items:
+            coming.append(_pool().submit(function, item))
+            if len(coming) > threads:
+                yield coming.popleft().result()
+        while coming:
+            yield coming.popleft().result()
+    finally:
+        for unwanted in coming:
+            unwanted.cancel()
+
+
+@cache
+def _pool() -> ThreadPoolExecutor:
+    """Files that are read at once share it, since more threads than cores would only take more memory."""
+    return ThreadPoolExecutor(cores(_MOST_THREADS))

@@ -17,6 +17,7 @@ from pipeline.ingest.batch import (
     Chunk,
     Position,
     SourceFile,
+    Tee,
     check_share_set_aside,
     joined,
     rejections,
@@ -30,6 +31,7 @@ from pipeline.ingest.together import conform_together, parse_together
 from pipeline.ingest.tools.by_format import reader_of
 from pipeline.ingest.unpack import open_unpacked
 from pipeline.tables import Table
+from pipeline.workers import cores
 
 _SMALL_FILE_BYTES = 2 * limits.MB
 _FILES_TOGETHER = 400
@@ -47,11 +49,11 @@ def read_source_file(
 
 
 def read_source_files(
-    files: Sequence[tuple[Path, str]], table: Table, source: Source, project: Project
+    files: Sequence[tuple[Path, str]], table: Table, source: Source, project: Project, tees: Sequence[Tee] = ()
 ) -> Iterator[tuple[int, Batch]]:
     """The batches of each (path, name) in turn, with its index. Small files are read together, for speed."""
     mapping = Mapping(table, source)
-    opened = (SourceFile(path, name, mapping, project) for path, name in files)
+    opened = (SourceFile(*file, mapping, project, tee=tees[n] if tees else iter) for n, file in enumerate(files))
     for is_small, run in groupby(enumerate(opened), lambda numbered: _is_small(numbered[1].path)):
         if is_small:
             while some := dict(islice(run, _FILES_TOGETHER)):
@@ -61,8 +63,9 @@ def read_source_files(
 
 
 def _read_alone(file: SourceFile) -> Iterator[Batch]:
-    """The next batch is read while the caller stores one."""
-    return prefetch(_checked(file, typed_batches(file, chunks_of(file))))
+    """The next batch is read while the caller stores one, if there is a core for that."""
+    batches = _checked(file, typed_batches(file, chunks_of(file)))
+    return prefetch(batches) if cores(2) > 1 else batches
 
 
 def _read_small(files: dict[int, SourceFile], mapping: Mapping, project: Project) -> Iterator[tuple[int, Batch]]:

@@ -6,6 +6,7 @@ import lzma
 import re
 import zipfile
 import zlib
+from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, Any, BinaryIO
 
@@ -46,6 +47,11 @@ def open_unpacked(path: Path, name: str | None = None) -> BinaryIO:
         file.seek(0)
         return file
     return io.BufferedReader(_Unpacking(unpacked, file, name), limits.MB // 16)
+
+
+def pieces_of(stream: BinaryIO, size: int) -> Iterator[bytes]:
+    while piece := stream.read(size):
+        yield piece
 
 
 def read_whole(path: Path, name: str, most: int) -> bytes:

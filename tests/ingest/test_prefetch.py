@@ -1,10 +1,10 @@
 import gc
 import threading
-from itertools import count
+from itertools import count, islice
 
 import pytest
 
-from pipeline.ingest.prefetch import prefetch
+from pipeline.ingest.prefetch import parallel_map, prefetch
 
 
 def test_items_come_in_order_and_then_the_error():
@@ -43,3 +43,9 @@ def test_the_garbage_collector_does_not_wait_for_an_abandoned_reader():
     may_go_on.set()
     reader.join()
     assert waited_in_vain == [False]
+
+
+def test_a_parallel_map_keeps_the_order_and_takes_only_a_few_items_ahead():
+    numbers = count()
+    assert list(islice(parallel_map(str, numbers), 20)) == list(map(str, range(20)))
+    assert next(numbers) <= 24

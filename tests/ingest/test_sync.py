@@ -5,9 +5,11 @@ from datetime import UTC, date, datetime, timedelta
 
 import polars as pl
 import pytest
+import xxhash
 
 from pipeline.ingest.sync import sync_table
 from pipeline.ingest.tracking import content, files, reading
+from pipeline.ingest.unpack import open_unpacked
 from pipeline.ingest.values import times
 from pipeline.store.store import Store
 from tests.support.logs import START, request, requests
@@ -332,9 +334,9 @@ def test_a_log_may_change_between_being_recognised_and_being_read(logs, monkeypa
     logs.sync()
     logs.append("app.jsonl", requests(3))
 
-    def scan_then_change(*arguments):
+    def scan_then_change(*arguments, **options):
         monkeypatch.undo()
-        scanned = content.scan(*arguments)
+        scanned = content.Scan(*arguments, **options)
         if event == "grows":
             logs.append("app.jsonl", requests(4, 5, 6))
         else:
@@ -342,7 +344,7 @@ def test_a_log_may_change_between_being_recognised_and_being_read(logs, monkeypa
             logs.write("app.jsonl", requests(4, 5, 6))
         return scanned
 
-    monkeypatch.setattr(reading, "scan", scan_then_change)
+    monkeypatch.setattr(reading, "Scan", scan_then_change)
     logs.sync()
     logs.sync()
     assert logs.hours() == [1, 2, 3, 4, 5, 6]
@@ -406,3 +408,32 @@ def test_progress_counts_the_files_to_be_read(logs):
     seen = []
     sync_table(logs.project, Store.open(logs.project), "requests", progress=lambda *counts: seen.append(counts))
     assert (seen[0], seen[-1]) == ((0, 2), (2, 2))
+
+
+@pytest.mark.parametrize("name", ["a.jsonl", "a.jsonl.gz", "a.csv", "a.json", "a.parquet"])
+def test_a_digest_that_is_taken_while_reading_is_that_of_the_file(logs, monkeypatch, name):
+    monkeypatch.setattr(content, "_CHUNK", 300)
+    logs.write(name, requests(*range(20)))
+    logs.sync()
+    (record,) = logs.store.contents("requests").files.values()
+    with open_unpacked(logs.path(name)) as stream:
+        assert record.digest == xxhash.xxh3_128_hexdigest(stream.read())
+    logs.move(name, f"b{name}")
+    assert logs.sync().intake.files_read == 0
+
+
+@pytest.mark.parametrize("name", ["a.jsonl", "a.json"])
+def test_a_new_file_that_is_edited_as_soon_as_it_was_read_is_read_again(logs, monkeypatch, name):
+    monkeypatch.setattr(content, "_CHUNK", 300)
+    logs.write(name, requests(*range(20)))
+    described = reading._described
+
+    def edit_then_describe(*arguments):
+        monkeypatch.setattr(reading, "_described", described)
+        logs.write(name, [*requests(*range(19)), request(19, latency_ms=1000)])
+        return described(*arguments)
+
+    monkeypatch.setattr(reading, "_described", edit_then_describe)
+    logs.sync()
+    logs.sync()
+    assert logs.hours() == [*range(19), 1000]

@@ -7,14 +7,15 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import islice
 
+import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from pipeline.errors import UserError
 from pipeline.ingest import limits
 from pipeline.ingest.batch import Chunk, SourceFile, rejections
 from pipeline.ingest.mapping import spelling
-from pipeline.ingest.prefetch import prefetch
-from pipeline.ingest.readers.blocks import TextBlock, blocks_of, count_of, head_of, lines_of
+from pipeline.ingest.readers.blocks import TextBlock, blocks_of, count_of, head_of, is_utf8, positions_of
 from pipeline.ingest.readers.headers import ROWS_SEARCHED, best_header, distinct_names, is_data
 
 _SEPARATORS = (",", ";", "\t", "|")
@@ -38,7 +39,7 @@ class _Layout:
 
 @dataclass
 class _Rows:
-    """Rows parsed one at a time, because they are not one tidy line each."""
+    """Rows parsed one at a time, because their quotes or their number of cells are irregular."""
 
     layout: _Layout
     cells: list[list[str | None]]
@@ -57,15 +58,19 @@ class _Rows:
             self.cells.append(cells + [None] * (width - len(cells)))
             self.lines.append(line)
 
-    def frame(self) -> pl.DataFrame:
-        frame = pl.DataFrame(self.cells, dict.fromkeys(self.layout.names, pl.String), orient="row")
-        return frame.with_columns(pl.Series(_MARK, self.lines, pl.Int64))
+    def added_to(self, cells: pl.DataFrame, lines: pl.Series) -> tuple[pl.DataFrame, pl.Series]:
+        """These rows among others, in the order of their lines."""
+        if not self.lines:
+            return cells, lines
+        lines = pl.concat([lines, pl.Series(self.lines, dtype=pl.Int64)])
+        cells = pl.concat([cells, pl.DataFrame(self.cells, cells.schema, orient="row")])
+        return cells[lines.arg_sort()], lines.sort()
 
 
 def read(file: SourceFile) -> Iterator[Chunk]:
     layout = _layout_of(file)
     if layout:
-        yield from prefetch(_chunks(file, layout))
+        yield from _chunks(file, layout)
 
 
 def _chunks(file: SourceFile, layout: _Layout) -> Iterator[Chunk]:
@@ -126,21 +131,19 @@ def _below_header(block: TextBlock, layout: _Layout) -> TextBlock:
 
 def _chunk(block: TextBlock, layout: _Layout, *, more_may_follow: bool) -> tuple[Chunk, TextBlock | None]:
     """The block's rows, and its last lines if they stop inside a quoted cell."""
-    rows, carried = _Rows(layout, [], [], []), None
+    rows, rest = _Rows(layout, [], [], []), block
+    cells, lines = pl.DataFrame(schema=dict.fromkeys(layout.names, pl.String)), pl.Series(dtype=pl.Int64)
     if not block.data.lstrip(f" \n{layout.separator}".encode()):
-        frame = rows.frame()
-    elif block.unterminated or (tidy := _one_row_a_line(block, rows)) is None:
-        rows = _Rows(layout, [], [], [])
-        carried = _row_by_row(block, rows, more_may_follow)
-        frame = rows.frame()
-    else:
-        frame = tidy
-    cells = frame.drop(_MARK)
+        rest = replace(block, data=b"")
+    elif not block.unterminated and (tidy := _tidy_rows(block, rows)):
+        cells, lines, rest = tidy
+    carried = _row_by_row(rest, rows, more_may_follow)
+    cells, lines = rows.added_to(cells, lines)
     if (wanted := is_data(cells)) is not None:
-        frame, cells = frame.filter(wanted), cells.filter(wanted)
+        cells, lines = cells.filter(wanted), lines.filter(wanted)
     return Chunk(
         cells,
-        frame[_MARK],
+        lines,
         rejections(rows.rejected),
         fixed_header=True,
         points_may_group=layout.separator == ";",
@@ -149,36 +152,54 @@ def _chunk(block: TextBlock, layout: _Layout, *, more_may_follow: bool) -> tuple
     ), carried
 
 
-def _one_row_a_line(block: TextBlock, rows: _Rows) -> pl.DataFrame | None:
-    """Polars parses the block. A mark added to each line shows which rows have the right number of cells."""
-    layout = rows.layout
-    separator = layout.separator.encode()
-    if block.data.startswith((b"x^", b"x\x01")):  # Polars would take it for compressed data
-        return None
-    if b'"' in block.data and not _has_tidy_quotes(block.data, layout.separator):
+def _tidy_rows(block: TextBlock, rows: _Rows) -> tuple[pl.DataFrame, pl.Series, TextBlock] | None:
+    """The cells that Polars can parse, their lines, and the last lines if they stop inside a quoted cell."""
+    layout, data, separator = rows.layout, block.data, rows.layout.separator.encode()
+    if data.startswith((b"x^", b"x\x01")):  # Polars would take it for compressed data
         return None
     # With the right number of separators in all, a short row would need a long one, which Polars refuses.
-    if b'"' not in block.data and count_of(separator, block.data) == block.line_count * (len(layout.names) - 1):
+    if b'"' not in data and count_of(separator, data) == block.line_count * (len(layout.names) - 1):
         with suppress(pl.exceptions.PolarsError):
-            frame = _parsed(block.data, layout.names, layout.separator, is_ragged=False)
-            if frame.height == block.line_count:
-                return frame.with_columns(block.numbers.alias(_MARK))
-    marked = block.data.replace(b"\n", separator + _MARK.encode() + b"\n")
-    frame = _parsed(marked, [*layout.names, _MARK], layout.separator, is_ragged=True)
+            cells = _parsed(data, layout.names, layout.separator, is_ragged=False)
+            if cells.height == block.line_count:
+                return cells, block.numbers, replace(block, data=b"")
+    quotes, line_ends = positions_of(b'"', data), positions_of(b"\n", data)
+    # A row ends with the first line that leaves no quote open. These have an entry for what follows the last row too.
+    first_lines = np.append(0, np.flatnonzero(quotes.searchsorted(line_ends) % 2 == 0) + 1)
+    starts, done = np.append(0, line_ends + 1)[first_lines], int(first_lines[-1])
+    if not done or not _are_tidy(quotes[quotes < starts[-1]], data, separator):
+        return None
+    cells, regular = _marked_rows(data[: starts[-1]], layout, spans_lines=done >= len(first_lines))
+    lines = pl.Series(block.first_line + first_lines[:-1])
+    if not regular.all():
+        for index in (~regular).arg_true():
+            text = data[starts[index] : starts[index + 1]].decode(errors="replace")
+            rows.add(lines[index], next(csv.reader([text], delimiter=layout.separator)), layout.fewest_cells)
+        cells, lines = cells.filter(regular), lines.filter(regular)
+    return cells, lines, TextBlock(data[starts[-1] :], block.first_line + done, block.line_count - done, None)
+
+
+def _are_tidy(quotes: NDArray[np.int64], data: bytes, separator: bytes) -> bool:
+    """Whether each of these quotes opens a cell, closes one, or is doubled."""
+    text = np.frombuffer(data, np.uint8)  # before the first byte comes the last, which is a line end
+    beside = np.append(text[quotes[::2] - 1], text[quotes[1::2] + 1])
+    return not beside.tobytes().translate(None, b'"\n' + separator)
+
+
+def _marked_rows(data: bytes, layout: _Layout, *, spans_lines: bool) -> tuple[pl.DataFrame, pl.Series]:
+    """The cells, and which rows have the right number of them, as a mark added to each line shows."""
+    ending = f"{layout.separator}{_MARK}\n"
+    frame = _parsed(data.replace(b"\n", ending.encode()), [*layout.names, _MARK], layout.separator, is_ragged=True)
     regular = frame[_MARK].eq_missing(_MARK)
     if not regular.all():
         marks = [pl.nth(n).eq_missing(_MARK) for n in range(layout.fewest_cells, frame.width)]
         regular = frame.select(pl.any_horizontal(marks)).to_series()
         frame = frame.with_columns(pl.all().replace(_MARK, None))
-    frame = frame.with_columns(block.numbers.alias(_MARK))
-    if regular.all():
-        return frame
-    lines = block.data.split(b"\n")
-    for index in (~regular).arg_true().to_list():
-        if lines[index].strip():
-            row = next(csv.reader([lines[index].decode(errors="replace")], delimiter=layout.separator))
-            rows.add(block.first_line + index, row, layout.fewest_cells)
-    return pl.concat([frame.filter(regular), rows.frame()]).sort(_MARK)
+    columns = frame.get_columns()[:-1]
+    for place, column in enumerate(columns if spans_lines else ()):
+        if column.str.contains(_MARK, literal=True).any():
+            columns[place] = column.str.replace_all(ending, "\n", literal=True)
+    return pl.DataFrame(columns), regular
 
 
 def _parsed(data: bytes, names: list[str], separator: str, *, is_ragged: bool) -> pl.DataFrame:
@@ -189,27 +210,15 @@ def _parsed(data: bytes, names: list[str], separator: str, *, is_ragged: bool) -
         separator=separator,
         schema=dict.fromkeys(names, pl.String),
         null_values=_NULLS if b"N" in data or b'"' in data else None,
-        encoding="utf8" if data.isascii() else "utf8-lossy",
+        encoding="utf8" if is_utf8(data) else "utf8-lossy",
         truncate_ragged_lines=is_ragged,
         extra_columns="ignore" if is_ragged else "raise",
         missing_columns="insert" if is_ragged else "raise",
     )
 
 
-def _has_tidy_quotes(data: bytes, separator: str) -> bool:
-    """Whether every quote opens or closes a whole cell on its own line."""
-    if not _is_utf8(data):
-        return False
-    cell = rf'(?:"(?:[^"]|"")*"|[^"{separator}]*)'
-    return bool(lines_of(data).str.contains(rf"^{cell}(?:[{separator}]{cell})*$").all())
-
-
-def _is_utf8(data: bytes) -> bool:
-    return data.isascii() or "\ufffd" not in data.decode(errors="replace")
-
-
 def _row_by_row(block: TextBlock, rows: _Rows, more_may_follow: bool) -> TextBlock | None:
-    """For cells that span lines, and stray quotes. A quote that never closes costs its own line and no other."""
+    """For stray quotes. A quote that never closes costs its own line and no other."""
     layout = rows.layout
     lines = [line + "\n" for line in block.data.decode(errors="replace").split("\n")[:-1]]
     fewest = len(layout.names) if block.unterminated and layout.is_log else layout.fewest_cells

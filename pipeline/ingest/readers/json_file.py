@@ -14,7 +14,7 @@ from pipeline.ingest import limits
 from pipeline.ingest.batch import Chunk, SourceFile
 from pipeline.ingest.formats import format_of
 from pipeline.ingest.mapping import Mapping
-from pipeline.ingest.prefetch import prefetch
+from pipeline.ingest.prefetch import parallel_map
 from pipeline.ingest.readers.blocks import HEAD_BYTES, TextBlock, blocks_of, head_of
 from pipeline.ingest.readers.json_lines import DECODER, chunk_of
 from pipeline.ingest.records import rows_within
@@ -27,7 +27,7 @@ Parse = Callable[[bytes, pl.Series, Mapping], Chunk]  # rows, one a line, and th
 
 
 def read(file: SourceFile, parse: Parse = chunk_of) -> Iterator[Chunk]:
-    return _read_document(file, parse) if _is_document(file, head_of(file)) else prefetch(_read_lines(file, parse))
+    return _read_document(file, parse) if _is_document(file, head_of(file)) else _read_lines(file, parse)
 
 
 def only_block(file: SourceFile) -> TextBlock | None:
@@ -48,12 +48,11 @@ def _is_document(file: SourceFile, head: bytes) -> bool:
 
 
 def _read_lines(file: SourceFile, parse: Parse) -> Iterator[Chunk]:
-    for block in blocks_of(file, _LINES_AT_ONCE):
-        chunk = Chunk(pl.DataFrame())
-        if not block.data.isspace():
-            numbers = block.numbers
-            chunk = parse(block.data, numbers, file.mapping)
-        yield replace(chunk, end=block.end, unterminated=block.unterminated and block.data.lstrip().startswith(b"{"))
+    def parsed(block: TextBlock) -> Chunk:
+        chunk = Chunk(pl.DataFrame()) if block.data.isspace() else parse(block.data, block.numbers, file.mapping)
+        return replace(chunk, end=block.end, unterminated=block.unterminated and block.data.lstrip().startswith(b"{"))
+
+    return parallel_map(parsed, blocks_of(file, _LINES_AT_ONCE))
 
 
 def _read_document(file: SourceFile, parse: Parse) -> Iterator[Chunk]:

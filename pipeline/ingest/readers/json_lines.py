@@ -14,7 +14,7 @@ from pipeline.errors import UserError
 from pipeline.ingest.batch import Chunk, rejections
 from pipeline.ingest.mapping import Mapping, spelling
 from pipeline.ingest.nested import json_path
-from pipeline.ingest.readers.blocks import lines_of
+from pipeline.ingest.readers.blocks import as_utf8, lines_of
 from pipeline.ingest.records import LOOKS_TYPED, cell_of, check_width, is_knob, keys_of
 
 _SAMPLED_LINES = 30
@@ -63,10 +63,6 @@ def first_keys(data: bytes) -> tuple[str, ...]:
     with suppress(ValueError, TypeError):
         return tuple(dict.keys(from_json(data[: data.find(b"\n")])))
     return ()
-
-
-def as_utf8(data: bytes) -> bytes:
-    return data if data.isascii() else data.decode(errors="replace").encode()
 
 
 def _every_key(data: bytes) -> list[str] | None:
@@ -130,7 +126,7 @@ def _any_spelling(name: str) -> str:
 def _parsed(data: bytes, keys: list[str], mapping: Mapping) -> pl.DataFrame | None:
     """Cells are text, except that a column of ours that holds only plain numbers is quicker to take as numbers."""
     as_text: dict[str, type[pl.DataType]] = dict.fromkeys(keys, pl.String)
-    if not data.strip():
+    if not data or data.isspace():
         return pl.DataFrame(schema=as_text)
     numeric = [key for key in keys if mapping.table.columns.get(key) in ("amount", "number", "count")]
     as_numbers: dict[str, type[pl.DataType]] = {key: pl.Float64 for key in numeric if key not in mapping.paths}

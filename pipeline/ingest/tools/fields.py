@@ -46,6 +46,13 @@ class Fields:
         """Of these columns, the first that has a value."""
         return first_of(self.nothing, *map(as_text, self._found(names)))
 
+    def number(self, *names: str) -> pl.Series:
+        """Like `text`, but a column of numbers is left as it is."""
+        match self._found(names):
+            case [values] if values.dtype == pl.Float64 or values.dtype.is_integer():
+                return only(values, values.is_not_nan())
+        return self.text(*names)
+
     def word(self, *names: str) -> pl.Series:
         """A fixed word, in snake_case, as a category."""
         return words(self.text(*names)).values

@@ -35,10 +35,11 @@ from pipeline.ingest.values.typed import Notation
 from pipeline.store.linking.columns import CHAIN
 
 TIME = "startTime"
+_NUMBERS = ("spend", "prompt_tokens", "completion_tokens", "total_tokens")
 _OF_SPEND_LOG = (
     *(TIME, "endTime", "request_id", "call_type", "status", "cache_hit", "model", "model_group", "custom_llm_provider"),
     *("end_user", "session_id", "team_id", "metadata", "request_tags"),
-    *("spend", "prompt_tokens", "completion_tokens", "total_tokens"),
+    *_NUMBERS,
 )
 COLUMNS = (*_OF_SPEND_LOG, "id", "litellm_call_id", "trace_id", "error_information", "response_cost")
 HEALTH_CHECK = "litellm-internal-health-check"  # the team, key and tag of the proxy's own checks
@@ -91,7 +92,7 @@ def _parse(data: bytes, numbers: pl.Series, mapping: Mapping) -> Chunk:
         numbers,
         mapping,
         [[name] for name in _OF_SPEND_LOG],
-        {"metadata": metadata, "request_tags": pl.List(pl.String)},
+        {"metadata": metadata, "request_tags": pl.List(pl.String), **dict.fromkeys(_NUMBERS, pl.Float64())},
     )
 
 
@@ -135,12 +136,12 @@ def _is_model_call(logged: Fields, kind: pl.Series) -> pl.Series:
     if is_known.all(ignore_nulls=False):
         return is_known
     names_a_model = ~logged.text("model_group", "model").str.contains("^(MCP: |unknown$)").fill_null(True)
-    is_new_kind_of_call = is_used(logged.text("completion_tokens")) & ~matches(kind, REPEATS_USAGE)
+    is_new_kind_of_call = is_used(logged.number("completion_tokens")) & ~matches(kind, REPEATS_USAGE)
     return (is_known | is_new_kind_of_call).zip_with((kind != "pass_through_endpoint").fill_null(False), names_a_model)
 
 
 def _of_other_rows(logged: Fields, kind: pl.Series, lines: pl.Series, others: pl.Series) -> list[Note]:
-    has_cost = calls.known_cost(logged.text("spend", "response_cost")).is_not_null()
+    has_cost = calls.known_cost(logged.number("spend", "response_cost")).is_not_null()
     free, paid = "rows{} that are no model call", "rows{} that are no model call, and whose cost is left out"
     notes = noted_by_kind(free, kind, lines, others & ~has_cost)
     return notes + noted_by_kind(paid, kind, lines, others & has_cost, is_warning=True)
@@ -226,11 +227,11 @@ def _spending(
         )
 
     details = "prompt_tokens_details"
-    cost = calls.known_cost(logged.text("spend", "response_cost"))
+    cost = calls.known_cost(logged.number("spend", "response_cost"))
     counts = {
-        "input": logged.text("prompt_tokens"),
-        "output": logged.text("completion_tokens"),
-        "total": logged.text("total_tokens"),
+        "input": logged.number("prompt_tokens"),
+        "output": logged.number("completion_tokens"),
+        "total": logged.number("total_tokens"),
         "read": used("cache_read_input_tokens", f"{details}.cached_tokens"),
         "write": used(
             "cache_creation_input_tokens", f"{details}.cache_creation_tokens", f"{details}.cache_write_tokens"

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import suppress
+from importlib import import_module
 from typing import Any
 
 import polars as pl
@@ -10,9 +11,9 @@ from pydantic_core import from_json
 
 from pipeline.ingest.batch import Chunk, rejections
 from pipeline.ingest.mapping import Mapping, spelling
-from pipeline.ingest.readers.blocks import lines_of
-from pipeline.ingest.readers.json_lines import as_utf8, chunk_of
-from pipeline.ingest.tools.fields import RECORDS_SAMPLED, Layout, decoded, offered
+from pipeline.ingest.readers.blocks import as_utf8, lines_of
+from pipeline.ingest.readers.json_lines import chunk_of
+from pipeline.ingest.tools.fields import RECORDS_SAMPLED, Layout, offered
 
 BROKEN = "the line is not a whole JSON object"
 
@@ -33,7 +34,7 @@ def records(
 ) -> Chunk:
     """For records that a tool may also export as a table: a column for each key that the mapping wants.
 
-    `names` has the ways to call each field. `nested` has the layouts of the keys that hold objects or lists. Where
+    `names` has the ways to call each field. `nested` has the layouts of the keys that hold no text. Where
     some line does not fit them, the general reader hands those over as text, which then has to be parsed again.
     """
     first = first_records(data)
@@ -44,10 +45,11 @@ def records(
     keys = [key for key in dict.fromkeys([*seen, *unseen, *mapping.paths]) if mapping.wants(key)]
     layouts = {spelling(name): layout for name, layout in nested.items()}
     layout = pl.Struct({key: layouts.get(spelling(key), pl.String()) for key in keys})
-    if (structs := decoded(lines_of(as_utf8(data)), _as_written(layout, first))) is None or structs.has_nulls():
+    # DuckDB takes a tenth of a second to load, which only these sources should wait for.
+    cells = import_module("pipeline.ingest.tools.duckdb_json").read(data, len(numbers), _as_written(layout, first))
+    if cells is None:
         return chunk_of(data, numbers, mapping)
-    cells = structs.struct.unnest()
-    cells = cells.drop(key for key in keys if key not in seen and not cells[key].count())
+    cells = pl.DataFrame([column for column in cells if column.name in seen or column.count()])
     paths = offered({key: value for key, value in record.items() if spelling(key) in layouts} for record in first)
     return Chunk(cells, numbers, header=[*seen, *paths])
 

@@ -2,15 +2,19 @@
 
 import os
 import re
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from itertools import chain
 from pathlib import Path
 
 import xxhash
 
 from pipeline.errors import UserError
-from pipeline.ingest.listing import Found
-from pipeline.ingest.unpack import open_unpacked
+from pipeline.ingest.listing import Found, is_current
+from pipeline.ingest.unpack import open_unpacked, pieces_of
+
+Heads = tuple[str, ...]
 
 _CHUNK = 1 << 20
 _LARGE_PARQUET = 8 << 20
@@ -32,65 +36,80 @@ class _Progress:
 @dataclass(frozen=True)
 class Content:
     length: int
-    digest: str
+    digest: str  # empty until all the bytes have been seen
     head: str  # of the first two lines: a header and a row
-    heads: tuple[str, ...] = ()  # each `head` that the file has had as it grew
+    heads: Heads = ()  # each `head` that the file has had as it grew
     prefixes: dict[int, str] = field(default_factory=dict)  # the digest of the first so many bytes
     by_footer: bool = False  # `digest` is of the footer and the modification time, and `head` of the footer alone
     near_end: _Progress = field(default_factory=_Progress)
 
 
-def scan(found: Found, path: Path, lengths: Callable[[tuple[str, ...]], Iterable[int]] = lambda heads: ()) -> Content:
-    """`lengths` says which prefixes are wanted of a file that has had these heads."""
-    if found.size >= _LARGE_PARQUET and (content := _by_footer(found, path)):
-        return content
-    with open_unpacked(path, found.name) as stream:
-        opening = stream.read(_CHUNK)
-        heads = _heads(opening)
-        progress, prefixes, near_end = _Progress(), dict[int, str](), _Progress()
-        stops = sorted(set(lengths(heads)), reverse=True)
-        chunk, before_chunk = opening, near_end
-        while chunk:
+class Scan:
+    """One look at a file's bytes. Where no stored file can match it, the digest waits for the reader to pass them."""
+
+    def __init__(self, found: Found, path: Path, lengths: Callable[[Heads], Iterable[int]], *, may_wait: bool) -> None:
+        """`lengths` says which prefixes are wanted of a file that has had these heads."""
+        self.found, self.path = found, path
+        if found.size >= _LARGE_PARQUET and (content := _by_footer(found, path)):
+            self.content = content
+            return
+        with open_unpacked(path, found.name) as stream:
+            heads = _heads(opening := stream.read(_CHUNK))
+            self.content, stops = Content(len(opening), "", heads[-1], heads), set(lengths(heads))
+            if stops or len(opening) < _CHUNK or not may_wait:
+                deque(self.tee(chain([opening], pieces_of(stream, _CHUNK)), stops), maxlen=0)
+
+    def tee(self, chunks: Iterator[bytes], lengths: Iterable[int] = ()) -> Iterator[bytes]:
+        """Passes on all the file's bytes, and then has their digest."""
+        progress, near_end, before_chunk, prefixes = _Progress(), _Progress(), _Progress(), dict[int, str]()
+        stops = sorted(lengths, reverse=True)
+        for chunk in chunks:
             near_end, before_chunk = before_chunk, progress.copy()
             rest = memoryview(chunk)
             while stops and (step := stops[-1] - progress.length) <= len(rest):
                 progress.add(rest[:step])
                 prefixes[stops.pop()], rest = progress.hasher.hexdigest(), rest[step:]
             progress.add(rest)
-            chunk = stream.read(_CHUNK)
-    digest = progress.hasher.hexdigest()
-    return Content(progress.length, digest, heads[-1], heads, prefixes, near_end=near_end)
+            yield chunk
+        digest = progress.hasher.hexdigest()
+        self.content = replace(
+            self.content, length=progress.length, digest=digest, prefixes=prefixes, near_end=near_end
+        )
+
+    def as_read(self, length: int | None) -> Content:
+        """All of it, or the first `length` bytes: fewer if a line was half written, and more if the log has grown.
+
+        FileNotFoundError if it has changed since, and its reader did not pass the bytes.
+        """
+        if not self.content.digest:
+            self.content = Scan(self.found, self.path, lambda heads: (), may_wait=False).content
+            if not is_current(self.found):
+                raise FileNotFoundError(self.found.name)
+        if length is None or length == self.content.length:
+            return self.content
+        with open_unpacked(self.path, self.found.name) as stream:
+            opening, progress = stream.read(min(length, _CHUNK)), _Progress()
+            if stream.seekable() and len(opening) < self.content.near_end.length <= length:
+                progress = self.content.near_end.copy()
+                stream.seek(progress.length)
+            else:
+                progress.add(opening)
+            while chunk := stream.read(min(length - progress.length, _CHUNK)):
+                progress.add(chunk)
+        return Content(progress.length, progress.hasher.hexdigest(), _heads(opening)[-1])
+
+    def still_begins_alike(self) -> bool:
+        """False if the file was rotated or rewritten since it was scanned."""
+        try:
+            if self.content.by_footer:
+                return (now := _by_footer(self.found, self.path)) is not None and now.digest == self.content.digest
+            with open_unpacked(self.path, self.found.name) as stream:
+                return _heads(stream.read(min(self.content.length, _CHUNK))) == self.content.heads
+        except (UserError, FileNotFoundError):
+            return False
 
 
-def cut(content: Content, found: Found, path: Path, length: int) -> Content:
-    """The first `length` bytes: fewer than were scanned if a line was half written, and more if the log has grown."""
-    if length == content.length:
-        return content
-    with open_unpacked(path, found.name) as stream:
-        opening = stream.read(min(length, _CHUNK))
-        progress = _Progress()
-        if stream.seekable() and len(opening) < content.near_end.length <= length:
-            progress = content.near_end.copy()
-            stream.seek(progress.length)
-        else:
-            progress.add(opening)
-        while chunk := stream.read(min(length - progress.length, _CHUNK)):
-            progress.add(chunk)
-    return Content(progress.length, progress.hasher.hexdigest(), _heads(opening)[-1])
-
-
-def still_begins_alike(content: Content, found: Found, path: Path) -> bool:
-    """False if the file was rotated or rewritten since it was scanned."""
-    try:
-        if content.by_footer:
-            return (now := _by_footer(found, path)) is not None and now.digest == content.digest
-        with open_unpacked(path, found.name) as stream:
-            return _heads(stream.read(min(content.length, _CHUNK))) == content.heads
-    except (UserError, FileNotFoundError):
-        return False
-
-
-def _heads(opening: bytes) -> tuple[str, ...]:
+def _heads(opening: bytes) -> Heads:
     # The zero bytes are the other halves of line ends in UTF-16.
     lines = [line.strip(b"\0") for line in re.split(rb"\r\n?|\n", opening, maxsplit=2)[:2]]
     first, both = xxhash.xxh3_64_hexdigest(lines[0]), xxhash.xxh3_64_hexdigest(b"\n".join(lines))

@@ -16,7 +16,7 @@ from pipeline.ingest.batch import Batch, Position, check_share_set_aside, reject
 from pipeline.ingest.listing import fetched, is_current
 from pipeline.ingest.read import read_source_file, read_source_files
 from pipeline.ingest.tracking.batches import take_batch, take_batches
-from pipeline.ingest.tracking.content import Content, cut, scan, still_begins_alike
+from pipeline.ingest.tracking.content import Content, Scan
 from pipeline.ingest.tracking.entries import Entry, unpacked_name
 from pipeline.ingest.tracking.recognising import MissingFiles
 from pipeline.store.records import FileRecord
@@ -51,39 +51,39 @@ class FileReader:
 
     def read_group(self, entries: list[Entry]) -> list[FileRecord]:
         with fetched([entry.found for entry in entries]) as paths:
-            scanned = ((entry, path, self._scan(entry, path)) for entry, path in zip(entries, paths, strict=True))
-            if not (files := [(entry, path, content) for entry, path, content in scanned if content]):
+            scanned = ((entry, self._scan(entry, path)) for entry, path in zip(entries, paths, strict=True))
+            if not (files := [(entry, scan) for entry, scan in scanned if scan]):
                 return []
             try:
-                records = self._records(files)
-                return [self._described(*file, record) for file, record in zip(files, records, strict=True)]
+                return [_described(*file, record) for file, record in zip(files, self._records(files), strict=True)]
             finally:
                 # Checked after a failure too: a file that moves under its reader is not a bad file.
-                for entry, path, content in files:
-                    if not (is_current(entry.found) or still_begins_alike(content, entry.found, path)):
+                for entry, scan in files:
+                    if not (is_current(entry.found) or scan.still_begins_alike()):
                         raise FileNotFoundError(entry.found.name)
 
-    def _scan(self, entry: Entry, path: Path) -> Content | None:
+    def _scan(self, entry: Entry, path: Path) -> Scan | None:
         """None for a file that is cut short because it is still being compressed from the one beside it."""
+        plain = unpacked_name(entry.found.name)
+        may_be_unfinished = plain != entry.found.name and plain in self.listed
         try:
-            return scan(entry.found, path, self.missing.lengths)
+            return Scan(entry.found, path, self.missing.lengths, may_wait=not may_be_unfinished)
         except UserError:
             path.stat()  # FileNotFoundError if it was rotated away since it was listed
-            plain = unpacked_name(entry.found.name)
-            if plain != entry.found.name and plain in self.listed:
+            if may_be_unfinished:
                 return None
             raise
 
-    def _records(self, files: Sequence[tuple[Entry, Path, Content]]) -> list[FileRecord]:
+    def _records(self, files: Sequence[tuple[Entry, Scan]]) -> list[FileRecord]:
         records: list[FileRecord] = []
-        unread = []
-        for entry, path, content in files:
-            stored = self.missing.claim(entry, content, reuse=entry.found.name not in self.afresh)
+        unread: dict[int, Scan] = {}
+        for entry, scan in files:
+            stored = self.missing.claim(entry, scan.content, reuse=entry.found.name not in self.afresh)
             if stored is None:
-                unread.append((len(records), path, entry.found.name))
-                stored = FileRecord(self.staging.new_file_id(), **_description(entry, content))
-            elif stored.digest != content.digest:
-                stored = self._read_on(entry, path, stored)
+                unread[len(records)] = scan
+                stored = FileRecord(self.staging.new_file_id(), **_description(entry, scan.content))
+            elif stored.digest != scan.content.digest:
+                stored = self._read_on(entry, scan.path, stored)
             records.append(stored)
         held: dict[int, Batch] = {}
 
@@ -93,11 +93,13 @@ class FileReader:
                 records[place] = record
             held.clear()
 
-        source = files[0][0].origin.source
-        for index, batch in read_source_files([file[1:] for file in unread], self.staging.table, source, self.project):
-            if unread[index][0] in held:
+        source, places = files[0][0].origin.source, list(unread)
+        named = [(scan.path, scan.found.name) for scan in unread.values()]
+        tees = [iter if scan.content.digest else scan.tee for scan in unread.values()]
+        for index, batch in read_source_files(named, self.staging.table, source, self.project, tees):
+            if places[index] in held:
                 take_held()
-            held[unread[index][0]] = self._marked(batch, source)
+            held[places[index]] = self._marked(batch, source)
             if batch.rows_read > _SMALL_BATCH:
                 take_held()
         take_held()
@@ -118,10 +120,10 @@ class FileReader:
             return replace(batch, rows=batch.rows.with_columns(pl.lit(True).alias(NUMBERED)))
         return batch
 
-    def _described(self, entry: Entry, path: Path, content: Content, record: FileRecord) -> FileRecord:
-        read = cut(content, entry.found, path, record.resume[0]) if record.resume else content
-        fields = _description(entry, read)
-        return record if fields.items() <= vars(record).items() else replace(record, **fields)
+
+def _described(entry: Entry, scan: Scan, record: FileRecord) -> FileRecord:
+    fields = _description(entry, scan.as_read(record.resume[0] if record.resume else None))
+    return record if fields.items() <= vars(record).items() else replace(record, **fields)
 
 
 def _description(entry: Entry, content: Content) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 import csv
 import io
+import random
 
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -7,6 +8,7 @@ from hypothesis import strategies as st
 
 from pipeline.errors import UserError
 from pipeline.ingest import limits
+from pipeline.ingest.readers import delimited
 from tests.support.reading import NOON, read, read_leniently
 
 HEADER, FIRST, SECOND = "time,user_id,name,value\n", f"{NOON},007,buy,2.5\n", f"{NOON},é,copy,\n"
@@ -104,3 +106,18 @@ def test_an_open_quote_is_a_stray_once_its_cell_is_too_long(tmp_path, monkeypatc
     batch = read(tmp_path, "e.csv", HEADER + '"' + FIRST * 201)
     assert (batch.rows.height, batch.rejected["line"].to_list()) == (200, [2])
     assert batch.position is not None
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_rows_with_quotes_read_as_they_do_one_at_a_time(tmp_path, monkeypatch, seed):
+    rng = random.Random(seed)
+    cells = ["a", "", '"b,c"', '"two\nlines"', '"\n\n"', '"say ""d"""', '""', "é"] * 9 + ['5"', '"e"f', '"open']
+    for _ in range(15):
+        rows = (",".join([str(n), *rng.choices(cells, k=rng.choice([1, 2, 2, 2, 3]))]) for n in range(6))
+        text = "card_id,column,title\n" + "\n".join(rows) + "\n"
+        monkeypatch.setattr(limits, "BLOCK_BYTES", rng.choice([25, 1000]))
+        found = read_leniently(tmp_path, "c.csv", text, "cards")
+        with monkeypatch.context() as slowly:
+            slowly.setattr(delimited, "_tidy_rows", lambda *_: None)
+            expected = read_leniently(tmp_path, "c.csv", text, "cards")
+        assert (found.rows.rows(), found.rejected.rows()) == (expected.rows.rows(), expected.rejected.rows()), text

@@ -348,3 +348,32 @@ def test_a_shadow_call_neither_rescues_a_request_nor_parts_it_from_its_retry(tmp
     shadow = payload("s", 0.6, "shadow", metadata={"is_silent_experiment": True})
     found = attempts(tmp_path, payload("a", 0, status="failure"), shadow, payload("b", 2))
     assert found == [("b", 1, "large"), ("s", 1, "shadow"), ("b", 2, "large")]
+
+
+def test_ids_that_pandas_wrote_as_floats_are_whole_or_empty(tmp_path):
+    def users(*ids):
+        text = "".join(json.dumps(spend_log(n, end_user=id_)) + "\n" for n, id_ in enumerate(ids))
+        return read(tmp_path, "a.jsonl", text, "requests", format="litellm").rows["user_id"].to_list()
+
+    assert users("u", 5.0) == ["u", "5"]
+    assert users("u", float("nan")) == ["u", None]
+    assert users("5.0", 5, 2**70) == ["5.0", "5", str(2**70)]
+
+
+@pytest.mark.parametrize("line", ["null", "[1]", "5", '{"spend": 1}{"spend": 2}', '{"model": "cut'])
+def test_a_line_that_is_no_record_is_set_aside(tmp_path, line):
+    whole = json.dumps(spend_log()) + "\n"
+    batch = read_leniently(tmp_path, "a.jsonl", f"{whole}{line}\n{whole}", "requests", format="litellm")
+    assert (batch.rows["line"].to_list(), batch.rejected["line"].to_list()) == ([1, 3], [2])
+
+
+def test_a_value_of_another_type_late_in_a_log_is_not_lost(tmp_path):
+    said = {"usage_object": {"prompt_tokens_details": {"cached_tokens": 30}}}
+    usual = [spend_log(n) | {"metadata": said} for n in range(30)]
+
+    def last(**changes):
+        return read_leniently(tmp_path, "a.jsonl", [*usual, usual[0] | changes], "requests", format="litellm")
+
+    assert last(metadata=json.dumps(said)).rows["cache_read_tokens"][-1] == 30
+    assert last(spend="$0.5").rows["cost_usd"][-1] == 0.5
+    assert last(prompt_tokens=100.5).rejected.rows() == [(31, "`input_tokens` is not a whole number")]

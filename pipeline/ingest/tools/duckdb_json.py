@@ -1,0 +1,93 @@
+"""JSON Lines with nested values, parsed by DuckDB, which is up to twice as fast at them as Polars."""
+
+import io
+import json
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from functools import cache
+from typing import Any
+from uuid import uuid4
+
+import duckdb
+import polars as pl
+import pyarrow as pa
+from fsspec import AbstractFileSystem
+
+from pipeline.ingest.readers.blocks import text_of
+from pipeline.ingest.tools.fields import Layout
+
+_TYPES: dict[Layout, str] = {pl.String: "text", pl.Int64: "bigint", pl.Float64: "double", pl.Boolean: "boolean"}
+# It works on the caller's thread, keeps no copy of the text, and never fetches an extension.
+_SETTINGS: dict[str, Any] = {
+    "threads": 1,
+    "async_threads": 0,
+    "enable_external_file_cache": False,
+    "autoinstall_known_extensions": False,
+}
+_OPTIONS: dict[str, Any] = {"format": "newline_delimited", "records": "true", "compression": "uncompressed"}
+# DuckDB gives these as the texts "NaN" and "5.0". To us the first is no value, and the second is the id 5.
+_NAN_OR_WHOLE = r"\s*:\s*(?:NaN|-?\d+(?:\.0+[\s,}]|[.\d]*[eE]))"
+
+_BLOCKS: dict[str, bytes] = {}
+
+
+class _Memory(AbstractFileSystem):  # type: ignore[misc]
+    """Lends DuckDB the blocks that are being read. Its own way of reading from memory copies each twice more."""
+
+    protocol = "block"
+
+    def open(self, path: str, *_: object, **__: object) -> io.BytesIO:
+        return io.BytesIO(_BLOCKS[self._strip_protocol(path)])
+
+    def info(self, path: str, **_: object) -> dict[str, object]:
+        return {"name": path, "size": len(_BLOCKS[self._strip_protocol(path)]), "type": "file"}
+
+    def modified(self, path: str) -> datetime:
+        return datetime.now(UTC)
+
+
+def read(data: bytes, line_count: int, layout: pl.Struct) -> pl.DataFrame | None:
+    """A column for each of the layout's keys. None unless every line is an object that fits it."""
+    columns, name = {key: _type(dtype) for key, dtype in layout}, uuid4().hex
+    _BLOCKS[name] = data
+    try:
+        with _database().cursor() as cursor:
+            rows = cursor.read_json(f"block://{name}", columns=columns, **_OPTIONS).to_arrow_table(line_count)
+    except duckdb.Error:
+        return None
+    finally:
+        del _BLOCKS[name]
+    if len(rows) != line_count:
+        return None
+    # Without a copy, the few columns that are stored would keep all the others in memory.
+    cells = pl.DataFrame(rows.combine_chunks().to_batches()[0].copy_to(pa.default_cpu_memory_manager()))
+    if any(column.map.values().explode().str.starts_with("{").any() for column in cells if column.dtype == pl.Map):
+        return None
+    doubts = [pl.escape_regex(json.dumps(key, ensure_ascii=False)) + _NAN_OR_WHOLE for key in _doubtful_keys(cells)]
+    if all(column.has_nulls() for column in cells):
+        doubts.append(r"(?m)^\s*null")  # it takes such a line for an empty object
+    return None if doubts and text_of(data).str.contains("|".join(doubts)).item() else cells
+
+
+@cache
+def _database() -> duckdb.DuckDBPyConnection:
+    database = duckdb.connect(config=_SETTINGS)
+    database.register_filesystem(_Memory())
+    return database
+
+
+def _type(layout: Layout) -> str:
+    if isinstance(layout, pl.Struct):
+        fields = ('"' + key.replace('"', '""') + '" ' + _type(dtype) for key, dtype in layout)
+        return f"struct({', '.join(fields)})"
+    if isinstance(layout, pl.Map):
+        return f"map(text, {_type(layout.value)})"
+    return f"{_type(layout.inner)}[]" if isinstance(layout, pl.List) else _TYPES[layout.base_type()]
+
+
+def _doubtful_keys(cells: pl.DataFrame) -> Iterator[str]:
+    for column in (column for column in cells if column.count()):
+        if column.dtype == pl.Struct:
+            yield from _doubtful_keys(column.struct.unnest())
+        elif column.dtype == pl.String and (column.str.ends_with(".0") | (column == "NaN")).any():
+            yield column.name
