@@ -62,9 +62,11 @@ _CACHED = pl.Struct(
         "prompt_tokens_details": pl.Struct(
             {
                 **dict.fromkeys(("cached_tokens", "cache_creation_tokens", "cache_write_tokens"), pl.Int64()),
+                "audio_tokens": pl.Int64(),
                 "cache_creation_token_details": pl.Struct({"ephemeral_1h_input_tokens": pl.Int64()}),
             }
         ),
+        "completion_tokens_details": pl.Struct({"audio_tokens": pl.Int64()}),
     }
 )
 _METADATA = texts_at(
@@ -236,6 +238,8 @@ def _spending(
         "write": used(
             "cache_creation_input_tokens", f"{details}.cache_creation_tokens", f"{details}.cache_write_tokens"
         ),
+        "input_audio": used(f"{details}.audio_tokens"),
+        "output_audio": used("completion_tokens_details.audio_tokens"),
     }
     found = tokens(counts, notation=notation)
     spent = found.columns | {"cost_usd": cost}

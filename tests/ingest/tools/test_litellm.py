@@ -377,3 +377,9 @@ def test_a_value_of_another_type_late_in_a_log_is_not_lost(tmp_path):
     assert last(metadata=json.dumps(said)).rows["cache_read_tokens"][-1] == 30
     assert last(spend="$0.5").rows["cost_usd"][-1] == 0.5
     assert last(prompt_tokens=100.5).rejected.rows() == [(31, "`input_tokens` is not a whole number")]
+
+
+def test_sound_is_counted_apart(tmp_path):
+    details = {"prompt_tokens_details": {"audio_tokens": 40}, "completion_tokens_details": {"audio_tokens": 8}}
+    rows = read_all(tmp_path, {"a.jsonl": [spend_log(metadata={"usage_object": details})]}, format="litellm").rows
+    assert rows.select("input_tokens", "input_audio_tokens", "output_audio_tokens").row(0) == (100, 40, 8)
