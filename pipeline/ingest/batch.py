@@ -57,6 +57,11 @@ class SourceFile:
     def source(self) -> Source:
         return self.mapping.source
 
+    @property
+    def batch_rows(self) -> int:
+        """A few batches are in memory at once. A power of two divides the row groups of most Parquet files evenly."""
+        return min(limits.BATCH_ROWS, 1 << (self.project.rows_in_memory // 4).bit_length())
+
 
 @dataclass(frozen=True)
 class Chunk:

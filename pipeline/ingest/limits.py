@@ -20,7 +20,7 @@ SHARE_SET_ASIDE = 0.01
 # Reading stops early once this many rows, and most of the rows so far, are set aside.
 HOPELESS_ROWS = 100_000
 
-BATCH_ROWS = 2**20  # the row groups of most Parquet files divide it, and one that is split is decoded twice
+BATCH_ROWS = 2**20
 BATCH_BYTES = 128 * MB
 BLOCK_BYTES = 16 * MB
 BLOCK_LINES = 250_000

@@ -122,11 +122,11 @@ def _last_line(conformer: Conformer, chunk: Chunk, rows_before: int) -> Batch:
 
 
 def _checked(file: SourceFile, batches: Iterable[Batch]) -> Iterator[Batch]:
-    """Joins small batches, and applies the limit on rows set aside before the last one is handed over."""
+    """Joins small batches, and applies the limit on rows set aside."""
     pending: list[Batch] = []
     examples, read, set_aside = rejections(), 0, 0
     for batch in batches:
-        if pending and _are_too_large([*pending, batch]):
+        if pending and _fullness([*pending, batch], file) > 1:
             yield _drained(pending)
         pending.append(batch)
         read += batch.rows_read
@@ -135,9 +135,12 @@ def _checked(file: SourceFile, batches: Iterable[Batch]) -> Iterator[Batch]:
             examples = pl.concat([examples, batch.rejected]).unique("reason", keep="first", maintain_order=True)
             if set_aside > max(limits.HOPELESS_ROWS, read / 2):
                 check_share_set_aside(file.name, read, set_aside, examples)
+        if _fullness(pending, file) >= 1:
+            yield _drained(pending)
     if file.resume is None:
         check_share_set_aside(file.name, read, set_aside, examples)
-    yield _drained(pending)
+    if pending:
+        yield _drained(pending)
 
 
 def _drained(batches: list[Batch]) -> Batch:
@@ -147,9 +150,10 @@ def _drained(batches: list[Batch]) -> Batch:
     return whole
 
 
-def _are_too_large(batches: list[Batch]) -> bool:
+def _fullness(batches: list[Batch], file: SourceFile) -> float:
+    """How much of one batch they would fill."""
     rows, size = sum(batch.rows_read for batch in batches), sum(batch.rows.estimated_size() for batch in batches)
-    return rows > limits.BATCH_ROWS or size > limits.BATCH_BYTES
+    return max(rows / file.batch_rows, size / limits.BATCH_BYTES)
 
 
 def _is_small(path: Path) -> bool:

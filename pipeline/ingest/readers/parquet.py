@@ -8,7 +8,6 @@ from tempfile import TemporaryDirectory
 import polars as pl
 
 from pipeline.errors import UserError
-from pipeline.ingest import limits
 from pipeline.ingest.batch import Chunk, SourceFile
 from pipeline.ingest.unpack import open_unpacked
 
@@ -33,10 +32,10 @@ def _chunks(path: Path, file: SourceFile) -> Iterator[Chunk]:
         scan = scan.select(pl.selectors.by_name(wanted))
         start = 0
         while True:
-            cells = scan.slice(start, limits.BATCH_ROWS).collect()
+            cells = scan.slice(start, file.batch_rows).collect()
             yield Chunk(cells, header=header, fixed_header=True)
             start += cells.height
-            if cells.height < limits.BATCH_ROWS:
+            if cells.height < file.batch_rows:
                 return
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError):
         raise UserError(

@@ -11,7 +11,7 @@ from uuid import uuid4
 import duckdb
 import polars as pl
 import pyarrow as pa
-from fsspec import AbstractFileSystem
+from fsspec import AbstractFileSystem  # type: ignore[import-untyped]
 
 from pipeline.ingest.readers.blocks import text_of
 from pipeline.ingest.tools.fields import Layout

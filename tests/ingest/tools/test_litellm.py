@@ -376,7 +376,7 @@ def test_a_value_of_another_type_late_in_a_log_is_not_lost(tmp_path):
 
     assert last(metadata=json.dumps(said)).rows["cache_read_tokens"][-1] == 30
     assert last(spend="$0.5").rows["cost_usd"][-1] == 0.5
-    assert last(prompt_tokens=100.5).rejected.rows() == [(31, "`input_tokens` is not a whole number")]
+    assert last(prompt_tokens="many").rejected.rows() == [(31, "`input_tokens` is not a number")]
 
 
 def test_sound_is_counted_apart(tmp_path):

@@ -2,7 +2,7 @@ import dask
 import pytest
 from distributed import LocalCluster
 
-from pipeline.ingest.tracking import cluster, reading
+from pipeline.ingest.tracking import in_workers, reading
 from tests.support.logs import Logs, requests
 from tests.support.machine import free_port
 
@@ -31,7 +31,7 @@ def test_new_files_are_read_where_they_can_be_and_give_the_same_rows(
     logs, read_here, read_all = three_files(tmp_path, address, monkeypatch), [], reading.FileReader.read_all
     monkeypatch.setattr(reading.FileReader, "read_all", lambda *given: read_here.extend(given[1]) or read_all(*given))
     if not workers_see_the_files:
-        monkeypatch.setattr(cluster, "is_current", lambda found: False)
+        monkeypatch.setattr(in_workers, "is_current", lambda found: False)
     assert logs.sync().account.merged == 2
     assert (logs.hours(), len(read_here)) == ([1, 2, 25, 26], 0 if workers_see_the_files else 3)
     logs.append("a.csv", requests(27))
