@@ -11,9 +11,10 @@ _TRIM_THRESHOLD, _MMAP_MAX, _ARENA_MAX = -1, -4, -8
 def tune_allocators() -> None:
     """Each day of logs needs the buffers that the last one freed. Reusing them saves a tenth of a large run.
 
-    Polars and NumPy read these settings when they are imported, so call this first.
+    Polars, Arrow and NumPy read these settings when they are imported, so call this first.
     """
     os.environ.setdefault("_RJEM_MALLOC_CONF", "dirty_decay_ms:10000,oversize_threshold:0,narenas:1")
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     # Our own threads keep every core busy, so those of the linear algebra library would only spin.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     if platform.libc_ver()[0] == "glibc":

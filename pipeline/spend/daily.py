@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from pipeline.costs.groups import Indices, group_rows, without_gaps
+from pipeline.costs.groups import Indices, added_up, group_rows, without_gaps
 from pipeline.costs.prices import PRICE_COLUMNS
 from pipeline.tables import TOKENS
 
@@ -66,21 +66,20 @@ def daily_spend(rows: pl.DataFrame, day_start: int, with_runs: bool) -> dict[str
     hours = _by_hour(rows["cost_usd"], group, groups, (time - day_start) // _HOUR)
     amounts = pl.col("requests", "usd", "usd_squared").sum()
     tables = {
-        "spend_totals": _totals(rows, group, groups.hstack(hours.group_by("group").agg(amounts).sort("group")[:, 1:])),
+        "spend_totals": _totals(rows, group, groups.hstack(_summed(hours, ["group"], amounts)[:, 1:])),
         "spend_hours": _summed(hours, ["hour", "feature", "purpose", "status", "has_cost"], amounts),
         "spend_latencies": _latencies(rows["latency_ms"], group, groups),
         "spend_span": pl.DataFrame({"first": [time.min()], "last": [time.max()]}),
-        "spend_runs": _runs(rows if with_runs else rows.clear()),
+        "spend_runs": _runs(rows) if with_runs else SCHEMAS["spend_runs"].to_frame(),
     }
     return {
-        name: table.with_columns(day=pl.lit(day_start)).select(SCHEMAS[name].names()).cast(SCHEMAS[name])
+        name: table.with_columns(day=pl.lit(day_start))[SCHEMAS[name].names()].cast(SCHEMAS[name])
         for name, table in tables.items()
     }
 
 
 def _summed(table: pl.DataFrame, by: list[str], amounts: pl.Expr) -> pl.DataFrame:
-    """Categories are numbered as a process meets them, so rows are sorted by name to add up in one order."""
-    return table.sort(*by, *_NAMES, "has_tokens", "prompt_tier").group_by(by, maintain_order=True).agg(amounts)
+    return table.group_by(by, maintain_order=True).agg(amounts)
 
 
 def _by_hour(cost: pl.Series, group: Indices, groups: pl.DataFrame, hour: Indices) -> pl.DataFrame:
@@ -95,24 +94,21 @@ def _by_hour(cost: pl.Series, group: Indices, groups: pl.DataFrame, hour: Indice
 
 
 def _totals(rows: pl.DataFrame, group: Indices, groups: pl.DataFrame) -> pl.DataFrame:
+    sizes = groups["requests"].to_numpy()
+
     def total(name: str) -> pl.Series:
         """Unknown for a group in which no request has a value."""
         if name not in rows.columns or rows[name].null_count() == len(rows):
-            return pl.Series(name, dtype=pl.Float64).extend_constant(None, len(groups))
-        values, of_values = rows[name], group
-        if values.has_nulls():
-            values, of_values = values.drop_nulls(), pl.Series(group).filter(values.is_not_null()).to_numpy()
-        sums = np.bincount(of_values, values.to_numpy(), len(groups))
-        is_known = np.bincount(of_values, minlength=len(groups)) > 0 if len(values) < len(rows) else True
-        return pl.Series(name, np.where(is_known, sums, np.nan), nan_to_null=True)
+            return pl.Series(name, np.full(len(groups), np.nan), nan_to_null=True)
+        values = rows[name]
+        sums = added_up(values.fill_null(0), group, sizes) if values.max() else 0.0
+        return pl.Series(name, np.where(added_up(values.is_not_null(), group, sizes), sums, np.nan), nan_to_null=True)
 
     totals = groups.with_columns(map(total, ("estimated_usd", "failed_usd", *TOKEN_SUMS)))
     # `failed_usd` comes only with requests of several attempts. All that a failed request cost was spent on failures.
     failed = pl.when(SUCCEEDED).then(pl.col("failed_usd").fill_null(0)).otherwise("usd")
     known = pl.col("has_cost")
-    return totals.with_columns(
-        estimated_usd=pl.col("estimated_usd").fill_null(0) * known, failed_usd=failed * known
-    ).sort(*_NAMES, "has_cost", "has_tokens", "prompt_tier")
+    return totals.with_columns(estimated_usd=pl.col("estimated_usd").fill_null(0) * known, failed_usd=failed * known)
 
 
 def _latencies(latency: pl.Series, group: Indices, groups: pl.DataFrame) -> pl.DataFrame:

@@ -25,7 +25,7 @@ def with_keys(rows: pl.DataFrame, table: Table) -> pl.DataFrame:
 
 
 def without_empty_columns(rows: pl.DataFrame) -> pl.DataFrame:
-    return rows.drop(column.name for column in rows if column.null_count() == len(rows))
+    return pl.DataFrame([column for column in rows if column.null_count() < len(rows)])
 
 
 def user_order(rows: pl.DataFrame) -> Positions:

@@ -10,7 +10,6 @@ from typing import BinaryIO
 import numpy as np
 import polars as pl
 import pyarrow as pa
-from numpy.typing import NDArray
 
 from pipeline.store.arrange import Positions
 from pipeline.store.codes import coded
@@ -18,9 +17,14 @@ from pipeline.store.codes import coded
 
 def write_arrow(file: BinaryIO, rows: pl.DataFrame, *, compressed: bool) -> None:
     """Each user's rows must lie together."""
-    arrays = {column.name: _array(column) for column in rows.drop("user_id", strict=False)}
+    arrays = {column.name: _array(column) for column in rows if column.name != "user_id"}
     if "user_id" in rows.columns:
-        arrays["user_id"] = _once_each(rows["user_id"], rows["user_key"])
+        keys = rows["user_key"]
+        changes = keys.slice(1).ne_missing(keys.head(-1)).arg_true()
+        ends = pl.Series(np.append(changes.to_numpy() + 1, len(keys)), dtype=pl.Int32)
+        arrays["user_id"] = _once_each(rows["user_id"], ends)
+        if 2 * len(ends) < len(keys):
+            arrays["user_key"] = _once_each(keys, ends)
     batch = pa.RecordBatch.from_arrays(list(arrays.values()), names=list(arrays))
     options = pa.ipc.IpcWriteOptions(compression="zstd" if compressed else None)
     with pa.ipc.new_file(file, batch.schema, options=options) as writer:
@@ -55,27 +59,30 @@ def _array(column: pl.Series) -> pa.Array:
     return column.to_arrow()
 
 
-def _once_each(ids: pl.Series, keys: pl.Series) -> pa.Array:
-    """Each user's text, and the place where their rows end."""
-    changes = keys.slice(1).ne_missing(keys.head(-1)).to_numpy()
-    ends = pl.Series(np.append(np.flatnonzero(changes) + 1, len(keys)), dtype=pl.Int32)
-    texts = ids.gather(ends - 1).to_arrow()
+def _once_each(column: pl.Series, ends: pl.Series) -> pa.Array:
+    """Each user's value, and the place where their rows end."""
+    values = column[ends - 1].to_arrow()
+    if column.dtype == pl.String and values.nbytes < 2**31:
+        # Shorter offsets, without the import of Arrow's functions that a cast would take.
+        nulls, offsets, text = values.buffers()
+        short = pa.py_buffer(np.frombuffer(offsets, np.int64).astype(np.int32).data)
+        values = pa.Array.from_buffers(pa.string(), len(values), [nulls, short, text])
     # `RunEndEncodedArray.from_arrays` would import pandas.
-    kind = pa.run_end_encoded(pa.int32(), texts.type)
-    return pa.Array.from_buffers(kind, len(keys), [None], children=[ends.to_arrow(), texts])
+    kind = pa.run_end_encoded(pa.int32(), values.type)
+    return pa.Array.from_buffers(kind, len(column), [None], children=[ends.to_arrow(), values])
 
 
 def _column(array: pa.Array, only: Positions | None) -> pl.Series:
     if pa.types.is_dictionary(array.type):
-        return _texts(array.dictionary).cast(pl.Categorical).gather(_column(array.indices, only))
-    if pa.types.is_run_end_encoded(array.type):
-        ends = pl.Series(array.run_ends).to_numpy()
-        if only is not None:
-            return _texts(array.values, np.searchsorted(ends, only, side="right"))
-        return _texts(array.values).gather(np.repeat(np.arange(len(ends), dtype=np.uint32), np.diff(ends, prepend=0)))
-    return pl.Series(array) if only is None else pl.Series(array).gather(only)
+        return _checked(array.dictionary).cast(pl.Categorical).gather(_column(array.indices, only))
+    if not pa.types.is_run_end_encoded(array.type):
+        return pl.Series(array) if only is None else pl.Series(array)[only]
+    ends = pl.Series(array.run_ends).to_numpy()
+    if only is not None:
+        return _checked(array.values)[np.searchsorted(ends, only.astype(ends.dtype), side="right")]
+    return _checked(array.values)[np.repeat(np.arange(len(ends), dtype=np.uint32), np.diff(ends, prepend=0))]
 
 
-def _texts(array: pa.Array, only: NDArray[np.intp] | None = None) -> pl.Series:
+def _checked(array: pa.Array) -> pl.Series:
     array.validate(full=True)  # Polars trusts the offsets
-    return pl.Series(array if only is None else array.take(pl.Series(only).to_arrow()))
+    return pl.Series(array)

@@ -29,7 +29,7 @@ from pipeline.workers import local_workers
 
 _INDEX = "index"
 _SECONDS_PER_ROW = 1e-7
-_ROWS_AT_ONCE = 500_000  # days are looked into together, since a few rows cost about as much as thousands
+_ROWS_AT_ONCE = 1_500_000  # days are looked into together, since a few rows cost about as much as thousands
 
 
 @dataclass(frozen=True)

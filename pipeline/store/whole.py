@@ -26,7 +26,8 @@ class WholeTable:
 
     def read(self, columns: Sequence[str] | None = None) -> pl.DataFrame:
         """A column that is asked for by name and that no row has comes back null."""
-        merged = self.as_stored(columns).rechunk()[self.order]
+        merged = self.as_stored(columns)
+        merged = merged.rechunk()[self.order] if len(merged) else merged
         # Which empty columns the parts happen to have depends on how the rows arrived.
         kept = {*self.table.columns, *(columns or ())}
         return merged.drop(each.name for each in merged if each.name not in kept and each.null_count() == len(each))

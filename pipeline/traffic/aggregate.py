@@ -4,28 +4,24 @@ from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor, Future
-from dataclasses import dataclass
 from datetime import date
 from functools import cache
-from itertools import chain
 from typing import Any, TypeVar
 
 import numpy as np
-import polars as pl
 import xxhash
 
 from pipeline.config.features import Feature
 from pipeline.config.project import Project
-from pipeline.spend.daily import SCHEMAS
 from pipeline.store.cache import Cache, digest
 from pipeline.store.days import DaySlice
 from pipeline.store.key_sets import NO_KEYS
 from pipeline.store.store import Store
 from pipeline.traffic.arrays import Array, distinct
-from pipeline.traffic.cache import CacheNamespace, decode, healing
+from pipeline.traffic.cache import CacheNamespace, decode, encode, healing
 from pipeline.traffic.daily.events import EventDay, aggregate_events
-from pipeline.traffic.daily.request_tables import HourlyTables
-from pipeline.traffic.daily.requests import AssignmentDay, PeriodStarts, aggregate_exposures, aggregate_requests
+from pipeline.traffic.daily.index import DailyAggregates, DayIndex, Entries, EventLog
+from pipeline.traffic.daily.requests import AssignmentDays, PeriodStarts, aggregate_exposures, aggregate_requests
 from pipeline.traffic.daily.runs import find_shared_runs
 from pipeline.traffic.daily.scores import ScoreDay, UnmatchedDay, by_day, match_scores, within_reach
 from pipeline.traffic.daily.settings import DaySettings, event_totals
@@ -38,48 +34,31 @@ from reports.models.feature import Split
 NAMESPACE = "days"
 
 _DAYS_PER_TASK = 8  # where neighbouring days share what they read
+_SECONDS_PER_DAY, _SECONDS_PER_ROW = 0.025, 4e-7  # roughly, with the scans that follow
 
 T = TypeVar("T")
-Entries = dict[int, list[str]]  # by the start of a day: an entry for each of its slices
-
-
-@dataclass(frozen=True)
-class EventLog:
-    """All events but those of some excluded users."""
-
-    days: list[EventDay]
-    scores: list[ScoreDay]
-
-
-@dataclass(frozen=True)
-class DailyAggregates:
-    project: Project
-    cache: Cache
-    settings: DaySettings
-    splits: dict[str, list[Split]]  # by feature
-    request_entries: Entries
-    requests: list[AssignmentDay]
-    exposures: list[AssignmentDay]
-    events: dict[tuple[str, ...], EventLog]  # by the patterns of excluded users
-    redone: list[date]  # the days that were not in the cache
-
-    def hourly(self, day: int) -> HourlyTables:
-        slices = (decode(self.cache.get(f"{entry}.hourly"), list) for entry in self.request_entries[day])
-        return HourlyTables.concat(list(chain.from_iterable(slices)))
-
-    def spend_tables(self) -> dict[str, pl.DataFrame]:
-        """Each of Spend's tables, over all days."""
-        entries = chain.from_iterable(self.request_entries.values())
-        days = [decode(self.cache.get(f"{entry}.spend"), dict) for entry in entries]
-        return {name: pl.concat([schema.to_frame(), *(day[name] for day in days)]) for name, schema in SCHEMAS.items()}
 
 
 def aggregate_days(project: Project, store: Store) -> DailyAggregates:
     """It reads the store as it stands, and ingests nothing."""
+    routing = store.read("routing").partition_by("feature", as_dict=True)
+    splits = {str(name): splits_of(rows) for (name,), rows in routing.items()}
 
     def work() -> DailyAggregates:
-        with workers(project) as pool:
-            return _Aggregation(project, store, pool).run()
+        entries, redone = CacheNamespace(store.cache(NAMESPACE), "aggregate"), set[date]()
+        if entries.holds(entry := entries.entry("index", aggregates_key(project, store))):
+            return DailyAggregates(project, entries.cache, splits, decode(entries.cache.get(entry), DayIndex), [])
+        requests, settings = store.days("requests"), entries.entry("settings", _settings_key(project))
+        # New settings redo every day.
+        seconds = (
+            0 if entries.holds(settings) else sum(_SECONDS_PER_DAY + _SECONDS_PER_ROW * day.rows for day in requests)
+        )
+        with workers(project, seconds) as pool:
+            index = _Aggregation(project, store, splits, entries, pool, redone).run(requests)
+        entries.clear_unused()
+        entries.put(settings, b"")
+        entries.put(entry, encode(index))
+        return DailyAggregates(project, entries.cache, splits, index, sorted(redone))
 
     return healing(work, store.cache(NAMESPACE))
 
@@ -91,9 +70,12 @@ def from_aggregates(project: Project, store: Store, use: Callable[[DailyAggregat
 
 def aggregates_key(project: Project, store: Store) -> str:
     """Changes whenever `aggregate_days` may have work to do."""
-    tables = store.fingerprint("requests", "events", "exposures", "routing")
+    return digest(store.fingerprint("requests", "events", "exposures", "routing"), _settings_key(project))
+
+
+def _settings_key(project: Project) -> str:
     calls = {name: feature.calls for name, feature in project.features.items()}
-    return digest(tables, project.timezone, DaySettings.of(project), event_totals(project), calls)
+    return digest(project.timezone, DaySettings.of(project), event_totals(project), calls)
 
 
 def call_sources(project: Project, feature: str) -> list[str]:
@@ -108,18 +90,22 @@ def excluded_users(project: Project, feature: str) -> tuple[str, ...]:
 
 
 class _Aggregation:
-    def __init__(self, project: Project, store: Store, pool: Executor) -> None:
+    def __init__(
+        self,
+        project: Project,
+        store: Store,
+        splits: dict[str, list[Split]],
+        entries: CacheNamespace,
+        pool: Executor,
+        redone: set[date],
+    ) -> None:
         self._project, self._store, self._pool = project, store, pool
-        self._entries = CacheNamespace(store.cache(NAMESPACE), "aggregate")
-        self._cache = self._entries.cache
+        self._entries, self._cache, self._redone = entries, entries.cache, redone
         self._tasks: dict[str, Future[None]] = {}  # by the entry that each writes
-        self._redone: set[date] = set()
-        routing = store.read("routing").partition_by("feature", as_dict=True)
-        self._splits = {str(name): splits_of(rows) for (name,), rows in routing.items()}
-        self._starts = {name: [micros(p.start) for p in periods_of(own)] for name, own in self._splits.items()}
+        self._starts = {name: [micros(p.start) for p in periods_of(own)] for name, own in splits.items()}
 
-    def run(self) -> DailyAggregates:
-        project, requests = self._project, self._store.days("requests")
+    def run(self, requests: list[DaySlice]) -> DayIndex:
+        project = self._project
         excluded = {name: patterns for name in project.features if (patterns := excluded_users(project, name))}
         entries = self._start(
             "exposures",
@@ -128,7 +114,7 @@ class _Aggregation:
             lambda day: (self._in_effect(day), excluded),
         )
         exposures = self._assignments(entries)
-        exposed = {period.feature for day in exposures for period in day.periods}
+        exposed = {period.feature for period in exposures.periods}
         settings, runs = DaySettings.of(project, exposed), self._shared_runs(requests)
         request_entries = self._start(
             "requests", aggregate_requests, requests, lambda day: (runs[day.date], self._in_effect(day), settings)
@@ -140,20 +126,16 @@ class _Aggregation:
             start_events(patterns)
 
         request_days = self._assignments(request_entries)
-        features = exposed | {period.feature for day in request_days for period in day.periods}
+        features = exposed | {period.feature for period in request_days.periods}
         refuse_too_many("feature", len(features))
         sources = {
             name: sorted({name, *call_sources(project, name)}) for name in sorted({*features, *project.features})
         }
         lists = sorted({excluded.get(name, ()) for name in features})
-        events = {each: self._event_log(start_events(each), requests, settings, sources) for each in lists}
-        for task in self._tasks.values():  # none may still be writing when unused entries are cleared
+        events = [self._event_log(each, start_events(each), requests, settings, sources) for each in lists]
+        for task in self._tasks.values():
             task.result()
-        self._entries.clear_unused()
-        redone = sorted(self._redone)
-        return DailyAggregates(
-            project, self._cache, settings, self._splits, request_entries, request_days, exposures, events, redone
-        )
+        return DayIndex(list(request_entries), list(request_entries.values()), request_days, exposures, events)
 
     def _start(
         self,
@@ -173,8 +155,8 @@ class _Aggregation:
             entries[micros(day.midnight)].append(entry)
         return dict(entries)
 
-    def _assignments(self, entries: Entries) -> list[AssignmentDay]:
-        return [AssignmentDay.merged([self._result(entry, AssignmentDay) for entry in day]) for day in entries.values()]
+    def _assignments(self, entries: Entries) -> AssignmentDays:
+        return AssignmentDays.merged([self._result(entry, AssignmentDays) for day in entries.values() for entry in day])
 
     def _result(self, entry: str, kind: type[T]) -> T:
         if task := self._tasks.pop(entry, None):
@@ -213,7 +195,12 @@ class _Aggregation:
         return {day: distinct(np.concatenate(keys)) for day, keys in shared.items()}
 
     def _event_log(
-        self, entries: Entries, requests: list[DaySlice], settings: DaySettings, sources: dict[str, list[str]]
+        self,
+        excluded: tuple[str, ...],
+        entries: Entries,
+        requests: list[DaySlice],
+        settings: DaySettings,
+        sources: dict[str, list[str]],
     ) -> EventLog:
         days, scored = [], []
         for start, own in entries.items():
@@ -228,7 +215,9 @@ class _Aggregation:
             days_read = {one.start: one for each in batch for one in within_reach(requests, each.day)}
             task = self._pool.submit(match_scores, batch, list(days_read.values()), settings, sources, self._cache)
             self._tasks |= {each.entry: task for each in batch}
-        return EventLog([day for day in days if day.rows], [self._result(each.entry, ScoreDay) for each in scored])
+        return EventLog(
+            list(excluded), [day for day in days if day.rows], [self._result(each.entry, ScoreDay) for each in scored]
+        )
 
 
 def _batches(items: Sequence[T]) -> Iterator[list[T]]:

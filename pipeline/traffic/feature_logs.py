@@ -11,10 +11,11 @@ import polars as pl
 from pipeline.config.features import Feature
 from pipeline.errors import UserError
 from pipeline.stats.gate import MIN_USERS
-from pipeline.traffic.aggregate import DailyAggregates, EventLog, call_sources, excluded_users
+from pipeline.traffic.aggregate import call_sources, excluded_users
 from pipeline.traffic.daily.blocks import Block
+from pipeline.traffic.daily.index import DailyAggregates, EventLog
 from pipeline.traffic.daily.request_tables import HourlyTables, RequestTables
-from pipeline.traffic.daily.requests import AssignmentDay, PeriodDay
+from pipeline.traffic.daily.requests import AssignmentDays, PeriodDay
 from pipeline.traffic.limits import refuse_too_many
 from pipeline.traffic.metrics import log_of
 from pipeline.traffic.periods import Period, observed_period, periods_of, steps_of_tests
@@ -32,21 +33,22 @@ _IN_USE = 0.9  # of traffic
 class DaysByFeature:
     """Requests or exposures. Each dictionary is by feature."""
 
-    def __init__(self, days: list[AssignmentDay]) -> None:
+    def __init__(self, days: AssignmentDays) -> None:
         self.periods: dict[str, list[PeriodDay]] = defaultdict(list)
-        for period in (period for day in days for period in day.periods):
+        for period in days.periods:
             self.periods[period.feature].append(period)
-        self.crowded = {name: counts for day in days for name, counts in day.crowded.items()}
-        self.segments = _by_feature([day.segments for day in days if day.segments is not None])
-        self.senders = _by_feature([day.senders for day in days if day.senders is not None])
-        tables = [day.tables for day in days if day.tables]
-        self.tables = RequestTables.concat(tables).with_runs_closed().partition_by("feature") if tables else {}
+        self.crowded = days.crowded
+        self.segments, self.senders = _by_feature(days.segments), _by_feature(days.senders)
+        self.tables = days.tables.with_runs_closed().partition_by("feature") if days.tables else {}
 
 
 class ProjectLogs:
     def __init__(self, aggregates: DailyAggregates) -> None:
         self.aggregates, self.project = aggregates, aggregates.project
-        self.requests, self.exposures = DaysByFeature(aggregates.requests), DaysByFeature(aggregates.exposures)
+        self.requests, self.exposures = (
+            DaysByFeature(aggregates.index.requests),
+            DaysByFeature(aggregates.index.exposures),
+        )
         tables = (self.requests, self.exposures)
         days = [day for table in tables for own in table.periods.values() for day in own]
         crowded = {name for table in tables for name in table.crowded}
@@ -288,6 +290,6 @@ def _rows_after(day: PeriodDay, time: int) -> float:
     return sum(day.variants.values()) * min(max((day.last - time) / max(day.last - day.first, 1), 0), 1)
 
 
-def _by_feature(frames: list[pl.DataFrame]) -> dict[str, pl.DataFrame]:
-    parts = pl.concat(frames).partition_by("feature", as_dict=True) if frames else {}
-    return {str(name): rows for (name,), rows in parts.items()}
+def _by_feature(rows: pl.DataFrame | None) -> dict[str, pl.DataFrame]:
+    parts = {} if rows is None else rows.partition_by("feature", as_dict=True)
+    return {str(name): own for (name,), own in parts.items()}

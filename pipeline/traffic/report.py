@@ -6,8 +6,9 @@ from contextlib import contextmanager
 from pipeline.config.project import Project
 from pipeline.errors import UserError, did_you_mean
 from pipeline.store.store import Store
-from pipeline.traffic.aggregate import DailyAggregates, from_aggregates
+from pipeline.traffic.aggregate import from_aggregates
 from pipeline.traffic.cache import CacheNamespace
+from pipeline.traffic.daily.index import DailyAggregates
 from pipeline.traffic.feature_analysis import FeatureAnalysis
 from pipeline.traffic.feature_logs import FeatureLogs, ProjectLogs
 from pipeline.workers import workers

@@ -10,9 +10,10 @@ from pipeline.errors import UserError, did_you_mean
 from pipeline.store.cache import Cache
 from pipeline.store.store import Store
 from pipeline.traffic.accounts import unit_of_test
-from pipeline.traffic.aggregate import DailyAggregates, from_aggregates
+from pipeline.traffic.aggregate import from_aggregates
 from pipeline.traffic.arrays import Array
 from pipeline.traffic.daily.blocks import UserBucket
+from pipeline.traffic.daily.index import DailyAggregates
 from pipeline.traffic.feature_logs import FeatureLogs, ProjectLogs
 from pipeline.traffic.plan import ScanPlan
 from pipeline.traffic.planner import Planner

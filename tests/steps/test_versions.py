@@ -111,7 +111,7 @@ def stage_outputs(folder):
     pages = [markup(files[path]) for path in files if path.startswith(tuple(reports)) and not path.endswith(".json")]
     outputs = {
         "ingest": sorted(sorted(map(repr, plain(part.to_pylist()))) for part in stored),
-        "aggregate": plain([days.requests, days.exposures, days.events, days.spend_tables()]),
+        "aggregate": plain([days.index.requests, days.index.exposures, days.events, days.spend_tables()]),
         "analyse": plain([{path: json.loads(text) for path, text in reports.items()}, summaries]),
         "render": sorted(pages),
     }

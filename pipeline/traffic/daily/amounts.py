@@ -75,17 +75,5 @@ class _Amounts:
         return met.gather(places) if met.has_nulls() else pl.Series(met.to_numpy().take(places))
 
 
-def added_up(amounts: pl.Series, group: Array, sizes: Array) -> Array:
-    """By group, given how many rows each group has."""
-    if amounts.dtype != pl.Boolean:
-        return np.bincount(group, amounts.to_numpy(), len(sizes)).astype(np.float64, copy=False)
-    # A flag is mostly the same on all rows, so only the exceptions are counted.
-    is_usual = 2 * amounts.sum() > len(amounts)
-    exceptions = np.bincount(
-        group.take((~amounts if is_usual else amounts).arg_true().to_numpy()), minlength=len(sizes)
-    )
-    return sizes - exceptions if is_usual else exceptions
-
-
 def columns_read(totals: Sequence[Total]) -> list[str]:
     return list(dict.fromkeys(column for total in totals for column in total.stored_columns))

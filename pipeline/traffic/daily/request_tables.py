@@ -7,9 +7,8 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from pipeline.costs.groups import group_rows
+from pipeline.costs.groups import added_up, group_rows
 from pipeline.traffic.arrays import NO_KEY, Array
-from pipeline.traffic.daily.amounts import added_up
 from pipeline.traffic.daily.runs import aggregate_runs, close_runs
 from pipeline.traffic.daily.settings import DaySettings
 from pipeline.traffic.histograms import Histogram
@@ -79,16 +78,16 @@ def request_tables(
     """Of one day's requests, sorted by user and time, as `requests.py` prepares them."""
     hour = ((rows["time"].to_numpy() - day_start) // HOUR).astype(np.uint8)
     keys = rows.select(*_NODE, "status", "has_unit", has_run=pl.col("run") != NO_KEY, hour=hour)
-    cell, cells = _sorted_groups(keys)
+    cell, cells = group_rows(keys)
     sizes = np.bincount(cell, minlength=len(cells))
     sums = {total.amounts: added_up(rows[total.amounts], cell, sizes) for total in settings.summed}
     hourly = cells.with_columns(time=day_start + cells["hour"].cast(pl.Int64) * HOUR, **sums).drop("hour")
-    day_cell, day_cells = _sorted_groups(cells.select(_KEYS))
+    day_cell, day_cells = group_rows(cells.select(_KEYS))
     by_day = {name: np.bincount(day_cell, each, len(day_cells)).astype(each.dtype) for name, each in sums.items()}
     daily = day_cells.with_columns(time=pl.lit(day_start, pl.Int64), **by_day)
 
-    node_of_cell, nodes = _sorted_groups(cells.select(_NODE))
-    arm_of_cell, arms = _sorted_groups(cells.select("period", "variant"))
+    node_of_cell, nodes = group_rows(cells.select(_NODE))
+    arm_of_cell, arms = group_rows(cells.select("period", "variant"))
     node, charted = node_of_cell.take(cell), list(dict.fromkeys([LATENCIES, *settings.charted]))
     histograms = _histograms(rows, charted, node, nodes.with_columns(time=pl.lit(day_start, pl.Int64)))
     hourly_histograms = histograms.clear()
@@ -100,13 +99,6 @@ def request_tables(
     runs, open_runs = aggregate_runs(rows, arm_of_cell.take(cell), arms, unfinished)
     tables = RequestTables(daily, histograms, runs.lengths, runs.durations, open_runs)
     return tables, HourlyTables(hourly, hourly_histograms)
-
-
-def _sorted_groups(keys: pl.DataFrame) -> tuple[Array, pl.DataFrame]:
-    """Categories are numbered as a process meets them, so groups are sorted by name to add up in one order."""
-    group, groups = group_rows(keys)
-    order = groups.select(pl.arg_sort_by(groups.columns)).to_series().to_numpy()
-    return np.argsort(order).take(group), groups[order]
 
 
 def _histograms(rows: pl.DataFrame, totals: Sequence[Total], cell: Array, cells: pl.DataFrame) -> pl.DataFrame:

@@ -46,6 +46,8 @@ class PeriodDay:
 
     @classmethod
     def merged(cls, slices: Sequence["PeriodDay"]) -> "PeriodDay":
+        if len(slices) == 1:
+            return slices[0]
         return replace(
             slices[0],
             last=slices[-1].last,
@@ -56,8 +58,8 @@ class PeriodDay:
 
 
 @dataclass(frozen=True)
-class AssignmentDay:
-    """One day of requests or of exposures. Each table has a `feature` and a `since`."""
+class AssignmentDays:
+    """Of requests or of exposures, on one slice of a day or on many days. Each table has a `feature` and a `since`."""
 
     periods: list[PeriodDay] = field(default_factory=list)
     segments: pl.DataFrame | None = None  # the commonest values of each segment column
@@ -66,19 +68,18 @@ class AssignmentDay:
     crowded: dict[str, dict[str, int]] = field(default_factory=dict)  # features past a limit, which are in no table
 
     @classmethod
-    def merged(cls, slices: Sequence["AssignmentDay"]) -> "AssignmentDay":
-        if len(slices) == 1:
-            return slices[0]
+    def merged(cls, slices: Sequence["AssignmentDays"]) -> "AssignmentDays":
+        """The slices must be in order."""
         periods = defaultdict(list)
         for period in (period for each in slices for period in each.periods):
-            periods[period.feature, period.since].append(period)
+            periods[period.day, period.feature, period.since].append(period)
         segments = [each.segments for each in slices if each.segments is not None]
         senders = [each.senders for each in slices if each.senders is not None]
         tables = [each.tables for each in slices if each.tables]
         return cls(
             [PeriodDay.merged(periods[key]) for key in sorted(periods)],
-            pl.concat(segments) if segments else None,
-            pl.concat(senders) if senders else None,
+            pl.concat(segments, rechunk=True) if segments else None,
+            pl.concat(senders, rechunk=True) if senders else None,
             RequestTables.concat(tables) if tables else None,
             {name: counts for each in slices for name, counts in each.crowded.items()},
         )
@@ -87,18 +88,18 @@ class AssignmentDay:
 def aggregate_requests(
     day: DaySlice, unfinished_runs: Array, starts: PeriodStarts, settings: DaySettings, cache: Cache, entry: str
 ) -> None:
-    """Writes an `AssignmentDay`, and beside it `.spend`, `.hourly` and the blocks."""
+    """Writes an `AssignmentDays`, and beside it `.spend`, `.hourly` and the blocks."""
     start, totals = micros(day.midnight), daily_totals([*settings.per_user, *settings.summed])
     named = [name for name in columns_read(totals) if name != ESTIMATED_COST.column and not name.startswith(SEGMENT)]
     columns = list(dict.fromkeys([*_ASSIGNMENT_COLUMNS, *_REQUEST_COLUMNS, *named, *SPEND_COLUMNS]))
-    rows = day.read(columns, partial(with_prices, prices=settings.prices))
+    rows = day.read(columns, partial(with_prices, prices=settings.prices)).rechunk()
     cache.put(f"{entry}.spend", encode(daily_spend(rows, start, settings.with_runs)))
 
     rows = _prepared(user_traffic(rows, day, settings), columns_read(totals), settings, unfinished_runs)
     rows, periods, crowded = _sorted_into_periods(rows, starts)
     if rows.is_empty():
         cache.put(f"{entry}.hourly", encode([]))
-        cache.put(entry, encode(AssignmentDay(crowded=crowded)))
+        cache.put(entry, encode(AssignmentDays(crowded=crowded)))
         return
     rows = _with_own_units(rows.with_columns(amounts_of(rows, totals)), settings)
     tables, hourly = request_tables(rows, start, settings, unfinished_runs)
@@ -114,7 +115,7 @@ def aggregate_requests(
             periods["feature"], *(_by_period(each, periods) for each in (exact, hours)), strict=True
         )
     ]
-    found = AssignmentDay(
+    found = AssignmentDays(
         periods=_period_days(rows, periods, frames, start, cache, entry),
         segments=_named(periods, common_segments(hours)),
         senders=_named(periods, unit_senders(hours, unfinished_runs)) if "unit" in hours.columns else None,
@@ -131,7 +132,7 @@ def aggregate_exposures(
     rows, periods, crowded = _sorted_into_periods(with_units(rows, {}).select(_assignments(rows)), starts)
     hours = user_hours(rows, micros(day.midnight), [])
     days = _period_days(rows, periods, _by_period(hours, periods), micros(day.midnight), cache, entry)
-    cache.put(entry, encode(AssignmentDay(days, _named(periods, common_segments(hours)), crowded=crowded)))
+    cache.put(entry, encode(AssignmentDays(days, _named(periods, common_segments(hours)), crowded=crowded)))
 
 
 def user_traffic(requests: pl.DataFrame, day: DaySlice, settings: DaySettings) -> pl.DataFrame:
@@ -186,7 +187,7 @@ def _sorted_into_periods(
     order = by_user_and_time(rows["user"].to_numpy(), rows["time"].to_numpy(), rows["order"])
     if len(periods) > 1:
         order = order.take(np.argsort(rows["period"].to_numpy().take(order), kind="stable"))
-    return rows.drop("order").rechunk()[order], periods, crowded
+    return rows.drop("order")[order], periods, crowded
 
 
 def _with_own_units(rows: pl.DataFrame, settings: DaySettings) -> pl.DataFrame:
@@ -198,7 +199,8 @@ def _with_own_units(rows: pl.DataFrame, settings: DaySettings) -> pl.DataFrame:
 
 
 def _by_period(rows: pl.DataFrame, periods: pl.DataFrame) -> list[pl.DataFrame]:
-    ends = np.cumsum(np.bincount(rows["period"].to_numpy(), minlength=len(periods))).tolist()
+    period = rows["period"].to_numpy()
+    ends = np.searchsorted(period, np.arange(len(periods), dtype=period.dtype), side="right").tolist()
     return [rows[start:end] for start, end in zip([0, *ends], ends, strict=False)]
 
 
@@ -222,4 +224,4 @@ def _period_days(
 
 
 def _named(periods: pl.DataFrame, table: pl.DataFrame) -> pl.DataFrame:
-    return periods[table["period"]].hstack(table.drop("period"))
+    return periods[table["period"]].hstack([column for column in table if column.name != "period"])

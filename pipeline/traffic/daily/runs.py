@@ -61,7 +61,7 @@ def aggregate_runs(
     pieced = parts.group_by("run", "arm").agg(_MERGED).sort("run", "arm")
     is_open = has_key("run", unfinished)
     still_open = pieced.filter(is_open)
-    summaries = _summaries(pl.concat([legs.filter(~is_part), pieced.filter(~is_open)]), arms)
+    summaries = _summaries(pl.concat([legs.filter(~is_part), pieced.filter(~is_open)], rechunk=True), arms)
     return summaries, arms[still_open["arm"]].hstack(still_open.drop("arm"))
 
 

@@ -9,10 +9,10 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
+from pipeline.costs.groups import added_up
 from pipeline.store.keys import key_of
 from pipeline.tables import SEGMENT
 from pipeline.traffic.arrays import NO_KEY, Array, narrowed, starts_of
-from pipeline.traffic.daily.amounts import added_up
 from pipeline.traffic.metrics import Total
 from pipeline.traffic.times import HOUR
 
@@ -25,7 +25,7 @@ _OF_FIRST_ROW = (
 
 
 def user_hours(rows: pl.DataFrame, day_start: int, totals: Sequence[Total]) -> pl.DataFrame:
-    """`rows` are sorted by period, user and time. A histogram's column becomes a list of bins."""
+    """`rows` are sorted by period, user and time. A histogram's column becomes a list of the known bins."""
     variant = rows["variant"].to_physical().fill_null(2**32 - 1)
     keys = [rows[name] for name in ("period", "user", "unit") if name in rows.columns]
     hour = (rows["time"].to_numpy() - day_start) // HOUR
@@ -61,7 +61,7 @@ def common_segments(rows: pl.DataFrame) -> pl.DataFrame:
 
 def _added(amounts: pl.Series, total: Total, group: Array, sizes: Array) -> pl.Series:
     if total.kind == "histogram":
-        return _cut(amounts.shrink_dtype(), sizes)
+        return _cut(amounts.drop_nulls().shrink_dtype(), added_up(amounts.is_not_null(), group, sizes))
     sums = added_up(amounts, group, sizes)
     return pl.Series(amounts.name, sums if total.kind == "sum" else narrowed(sums))
 

@@ -45,10 +45,10 @@ class Rows:
         """Of a column of numbers or of lists of them: how many each row has that are known, and all those in order."""
         if name not in self._lists:
             column = self.frame.get_column(name)
-            sizes = column.list.len().to_numpy() if column.dtype == pl.List else np.ones(len(column), np.uint32)
-            numbers = column.explode() if column.dtype == pl.List else column
-            known = np.r_[0, numbers.is_not_null().to_numpy().cumsum()]
-            self._lists[name] = known.take(np.r_[0, sizes.cumsum(dtype=np.intp)]), numbers.drop_nulls().to_numpy()
+            is_list = column.dtype == pl.List
+            sizes = (column.list.len() if is_list else column.is_not_null()).to_numpy()
+            numbers = column.explode(empty_as_null=False) if is_list else column.drop_nulls()
+            self._lists[name] = np.append(0, sizes.cumsum(dtype=np.intp)), numbers.to_numpy()
         bounds, values = self._lists[name]
         if self.places is None:
             return np.diff(bounds), values

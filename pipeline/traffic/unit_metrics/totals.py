@@ -66,8 +66,13 @@ class UnitTotals:
         for total, weight in metric.numerator:
             if total.name in self.by_age:
                 kept = grown(self.by_age[total.name], size).take(rows, axis=0)
-                reached = kept >= np.arange(_BANDS, 0, -1)[:, None] if metric.is_conversion else kept.T.cumsum(axis=0)
-                columns += reached * float(weight)
+                reached = (
+                    kept >= np.arange(_BANDS, 0, -1, np.uint8)[:, None]
+                    if metric.is_conversion
+                    else kept.T.cumsum(axis=0)
+                )
+                for column, each in zip(columns, reached, strict=True):
+                    column += each * float(weight)
         return columns
 
     def agreement(self, metric: UnitMetric, size: int) -> dict[int, Array]:
