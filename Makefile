@@ -35,6 +35,7 @@ $(VENV)/.installed: requirements/run.txt pyproject.toml
 	@$(PYTHON) -m venv $(VENV)
 	@$(PIP) --requirement requirements/run.txt
 	@$(PIP) --editable .
+	@$(BIN)/python -m compileall -q pipeline reports  # pip does this for any install but an editable one
 	@touch $@
 
 $(VENV)/.installed-dev: $(VENV)/.installed requirements/dev.txt

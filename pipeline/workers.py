@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator
-from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from concurrent.futures import BrokenExecutor, Executor, Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
 from importlib import import_module
@@ -43,6 +43,12 @@ def local_workers(seconds: float) -> Iterator[Executor]:
     pool = _InProcesses(2 * count) if uses_processes(seconds) else ThreadPoolExecutor(count)
     try:
         yield pool
+    except BrokenExecutor:
+        stop_processes()
+        raise OSError(
+            "A worker process was killed, most likely for want of memory. Lower `rows_in_memory` in the project file, "
+            "or set POLARS_MAX_THREADS to fewer workers."
+        ) from None
     finally:
         pool.shutdown(cancel_futures=True)
 

@@ -2,12 +2,9 @@
 
 from collections import Counter
 from collections.abc import Callable, Collection
-from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from itertools import count
-from types import TracebackType
-from typing import Self
 
 import polars as pl
 
@@ -40,22 +37,11 @@ class Change(Staging):
         self._parts = {} if from_nothing else dict(self.before.parts)
         self._store = store
         self._revision = max(self.before.head.revision, self._noted) + 1
-        self._offered = False
         # Read after the contents: `forget` saves these and then commits, so a change that misses them is refused.
         erasures = Erasures.load(store.blobs) if table.name in KEYED_TABLES else Erasures()
         erasures = replace(erasures, before=None) if admit_expired else erasures
         destination = Destination(store.blobs, store.marker.id, table, store.zone, self._revision, erasures)
         super().__init__(destination, count(self.before.head.next_file))
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, kind: object, error: object, traceback: TracebackType | None) -> None:
-        self.writer.close()
-        # A commit that seemed to fail may have gone through, so after trying one only a sweep may delete.
-        if self.writer.keys and not self._offered:
-            with suppress(OSError):
-                self._store.blobs.delete(self.writer.keys)
 
     def records(self, kind: FileKind) -> list[FileRecord]:
         return [record for record in self.files.values() if record.kind == kind]
@@ -136,7 +122,7 @@ class Change(Staging):
         head = TableHead(self._revision, self.new_file_id(), _fingerprint(after), failure, repeats)
         after = replace(after, head=head)
         self.writer.wait_until_durable()
-        self._offered = True
+        self.is_offered = True
         self._store.catalog.commit(self.table.name, before, after)
         self._tidy_up(after, committed=True, grace=timedelta() if erase else GRACE)
         return after

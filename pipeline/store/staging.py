@@ -2,7 +2,9 @@
 
 import threading
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
+from typing import Self
 from zoneinfo import ZoneInfo
 
 import polars as pl
@@ -27,13 +29,24 @@ class Destination:
 
 
 class Staging:
-    """Safe across threads."""
+    """Safe across threads. At the end of a `with` block, parts that were never offered for a commit are deleted."""
 
     def __init__(self, destination: Destination, file_ids: Iterable[int]) -> None:
         self.destination, self.table = destination, destination.table
         self.writer = PartWriter(destination.blobs, self.table, destination.zone, destination.revision)
         self._ids = iter(file_ids)
         self._lock = threading.Lock()
+        self.is_offered = False
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.writer.close()
+        # A commit that seemed to fail may have gone through, so after trying one only a sweep may delete.
+        if self.writer.keys and not self.is_offered:
+            with suppress(OSError):
+                self.destination.blobs.delete(self.writer.keys)
 
     def new_file_id(self) -> int:
         with self._lock:

@@ -118,6 +118,25 @@ def test_late_scores_of_a_ramp_are_added_without_scanning_its_earlier_days(proje
     assert first != refreshed == fresh(project)
 
 
+def test_a_percentile_with_a_window_resumes_too(project, work):
+    config = project.folder / "readout.yaml"
+    config.write_text(
+        config.read_text().replace(
+            "      spend:", "      slow: {value: p95(call.latency_ms), better: lower, within: 3d}\n      spend:"
+        )
+    )
+    project, last = load_project(config), sorted(project.folder.glob("*/2026-11-14.parquet"))
+    assert "slow" in project.features["chat"].percentiles
+    for path in last:
+        path.rename(path.with_suffix(".later"))
+    run(project)
+    for path in last:
+        path.with_suffix(".later").rename(path)
+    refreshed = run(project, work)
+    assert 1 <= len(work["scanned"]) <= 4
+    assert refreshed == fresh(project)
+
+
 def test_the_step_says_which_days_it_aggregated(project):
     assert len(aggregate.aggregate_days(project, synced_store(project)).redone) >= 14
     pl.read_parquet(project.folder / "events/2026-11-09.parquet").head(1).with_columns(

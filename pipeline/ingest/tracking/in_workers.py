@@ -1,7 +1,9 @@
 """Reading new files in other processes: those of the project's Dask cluster, or, if there is much to read, our own."""
 
 from collections.abc import Callable
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, suppress
+from itertools import accumulate
+from typing import TYPE_CHECKING
 
 from pipeline.config.project import Project
 from pipeline.errors import UserError
@@ -9,11 +11,13 @@ from pipeline.ingest.listing import is_current
 from pipeline.ingest.tracking.entries import Entry, unpacked_name
 from pipeline.ingest.tracking.reading import FileReader, groups_of
 from pipeline.ingest.tracking.recognising import MissingFiles
-from pipeline.store.change import Change
 from pipeline.store.marker import is_marked
 from pipeline.store.records import FileRecord, Part
 from pipeline.store.staging import Destination, Staging
 from pipeline.workers import MOST_WORKERS, cores, uses_processes, workers
+
+if TYPE_CHECKING:  # a worker has no use for the catalog, whose library is slow to load
+    from pipeline.store.change import Change
 
 _SECONDS_PER_FILE, _SECONDS_PER_BYTE = 5e-4, 8e-9  # roughly, with the later steps' work on the rows
 # Workers need none of the settings that may hold a secret.
@@ -27,7 +31,7 @@ _WITHHELD: dict[str, object] = {
 
 
 def read_in_workers(
-    project: Project, change: Change, entries: list[Entry], listed: set[str], progress: Callable[[int, int], None]
+    project: Project, change: "Change", entries: list[Entry], listed: set[str], progress: Callable[[int, int], None]
 ) -> list[Entry]:
     """Adds to the change the files that workers can reach, none of which may be stored yet. Returns the others."""
     groups = list(groups_of(entries))
@@ -45,14 +49,16 @@ def read_in_workers(
             ids = [change.new_file_id() for _ in group]
             namesakes = listed.intersection(unpacked_name(entry.found.name) for entry in group)
             tasks.append(pool.submit(_read, shared, change.destination, group, ids, namesakes))
-        left, done = [], 0
-        for group, task in zip(groups, tasks, strict=True):
-            if read := task.result():
-                change.adopt(*read)
-                progress(done := done + len(group), len(entries))
-            else:
-                left += group
-        return left
+        try:
+            for done, task in zip(accumulate(map(len, groups)), tasks, strict=True):
+                task.result()
+                progress(done, len(entries))
+        finally:
+            # Also after a bad file, since the change deletes only the parts that it knows of.
+            for task in [task for task in tasks if not task.cancel()]:
+                if not task.exception() and (read := task.result()):
+                    change.adopt(*read)
+    return [entry for group, task in zip(groups, tasks, strict=True) if not task.result() for entry in group]
 
 
 def _read(
@@ -61,9 +67,9 @@ def _read(
     """None if this machine does not see the store, or the files as they were listed."""
     with suppress(FileNotFoundError):
         if is_marked(destination.blobs, destination.store_id) and all(is_current(entry.found) for entry in entries):
-            staging = Staging(destination, ids)
-            with closing(staging.writer):
+            with Staging(destination, ids) as staging:
                 records = FileReader(project, staging, MissingFiles([]), set(), listed).read_group(entries)
                 parts = staging.writer.finish({}, set(ids))
+                staging.is_offered = True
                 return records, list(parts.values())
     return None

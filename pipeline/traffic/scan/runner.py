@@ -151,6 +151,8 @@ def scan_bucket(plan: ScanPlan, cached: CachePlan, days: Cache, cache: Cache, bu
                 units = UnitMetrics.of(state.exposures, state.totals, history, plan, metrics)
                 looks.append(LookAggregate.of(units, plan, metrics, time))
         first_slot += len(day.slots)
+        if metrics:
+            state.totals.count_matured(plan, metrics, day.span.end)
         if cached.save and cached.save.days == number:
             for histogram in (*state.totals.histograms.values(), *state.counter.activity.histograms.values()):
                 histogram.compacted()
@@ -177,11 +179,8 @@ def _history(plan: ScanPlan, cached: CachePlan, days: Cache, cache: Cache, bucke
 def _keys(plan: ScanPlan) -> list[str]:
     """A key for the first day, for the first two, and so on, after one for none."""
     timeless = replace(plan, days=[], logged_until={}, is_open=False, segments={name: [] for name in plan.segments})
-    # Values cannot be taken out of a histogram again, so one with a window must know from the start who will count.
-    is_timeless = not plan.metrics or not any(total.window for total in plan.metrics.histograms)
-    initial = digest(timeless, None if is_timeless else (plan.logged_until, plan.end))
     days = [(day, [min(day.span.end, until) for until in plan.logged_until.values()]) for day in plan.days]
-    return list(accumulate(days, digest, initial=initial))
+    return list(accumulate(days, digest, initial=digest(timeless)))
 
 
 def _cache_plan(plan: ScanPlan, keys: list[str], entries: CacheNamespace) -> CachePlan:

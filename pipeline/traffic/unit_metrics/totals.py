@@ -34,12 +34,22 @@ class Scores:
     value: Array
 
 
+@dataclass(frozen=True)
+class WindowValues:
+    """A percentile's values, which count only once their unit has had the whole window."""
+
+    due: Array
+    cells: Array
+    bins: Array
+
+
 @dataclass
 class UnitTotals:
     """Each dictionary is keyed by the name of a total."""
 
     totals: dict[str, Array] = field(default_factory=dict)  # by row of `Exposures`
     histograms: dict[str, Histogram] = field(default_factory=dict)  # by stratum, variant and random group
+    waiting: dict[str, list[WindowValues]] = field(default_factory=dict)  # not yet in `histograms`
     by_age: dict[str, Array] = field(default_factory=dict)  # by row and band of age; of a conversion, see `_add_ages`
     scores: dict[str, list[Scores]] = field(default_factory=dict)  # of calibrated metrics
 
@@ -56,6 +66,15 @@ class UnitTotals:
             valued = rows.where(rows.amounts(replace(total, kind="known")))
             key = valued.source.keys("link") + valued.rows.astype(np.uint64) * SCATTER
             self.scores.setdefault(total.name, []).append(Scores(valued.rows, key, valued.amounts(total)))
+
+    def count_matured(self, plan: ScanPlan, metrics: MetricSet, time: int) -> None:
+        """Values cannot be taken out of a histogram again, so they go in only when their window has passed."""
+        for total in (each for each in metrics.histograms if each.name in self.waiting):
+            parts = zip(*(vars(part).values() for part in self.waiting[total.name]), strict=True)
+            due, cells, bins = map(np.concatenate, parts)
+            is_due = due <= plan.complete_until(total, time)
+            self.histograms.setdefault(total.name, Histogram()).add(cells[is_due], bins[is_due])
+            self.waiting[total.name] = [WindowValues(due[~is_due], cells[~is_due], bins[~is_due])]
 
     def of(self, total: Total, size: int) -> Array:
         return grown(self.totals.get(total.name, new_totals(total)), size)
@@ -101,8 +120,6 @@ class UnitTotals:
         return Scores(rows.take(firsts), keys, np.bincount(group, value) / np.bincount(group))
 
     def _add_values(self, total: Total, rows: Attributed, exposures: Exposures, plan: ScanPlan) -> None:
-        if total.window:
-            rows = rows.where(exposures.time.take(rows.rows) + total.window.end <= plan.complete_until(total, plan.end))
         if plan.unit == "account":
             rows = rows.where(exposures.cluster.take(rows.rows) != NO_ROW)
         cells = exposures.variant.take(rows.rows).astype(np.int32)
@@ -110,7 +127,11 @@ class UnitTotals:
             stratum = stratum_of(exposures.entry.take(rows.rows), exposures.step.take(rows.rows))
             cells = cells + stratum * len(plan.variants)
         cells = cells * GROUPS + exposures.group.take(rows.rows) // (256 // GROUPS)
-        self.histograms.setdefault(total.name, Histogram()).add(*rows.binned(total, cells))
+        if total.window:
+            due, _ = rows.binned(total, exposures.time.take(rows.rows) + total.window.end)
+            self.waiting.setdefault(total.name, []).append(WindowValues(due, *rows.binned(total, cells)))
+        else:
+            self.histograms.setdefault(total.name, Histogram()).add(*rows.binned(total, cells))
 
     def _add_ages(self, total: Total, rows: Attributed, exposures: Exposures, metric: UnitMetric) -> None:
         """A conversion needs only how many bands there are from its first event on."""
