@@ -100,7 +100,8 @@ def day_slices(timeline: Timeline, copy_groups: dict[int, int], cache: Cache, mo
     saved: dict[str, Any] = {}
     with suppress(FileNotFoundError):
         saved = json.loads(cache.get(_INDEX))
-    index, days = {}, {}
+    index: dict[str, Any] = {}
+    days: dict[str, DaySlice] = {}
     for each in timeline.days:
         whole, around = timeline.on(each), timeline.on(each, timedelta(days=timeline.table in GAPS))
         bounds = [whole.start, whole.end]

@@ -190,8 +190,8 @@ class _Aggregation:
         shared = {each.date: [NO_KEYS] for each in slices}
         for entry, group in groups.items():
             keys = self._result(entry, np.ndarray)
-            for day in {each.date for each in group}:
-                shared[day].append(keys)
+            for touched in {each.date for each in group}:
+                shared[touched].append(keys)
         return {day: distinct(np.concatenate(keys)) for day, keys in shared.items()}
 
     def _event_log(

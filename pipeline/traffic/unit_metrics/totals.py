@@ -86,7 +86,7 @@ class UnitTotals:
             if total.name in self.by_age:
                 kept = grown(self.by_age[total.name], size).take(rows, axis=0)
                 reached = (
-                    kept >= np.arange(_BANDS, 0, -1, np.uint8)[:, None]
+                    kept >= np.arange(_BANDS, 0, -1, dtype=np.uint8)[:, None]
                     if metric.is_conversion
                     else kept.T.cumsum(axis=0)
                 )
