@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta, tzinfo
 from functools import cached_property
@@ -58,6 +58,31 @@ def number(value: float | None, unit: Unit | Alike = "number") -> str:
         return DASH
     size = abs(value)
     return (MINUS if value < 0 else "") + (_among(size, unit) if isinstance(unit, Alike) else _alone(size, unit))
+
+
+def numbers(values: Iterable[float | None], like: Alike) -> list[str]:
+    """`number` of each. Most of a page's figures are in columns like this, and nearly all need only their digits."""
+    pattern, factor = like.measure
+    (before, after), digits = pattern.split("{}"), f",.{like.places}f"
+    least, most = max(like.last_digit, like.largest / _DWARFED * 2), 0.99 if like.unit == "share" else math.inf
+    if not like.largest:
+        most = 0
+    return [
+        f"{MINUS if value < 0 else ''}{before}{abs(value) * factor:{digits}}{after}"
+        if value and least < abs(value) < most
+        else number(value, like)
+        for value in values
+    ]
+
+
+def changes(values: Sequence[float | None], like: Alike) -> list[str]:
+    """`change` of each."""
+    return [_plus(value) + text for value, text in zip(values, numbers(values, like), strict=True)]
+
+
+def differences(values: Sequence[float | None], like: Alike) -> list[str]:
+    """`difference` of each."""
+    return [text.replace("%", " pp") for text in changes(values, like)]
 
 
 def unrounded(value: float | None) -> str:

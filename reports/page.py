@@ -1,9 +1,7 @@
 """One page being rendered, and the files that it gathers on the way."""
 
-import base64
 import json
 import re
-import zlib
 from collections.abc import Callable, Hashable, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
@@ -13,18 +11,22 @@ from typing import Any
 from urllib.parse import quote
 from zoneinfo import ZoneInfo
 
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from reports import formats, paths
 from reports.charts.figure import Figure
 from reports.charts.svg import to_svg
 from reports.charts.theme import Spec
 from reports.kinds import KINDS
+from reports.packs import Address, Pack
 from reports.spreadsheet import csv_file
 from reports.static_files import static_path
 from reports.templating import environment
 
+UNCHANGED = b""  # stands for the content of a file that is published already
+
 _PACK_SIZE = 400_000  # characters, before compression
+_FINISHED = "finished-"
 _CHART = re.compile(r"<!--chart (\d+)-->")  # no data can pass for this, since all of it is escaped
 _UNSAFE_IN_LINK = re.compile(rb"[^\w,:.~-]+")
 
@@ -48,12 +50,11 @@ class SiteInfo:
 class Page:
     """Templates know it as `page`.
 
-    Only the default view is in the page itself. Every other view is rendered here too, and packed into scripts that
-    the browser loads on need: unlike fetch, a script tag works from file://. Views repeat each other's markup, so
-    a compressed pack takes a tenth of the room.
+    Only the default view is in the page itself. Every other view is rendered here too, and goes into a `Pack`.
+    `published` are the paths of the files that the same code drew for this page last time.
     """
 
-    def __init__(self, site: SiteInfo, path: str) -> None:
+    def __init__(self, site: SiteInfo, path: str, published: Iterable[str] = ()) -> None:
         self.site = site
         self.zone = ZoneInfo(site.timezone)
         self.path = path
@@ -62,10 +63,12 @@ class Page:
         self._files: dict[str, bytes] = {}
         self._charts: list[Future[Markup]] = []
         self._shared: dict[Hashable, str] = {}
-        self._view_numbers: dict[str, int] = {}
-        self._pack: list[str] = []
-        self._pack_size = 0
-        self._packs: list[tuple[int, str]] = []
+        self._pack = self._open = Pack("0")  # the first is where views go now, which may be a finished part's own
+        self._links: dict[str, str] = {}  # by pack
+        self._folder = path.removesuffix("index.html")
+        self._published = {
+            found[1]: each for each in published if (found := re.search(rf"/{_FINISHED}(\w+)[^/]*$", each))
+        }
 
     def render(self, template: str, **context: Any) -> dict[str, bytes]:
         """Returns the page and all its files, by path."""
@@ -96,7 +99,7 @@ class Page:
     def attach(self, name: str, content: bytes) -> str:
         """Publishes a file beside the page, and returns the link to it."""
         link = paths.hashed(f"data/{name}", content)
-        self._files[self.path.removesuffix("index.html") + link] = content
+        self._files[self._folder + link] = content
         return link
 
     def csv_link(self, figure: Figure) -> str:
@@ -112,14 +115,29 @@ class Page:
         self, param: str, values: Iterable[Any], default: Any, *, inline: bool = True, caller: Callable[[Any], str]
     ) -> Markup:
         """Renders a part of the page that follows a parameter of the URL: `{% call(value) page.slot(...) %}`."""
-        content = caller(default) if inline else ""  # first, since it has the charts that the engine must draw
+        content = caller(default) if inline else None  # first, since it has the charts that the engine must draw
         outer = self.first_view
         self.first_view = False
         views = {str(value): self._add_view(caller(value)) for value in values if value != default or not inline}
         self.first_view = outer
-        shown = Markup(' data-shown="{}"').format(default) if inline else ""
-        tag = Markup('<div data-slot="{}" data-default="{}" data-views="{}"{}>{}</div>')
-        return tag.format(param, default, _compact(views), shown, content)
+        return _slot(param, default, views, content)
+
+    def finished(self, key: str | None, caller: Callable[[], str]) -> Markup:
+        """Renders a part into a file of its own, unless that is published already: `{% call page.finished(key) %}`.
+
+        `key` is a digest of all that the part shows, or None for a part that will change anyway.
+        """
+        if key is None or self.first_view:
+            return Markup(caller())
+        if path := self._published.get(key):
+            self._files[path], self._links[key] = UNCHANGED, path.removeprefix(self._folder)
+        elif key not in self._links:
+            outer = self._pack, self._shared
+            self._pack, self._shared = Pack(key), {}
+            self._pack.add(caller())
+            self._links[key] = self.attach(f"{_FINISHED}{key}.js", self._pack.script())
+            self._pack, self._shared = outer
+        return _slot("", "", {"": (key, -1)}, None)
 
     def once(self, *key: Hashable, caller: Callable[[], str]) -> str:
         """Renders a part that several views share, only the first time: `{% call page.once(...) %}`."""
@@ -128,26 +146,28 @@ class Page:
         return self._shared[key]
 
     def packs(self) -> str:
-        """Returns the number of each pack's first view, and its file. The page's footer calls it once."""
+        """Returns the link to each pack, by its name. The page's footer calls it once."""
         self._close_pack()
-        return _compact(self._packs)
+        return _compact(self._links)
 
-    def _add_view(self, html: str) -> int:
-        if html not in self._view_numbers:
-            self._view_numbers[html] = len(self._view_numbers)
-            self._pack.append(html)
-            self._pack_size += len(html)
-            if self._pack_size > _PACK_SIZE:
-                self._close_pack()
-        return self._view_numbers[html]
+    def _add_view(self, html: str) -> Address:
+        address = self._pack.add(html)
+        if self._pack is self._open and self._pack.size > _PACK_SIZE:
+            self._close_pack()
+        return address
 
     def _close_pack(self) -> None:
-        if self._pack:
-            first = len(self._view_numbers) - len(self._pack)
-            packed = base64.b64encode(zlib.compress(_compact(self._pack).encode())).decode()
-            script = f'readout.addViews({first},"{packed}");\n'
-            self._packs.append((first, self.attach("views.js", script.encode())))
-            self._pack, self._pack_size = [], 0
+        if self._open.places:
+            self._links[self._open.name] = self.attach("views.js", self._open.script())
+            self._pack = self._open = Pack(str(int(self._open.name) + 1))
+
+
+def _slot(param: str, default: object, views: dict[str, Address], content: str | None) -> Markup:
+    shown = "" if content is None else f' data-shown="{escape(default)}"'
+    return Markup(
+        f'<div data-slot="{escape(param)}" data-default="{escape(default)}" data-views="{escape(_compact(views))}"'
+        f"{shown}>{escape(content or '')}</div>"
+    )
 
 
 @lru_cache

@@ -10,13 +10,14 @@ from reports import paths
 from reports.kinds import KINDS, ReportKind
 from reports.models.base import Model
 from reports.models.health import Health
-from reports.page import Page, SiteInfo
+from reports.page import UNCHANGED, Page, SiteInfo
 from reports.pages.health import render_health, with_notice
 from reports.pages.shell import render_changes, render_shell
 from reports.static_files import static_files
 from reports.summary import Summary
 
 __all__ = [
+    "UNCHANGED",
     "SiteInfo",
     "Summary",
     "parse_report",
@@ -41,9 +42,14 @@ def summarise(report: object) -> Summary:
     return summary
 
 
-def render_report(report: Model, site: SiteInfo, *, text: bytes | None = None) -> dict[str, bytes]:
-    """Returns one report's page, data and report.json. `text` is the report.json that it was read from, if it was."""
-    page = Page(site, summarise(report).path)
+def render_report(
+    report: Model, site: SiteInfo, *, text: bytes | None = None, published: Sequence[str] = ()
+) -> dict[str, bytes]:
+    """Returns one report's page, data and report.json. `text` is the report.json that it was read from, if it was.
+
+    A file that is among the `published` paths may be left undrawn, and its content is then `UNCHANGED`.
+    """
+    page = Page(site, summarise(report).path, published)
     files: dict[str, bytes] = _page_module(report).render(report, page)
     return files | {paths.report_of(page.path.removesuffix("/index.html")): text or report.to_json()}
 

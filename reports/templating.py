@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 
 from jinja2 import BytecodeCache, Environment, PackageLoader, StrictUndefined
@@ -13,6 +13,7 @@ from markupsafe import Markup, escape
 from reports import disk_cache, formats, labels, paths
 from reports.charts import figure, theme
 from reports.charts.axis import Axis
+from reports.charts.plot_markup import plot_markup
 from reports.glossary import TERMS
 from reports.kinds import KINDS
 from reports.models.base import Unit
@@ -83,5 +84,6 @@ def environment() -> Environment:
         {function.__name__: function for function in (*_FILTERS, paths.group_of, alike_in, spoken, with_code)}
     )
     jinja.globals.update(formats=formats, labels=labels, paths=paths, theme=theme, zip=zip)
+    jinja.globals.update(plot_markup=plot_markup, remembered=lru_cache(1024, typed=True))
     jinja.globals.update(Axis=Axis, KINDS=KINDS, TERMS=TERMS, WIDE=figure.WIDE, NARROW=figure.NARROW)
     return jinja

@@ -2,7 +2,7 @@
 
 import re
 from datetime import date, timedelta
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
@@ -11,6 +11,8 @@ from pipeline.config.base import ONE_OR_MANY, Described, Settings
 from pipeline.config.directions import usual_direction
 from pipeline.config.spelling import snake_case
 from pipeline.config.terms import QUANTILES, Formula, Term, parse_conversion, parse_formula
+
+_formula = lru_cache(1024)(parse_formula)  # features share most of their metrics
 
 
 def _fraction(value: object) -> object:
@@ -68,7 +70,7 @@ class Metric(Settings):
 
     @cached_property
     def formula(self) -> Formula | None:
-        return None if self.value is None else parse_formula(self.value)
+        return None if self.value is None else _formula(self.value)
 
     @cached_property
     def conversions(self) -> dict[Term, float]:
@@ -87,7 +89,7 @@ class Metric(Settings):
             return settings
         value, conversion = settings.get("value"), settings.get("conversion")
         if isinstance(value, str):
-            return settings | {"better": usual_direction(parse_formula(value))}
+            return settings | {"better": usual_direction(_formula(value))}
         if conversion and isinstance(texts := _weights(conversion), dict):
             ways = {usual_direction(Formula((parse_conversion(str(text)),))) for text in texts}
             return settings | {"better": "lower" if ways == {"lower"} else "higher"}

@@ -11,8 +11,6 @@ from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.linalg.lapack import dpttrf, dpttrs
-from scipy.special import logsumexp
 
 Floats = NDArray[np.float64]
 
@@ -117,11 +115,12 @@ class LocalLevel:
     """A random walk seen through noise, at each point of the grid. Arrays are by grid point, then by day.
 
     With W the noise's precision and Q the walk's, the series has precision P = W - W (W + Q)^-1 W. W + Q is
-    tridiagonal, so the work is linear in the days, and the whole grid is solved as one long system.
+    tridiagonal, so the work is linear in the days (the Thomas algorithm), and the whole grid is solved at once.
     """
 
     weights: Floats
-    factors: tuple[Floats, Floats]  # of W + Q
+    pivots: Floats  # of W + Q
+    links: Floats  # minus its entries beside the diagonal
     log_scale: Floats  # the log of the density's constant
     information: Floats  # x' P x for an outlier on each day, and for a shift
 
@@ -131,20 +130,24 @@ class LocalLevel:
         weights = 1 / (dispersion * variances + noise**2)
         links = 1 / (drift**2 * np.diff(days))
         to_previous, to_next = np.pad(links, ((0, 0), (1, 0))), np.pad(links, ((0, 0), (0, 1)))
-        diagonal, beside = weights + to_previous + to_next, -to_next.ravel()[:-1]
-        pivots, multipliers, _ = dpttrf(diagonal.ravel(), beside)
-        forward = pivots.reshape(weights.shape)
-        backward = dpttrf(diagonal.ravel()[::-1], beside[::-1])[0][::-1].reshape(weights.shape)
+        diagonal = weights + to_previous + to_next
+        forward, backward = _pivots(diagonal, links), _pivots(diagonal[:, ::-1], links[:, ::-1])[:, ::-1]
         outlier = weights - weights**2 / (forward + backward - diagonal)
         # A shift is the level after it less the level before it, each known from the days on its side alone.
         shift = 1 / (1 / links + 1 / (forward[:, :-1] - links) + 1 / (backward[:, 1:] - links))
         log_scale = (np.log(weights / forward).sum(1) + np.log(links).sum(1)) / 2
-        return cls(weights, (pivots, multipliers), log_scale, np.stack([outlier, np.pad(shift, ((0, 0), (1, 0)))]))
+        return cls(weights, forward, links, log_scale, np.stack([outlier, np.pad(shift, ((0, 0), (1, 0)))]))
 
     def precision_times(self, columns: Floats) -> Floats:
         weighted = self.weights[:, :, None] * columns
-        level: Floats = dpttrs(*self.factors, weighted.reshape(-1, columns.shape[1]))[0]
-        return weighted - self.weights[:, :, None] * level.reshape(weighted.shape)
+        level = weighted.transpose(1, 2, 0).copy()
+        days, steps = list(level), list((self.links / self.pivots[:, :-1]).T.copy())
+        for before, day, step in zip(days, days[1:], steps, strict=False):
+            day += step * before
+        level /= self.pivots.T[:, None]
+        for after, day, step in zip(days[::-1], days[-2::-1], steps[::-1], strict=False):
+            day += step * after
+        return np.asarray(weighted - self.weights[:, :, None] * level.transpose(2, 0, 1))
 
 
 @dataclass(frozen=True)
@@ -167,7 +170,7 @@ class Regression:
         coefficients = np.matvec(covariance, weighted_values @ regressors)
         residuals = weighted_values - np.matvec(weighted, coefficients)
         likelihood = model.log_scale - (np.linalg.slogdet(information)[1] + residuals @ values) / 2
-        return cls(model, weighted, residuals, coefficients, covariance, likelihood - logsumexp(likelihood))
+        return cls(model, weighted, residuals, coefficients, covariance, likelihood - _log_sum_exp(likelihood, 0))
 
     def evidence_by_day(self) -> Floats:
         """The log Bayes factor of one more outlier on each day, and of one more sudden shift."""
@@ -182,14 +185,26 @@ class Regression:
     def _evidence(self, scores: Floats, shared: Floats, information: Floats) -> Floats:
         precision = 1 + (information - np.vecdot(shared @ self.covariance, shared)).clip(0)
         factors = (scores**2 / precision - np.log(precision)) / 2
-        return np.asarray(logsumexp(factors + self.log_weights[:, None], axis=-2))
+        return _log_sum_exp(factors + self.log_weights[:, None], -2)
 
     def effects(self) -> tuple[Floats, Floats]:
         """Each coefficient, and the log Bayes factor for having it (the Savage-Dickey ratio)."""
         variances = np.diagonal(self.covariance, axis1=1, axis2=2)
         factors = (self.coefficients**2 / variances + np.log(variances)) / 2
-        evidence = -np.asarray(logsumexp(self.log_weights[:, None] - factors, axis=0))
+        evidence = -_log_sum_exp(self.log_weights[:, None] - factors, 0)
         return np.exp(self.log_weights) @ self.coefficients, evidence
+
+
+def _pivots(diagonal: Floats, links: Floats) -> Floats:
+    pivots, squares = diagonal.T.copy(), links.T**2
+    for before, day, square in zip(pivots, pivots[1:], squares, strict=False):
+        day -= square / before
+    return pivots.T
+
+
+def _log_sum_exp(logs: Floats, axis: int) -> Floats:
+    largest = logs.max(axis, keepdims=True)
+    return np.asarray(np.log(np.exp(logs - largest).sum(axis)) + largest.squeeze(axis))
 
 
 def _from_here_on(by_day: Floats) -> Floats:

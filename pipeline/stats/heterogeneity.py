@@ -1,7 +1,8 @@
 """Whether a change differs between groups of units, such as segments or the steps of a ramp."""
 
+import math
+
 import numpy as np
-from scipy.special import chdtrc
 
 from pipeline.stats.contrast import Contrast
 
@@ -24,4 +25,16 @@ def heterogeneity(groups: Contrast) -> float | None:
     else:
         effects, variances = groups.difference, groups.variance
     spread = ((effects - np.average(effects, weights=1 / variances)) ** 2 / variances).sum()
-    return float(chdtrc(len(effects) - 1, spread))
+    return chi_squared_tail(float(spread), len(effects) - 1)
+
+
+def chi_squared_tail(value: float, degrees: int) -> float:
+    """The chance of a larger value, by the finite sums of Abramowitz and Stegun, 26.4.4 and 26.4.5.
+
+    SciPy has this too, but importing it would add a tenth to every refresh.
+    """
+    if (half := value / 2) <= 0:
+        return 1.0
+    powers = (number / 2 for number in range(degrees % 2, degrees, 2))
+    terms = (math.exp(power * math.log(half) - half - math.lgamma(power + 1)) for power in powers)
+    return min(degrees % 2 * math.erfc(math.sqrt(half)) + sum(terms), 1.0)

@@ -17,7 +17,7 @@ from pipeline.steps.render_pool import RenderJob, render_all
 from pipeline.store.cache import Cache, digest
 from pipeline.version import STAGE_VERSIONS
 from reports.kinds import KINDS
-from reports.site import SiteInfo, static_files
+from reports.site import UNCHANGED, SiteInfo, static_files
 from reports.summary import Summary
 
 _CACHE = "pages"
@@ -27,6 +27,7 @@ class RenderedPage(BaseModel):
     """One report's files. With a `problem`, they are its last good ones, or none."""
 
     key: str = ""  # a digest of all that they were drawn from
+    layout: str = ""  # the same, without the report
     summary: Summary
     files: dict[str, str] = {}  # the digest at each path
     problem: Problem | None = None
@@ -67,8 +68,9 @@ def render(run: RunContext) -> RenderedSite:
             if (old := usable.get(folder)) and old.key == key:
                 pages[folder] = old.model_copy(update={"problem": None})
             else:
-                pages[folder] = RenderedPage(key=key, summary=report.summary)
-                jobs[folder] = RenderJob(kind, files[folder].read())
+                kept = old.files if old and old.layout == layout else {}
+                pages[folder] = RenderedPage(key=key, layout=layout, summary=report.summary, files=kept)
+                jobs[folder] = RenderJob(kind, files[folder].read(), list(kept))
     if jobs:
         run.log("Drawing pages")
     with closing(render_all(run.project, site, list(jobs.values()))) as results:
@@ -77,7 +79,7 @@ def render(run: RunContext) -> RenderedSite:
                 old = usable.get(folder, RenderedPage(summary=pages[folder].summary))
                 pages[folder] = old.model_copy(update={"problem": result})
             else:
-                pages[folder].files = _save(cache, result, present)
+                pages[folder].files = _save(cache, result, pages[folder].files, present)
 
     rendered = RenderedSite(pages=dict(sorted(pages.items())), redone=len(jobs))
     if rendered != before:
@@ -103,8 +105,8 @@ def site_info(project: Project, kinds: list[str]) -> SiteInfo:
     return SiteInfo(project.title, project.timezone, sections=tuple(name for name in KINDS if name in kinds))
 
 
-def _save(cache: Cache, files: dict[str, bytes], present: set[str]) -> dict[str, str]:
-    entries = {path: digest_of(content) for path, content in files.items()}
+def _save(cache: Cache, files: dict[str, bytes], before: dict[str, str], present: set[str]) -> dict[str, str]:
+    entries = {path: before[path] if content == UNCHANGED else digest_of(content) for path, content in files.items()}
     new = [path for path, entry in entries.items() if entry not in present]
     for_each(lambda path: cache.put(entries[path], files[path]), new)
     present.update(entries.values())

@@ -27,6 +27,7 @@ RenderResult = dict[str, bytes] | Problem
 class RenderJob:
     kind: ReportKind
     report: bytes  # its report.json, so that a page is the same whether the report was just made or was cached
+    published: Sequence[str] = ()  # the paths of the page's last files, if this layout drew them
 
 
 def render_all(project: Project, site: SiteInfo, jobs: Sequence[RenderJob]) -> Generator[RenderResult, None, None]:
@@ -49,7 +50,7 @@ def render_all(project: Project, site: SiteInfo, jobs: Sequence[RenderJob]) -> G
 
 def _render(project: Project, site: SiteInfo, job: RenderJob) -> RenderResult:
     try:
-        return render_report(parse_report(job.kind, job.report), site, text=job.report)
+        return render_report(parse_report(job.kind, job.report), site, text=job.report, published=job.published)
     except Exception as error:
         return Problem.of(error, project)
 

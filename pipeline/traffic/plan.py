@@ -15,6 +15,8 @@ from pipeline.traffic.times import Span
 
 UnitKind = Literal["user", "account", "run", "request"]
 
+_POINTS_OF_ENDED_HOURS = 6  # a feature may have hundreds of such periods
+
 
 @dataclass(frozen=True)
 class DayPlan:
@@ -59,6 +61,7 @@ class ScanPlan:
     segments: dict[str, list[str]]  # each column's commonest values
     pairs: Array  # the variants that a ramp compares, as places in `variants`
     account_sources: list[Block]  # the requests that tell users' accounts, if the assignments do not
+    is_ended_hours: bool = False  # whether it is of a period that ended within a few days, and is taken by the hour
     ignores_variants: bool = False  # whether every row counts for the one variant, whatever it names
 
     @cached_property
@@ -93,10 +96,13 @@ class ScanPlan:
         """Whether the cumulative graphs get a point after this slot. A ramp's come from its steps instead.
 
         A point costs a pass over all users, and late points differ little. So they thin out: every slot up to
-        the 16th, every second up to the 32nd, and so on; with many users, from the 4th. A point once drawn stays.
+        the 16th, every second up to the 32nd, and so on; with many users, from the 4th. A point once drawn stays,
+        until a period of hours ends.
         """
         number, digits = slot + 1, 4 if self.buckets == 1 else 2
-        is_drawn = not self.is_ramp and number % 2 ** max(number.bit_length() - digits, 0) == 0
+        apart = 2 ** max(number.bit_length() - digits, 0)
+        apart = -(-len(self.slots) // _POINTS_OF_ENDED_HOURS) if self.is_ended_hours else apart
+        is_drawn = not self.is_ramp and number % apart == 0
         return self.metrics is not None and (is_drawn or number == len(self.slots))
 
     def complete_until(self, measured: UnitMetric | Total, look: int) -> int:

@@ -62,6 +62,7 @@ class Planner:
             is_monitored=not is_ramp and until is None,
             is_open=not hourly and span.end + bool(late) * SCORE_DAYS * DAY > logs.now,
             is_ramp=is_ramp,
+            is_ended_hours=hourly and span.end <= logs.now,
             history=history,
             account_sources=logs.calls_with_accounts(steps) if unit == "account" else [],
             segments=self._segments(last, span) if is_compared else {},

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from html import escape
 from typing import Self
 
@@ -24,7 +25,7 @@ class Column:
 
     @classmethod
     def of(cls, line: Line, like: formats.Alike) -> Self:
-        return cls(line.name, [formats.number(value, like) for value in line.values], line.values, line.place)
+        return cls(line.name, formats.numbers(line.values, like), line.values, line.place)
 
 
 @dataclass(frozen=True)
@@ -47,13 +48,11 @@ class FigureTable:
 
     def body(self) -> Markup:
         """Its rows as HTML. Most of a page's cells are here, and a template takes five times as long over them."""
-        tags = ["th"] * self.keys + ["td"] * (len(self.head) - self.keys)
-        html = []
-        for place, row in enumerate(self.rows):
-            values = [f' data-csv="{_attribute(value)}"' for value in self.values[place]] if self.values else None
-            cells = zip(tags, values or [""] * len(row), map(escape, row), strict=True)
-            html.append(f"<tr>{''.join([f'<{tag}{value}>{text}</{tag}>' for tag, value, text in cells])}</tr>")
-        return Markup("".join(html))
+        values, columns = list(zip(*self.values, strict=True)), []
+        for place, texts in enumerate(zip(*self.rows, strict=True)):
+            cells = _key_cells if place < self.keys else _cells
+            columns.append(cells("th" if place < self.keys else "td", texts, values[place] if values else ()))
+        return Markup("".join([f"<tr>{''.join(row)}</tr>" for row in zip(*columns, strict=True)]))
 
 
 @dataclass(frozen=True)
@@ -73,5 +72,15 @@ def lines_figure(title: str, plot: Plot, key: Column, lines: Sequence[Line], lik
     return Figure(title, plot, FigureTable.of(key, *columns), legend=[(line.place, line.name) for line in lines])
 
 
-def _attribute(value: Cell) -> str:
-    return escape(value) if isinstance(value, str) else formats.unrounded(value)
+def _cells(tag: str, texts: Sequence[str], values: Sequence[Cell]) -> list[str]:
+    if escape(whole := "".join(texts)) != whole:
+        texts = list(map(escape, texts))
+    if not values:
+        return [f"<{tag}>{text}</{tag}>" for text in texts]
+    return [
+        f'<{tag} data-csv="{escape(value) if isinstance(value, str) else formats.unrounded(value)}">{text}</{tag}>'
+        for text, value in zip(texts, values, strict=True)
+    ]
+
+
+_key_cells = lru_cache(8)(_cells)  # the charts of a view share their column of times

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from datetime import datetime, timedelta, tzinfo
-from functools import partial
 
 from reports import formats
 from reports.charts.axis import reach
@@ -62,9 +61,10 @@ def band_figure(title: str, times: Times, bands: Sequence[tuple[int, str, Band]]
     lines = [Line(place, name, band.middle, band.low, band.high) for place, name, band in bands]
     signed, unit = (formats.change, "share") if bands[0][2].of == "change" else (formats.difference, unit)
     # The last point reads as the metric's table does.
-    printed = partial(signed, unit=formats.alike((reach(line.low[-1], line.high[-1]) for line in lines), unit))
+    like = formats.alike((reach(line.low[-1], line.high[-1]) for line in lines), unit)
+    printed = formats.changes if bands[0][2].of == "change" else formats.differences
     columns = [
-        Column(line.name + suffix, list(map(printed, values)), values, line.place)
+        Column(line.name + suffix, printed(values, like), values, line.place)
         for line in lines
         for suffix, values in (("", line.values), (" low", line.low), (" high", line.high))
     ]

@@ -1,4 +1,4 @@
-"""Lays out lines, bands and bars for the `plot` macro, whose one SVG fits any width and needs no script.
+"""Lays out lines, bands and bars for `plot_markup`, whose one SVG fits any width and needs no script.
 
 Marks are paths in a box that is stretched to fill the chart. Labels are placed by percentages, so they keep their size.
 """
@@ -203,7 +203,9 @@ def _y(axis: YAxis, value: float) -> float:
 
 
 def _points(x: XAxis, y: YAxis, values: Values) -> list[str | None]:
-    return [None if value is None else f"{at},{_y(y, value):.4g}" for at, value in zip(x.printed, values, strict=True)]
+    low, height = y.low, y.high - y.low
+    pairs = zip(x.printed, values, strict=True)
+    return [None if value is None else f"{at},{BOX * (low - value) / height:.4g}" for at, value in pairs]
 
 
 def _unbroken(points: Sequence[T | None]) -> list[list[T]]:

@@ -9,6 +9,8 @@ from pydantic_core import to_json
 # How a figure is printed: 12.5%, $0.0004, 850 ms, 3.5 h, 1,200 tokens, or a bare number.
 Unit = Literal["share", "usd", "ms", "hours", "tokens", "number"]
 
+_PLAIN = {str, int, bool, type(None)}
+
 
 class Model(BaseModel):
     model_config = ConfigDict(extra="forbid")
@@ -23,7 +25,5 @@ def _canonical(value: Any) -> Any:
         # Twelve digits drop the noise that the order of a sum leaves behind. Adding 0.0 turns -0.0 into 0.0.
         return float(f"{value:.12g}") + 0.0 if math.isfinite(value) else None
     if isinstance(value, dict):
-        return {key: _canonical(value[key]) for key in sorted(value)}
-    if isinstance(value, list):
-        return [_canonical(item) for item in value]
-    return value
+        return {key: each if type(each) in _PLAIN else _canonical(each) for key, each in sorted(value.items())}
+    return [each if type(each) in _PLAIN else _canonical(each) for each in value]

@@ -13,7 +13,7 @@ from reports.charts.run_lengths import run_lengths_figure
 from reports.models.base import Unit
 from reports.models.feature import FeatureReport
 from reports.models.monitoring import Basis, Monitored, RunFigures, StatusCount
-from reports.pages.feature_names import dates_of, key_of, split_of
+from reports.pages.feature_names import dates_of, finished_key, key_of, split_of
 from reports.pages.feature_spikes import ErrorSpike, error_spikes
 
 NO_NODE = "No node"
@@ -41,7 +41,11 @@ class MonitoringTab:
             for basis in report.bases
             if basis.kind in ("metric", "event") and not basis.same_as
         }
-        self._report = report
+        self._report, self._periods = report, periods
+
+    def finished(self, key: str) -> str | None:
+        period, view = self._periods.get(key), self.views[key]
+        return period and finished_key(self._report, period, Monitored.model_fields, view.variant_options)
 
     @property
     def is_light(self) -> bool:
@@ -69,7 +73,8 @@ class MonitoringView:
         self.runs: dict[str, RunFigures] = {name: each.runs for name, each in self.variants.items() if each.runs}
         # Nodes take the colours after the variants', so that charts side by side do not seem to share a line.
         charted = [node for node in self.nodes if node in self.trend.node_requests]
-        self.node_places = {node: place for place, node in enumerate(charted, len(places))}
+        first = max(map(places.__getitem__, self.variants), default=-1) + 1
+        self.node_places = {node: place for place, node in enumerate(charted, first)}
 
     def shows(self, other: Monitored) -> bool:
         return all(getattr(self.monitored, field) == getattr(other, field) for field in Monitored.model_fields)

@@ -12,7 +12,7 @@ from reports.labels import CHECK_LABELS
 from reports.models.feature import DatedResults, FeatureReport
 from reports.models.results import Graph, MetricResult, OutcomeByAge, Segment, SegmentDifference
 from reports.pages.feature_answer import answer_of, baseline_note, comparison, guardrails, in_points, ordered
-from reports.pages.feature_names import dates_of, key_of, split_of
+from reports.pages.feature_names import dates_of, finished_key, key_of, split_of
 from reports.pages.feature_ranges import Cells, RangeTable, Row, block_of, on_shared_axes, rows_of
 
 
@@ -56,6 +56,12 @@ class ResultsView:
         if self.test:
             return f"– Step {self.step}. {dates}{split_of(self.results)}"
         return f"{dates}: a test in {len(self.periods)} steps" if self.periods[1:] else dates + split_of(self.results)
+
+    @property
+    def finished(self) -> str | None:
+        """The key of its figures. A step's recommendations are its test's, which may still be running."""
+        fields = DatedResults.model_fields.keys() - {"recommendations"}
+        return finished_key(self.report, self.results, fields, len(self.periods), [self.places[n] for n in self.names])
 
     @property
     def step(self) -> int:

@@ -117,3 +117,15 @@ def test_a_forecast_is_rounded():
 def test_times_are_in_the_given_zone():
     moment = datetime(2026, 10, 4, 23, 30, tzinfo=UTC)
     assert formats.minute(moment, ZoneInfo("Europe/Berlin")) == "5 Oct 2026, 01:30 CEST"
+
+
+@settings(derandomize=True, max_examples=300)
+@given(
+    st.lists(st.none() | st.floats() | st.floats(-2, 2) | st.integers(-(10**6), 10**6), max_size=8),
+    st.sampled_from(["share", "usd", "ms", "hours", "tokens", "number"]),
+    st.integers(0, 8),
+)
+def test_a_column_is_printed_as_its_figures_would_be_one_by_one(values, unit, known):
+    like = formats.alike(values[:known], unit)
+    assert formats.numbers(values, like) == [formats.number(value, like) for value in values]
+    assert formats.differences(values, like) == [formats.difference(value, like) for value in values]

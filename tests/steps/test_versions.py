@@ -91,7 +91,7 @@ def plain(value):
 
 def markup(content):
     """Returns a page or a pack of views without its drawings and the digests in its links."""
-    if packed := re.fullmatch(rb'readout.addViews\(\d+,"(.*)"\);\n', content):
+    if packed := re.fullmatch(rb'readout.addViews\("\w+","(.*)"\);\n', content):
         content = zlib.decompress(base64.b64decode(packed[1]))
     return re.sub(rb"(?s)<svg.*?</svg>|\.[0-9a-f]{16}(?=\.)", b"", content)
 

@@ -2,7 +2,8 @@
 
 import pytest
 
-from tests.traffic.written import event, report_of, request
+from pipeline.traffic.monitoring import monitored
+from tests.traffic.written import event, report_of, request, split
 
 
 def test_an_outage_shows_on_its_node_and_its_day(tmp_path):
@@ -51,3 +52,12 @@ def test_another_features_event_makes_no_user_active(tmp_path):
     others = {"search": {"metrics": {"clicked": {"conversion": "click"}}}}
     report = report_of(tmp_path, requests, events, metrics={"copied": {"conversion": "copy"}}, others=others)
     assert report.all_time.trend.values["metric:copied"]["a"][-1] == 1
+
+
+def test_all_time_shows_only_the_latest_variants_and_says_so(tmp_path, monkeypatch):
+    monkeypatch.setattr(monitored, "EARLIER_VARIANTS", 1)
+    requests = [request(100 * n + 1, f"u{n}", name) for n, name in enumerate("abc")]
+    routing = [row for n, name in enumerate("abc") for row in split(100 * n, **{name: 1})]
+    all_time = report_of(tmp_path, requests, routing=routing).all_time
+    assert list(all_time.monitoring) == list(all_time.trend.requests) == ["b", "c"]
+    assert "leaves out the 1 oldest variant" in all_time.cautions[-1]

@@ -128,4 +128,4 @@ def _graph(comparisons: Comparisons, compared: ComparedMetric) -> Graph:
 
 def _to_every_look(lines: Floats, stats: SufficientStatistics) -> Floats:
     """A ramp's last steps may have added nothing to a metric yet."""
-    return np.pad(lines, ((0, 0), (0, len(stats.looks) - lines.shape[1])), mode="edge")
+    return lines.take(np.arange(len(stats.looks)), axis=1, mode="clip")

@@ -26,7 +26,7 @@ _NONE: Percentiles = dict.fromkeys(_PERCENTILES)
 def variant_figures(
     tables: RequestTables | None, users: dict[str, int], bases: dict[str, Any]
 ) -> dict[str, VariantFigures]:
-    """For the variants that had requests or users. `users` and `bases` are by variant."""
+    """For those of the variants in `users` that had requests or users. `bases` is by variant too."""
     figures = {
         name: VariantFigures(**_NO_CALLS, users=count, statuses=[], nodes={}, runs=None, bases=bases[name])
         for name, count in users.items()
@@ -34,6 +34,8 @@ def variant_figures(
     }
     if tables is None:
         return figures
+    if len(users) < len(bases):
+        tables = tables.map(lambda table: table.filter(pl.col("variant").is_in(list(users))))
     latencies = _percentiles(tables.histograms.filter(pl.col("amounts") == LATENCIES.amounts), ["variant", "node"])
     durations, runs = _percentiles(tables.run_durations, ["variant"]), _by_variant(tables.run_lengths)
     logs_retries = tables.sums[WITH_RETRIES.amounts].sum() > 0

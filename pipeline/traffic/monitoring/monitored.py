@@ -16,22 +16,31 @@ from pipeline.traffic.monitoring.figures import variant_figures
 from pipeline.traffic.monitoring.grid import Grid, MonitoredPeriod, variant_grid
 from pipeline.traffic.statuses import requests_where
 from pipeline.traffic.times import moment, without_strays
+from reports.formats import count
 from reports.models.monitoring import Monitored, Trend
 
 CHARTED_NODES = 15  # the busiest, and as many more with the most errors
+EARLIER_VARIANTS = 20  # that all time shows beside those of the last period. Charts would grow with their square
 
 
 def monitored(periods: Sequence[MonitoredPeriod], charts: list[Chartable], *, hourly: bool) -> Monitored:
     daily = [each.tables for each in periods if each.tables]
     tables = RequestTables.concat(daily) if daily else None
+    variants = list(dict.fromkeys(name for each in reversed(periods) for name in each.plan.variants))
+    kept = set(variants[: len(periods[-1].plan.variants) + EARLIER_VARIANTS])
     whole = variant_grid(periods, tables, "all")
     overall = {chart.basis.key: _listed(chart.values(whole)[0]) for chart in charts}
     users = dict(zip(whole.columns, map(int, whole.active[0]), strict=True))
     bases = {name: {key: values[place] for key, values in overall.items()} for place, name in enumerate(whole.columns)}
-    figures = variant_figures(tables, users, bases)
+    figures = variant_figures(tables, {name: users[name] for name in sorted(kept)}, bases)
     hours = [each.hourly for each in periods if each.hourly] if hourly else []
-    trend = _trend(periods, HourlyTables.concat(hours) if hours else tables, charts, hourly)
-    return Monitored(monitoring=figures, trend=trend, cautions=cautions_of(figures))
+    trend = _trend(periods, HourlyTables.concat(hours) if hours else tables, charts, hourly, kept)
+    cautions = cautions_of(figures)
+    if left_out := len(variants) - len(kept):
+        cautions.append(
+            f"All time leaves out the {count(left_out, 'oldest variant')}. Choose their periods to see them."
+        )
+    return Monitored(monitoring=figures, trend=trend, cautions=cautions)
 
 
 def _trend(
@@ -39,6 +48,7 @@ def _trend(
     tables: RequestTables | HourlyTables | None,
     charts: list[Chartable],
     hourly: bool,
+    kept: set[str],
 ) -> Trend:
     """From the first step with requests to the last.
 
@@ -48,11 +58,9 @@ def _trend(
     grid = variant_grid(periods, tables, "hour" if hourly else "day")
     requests = grid.total(REQUESTS)
     traffic = requests if tables else grid.active
-    busy = without_strays(
-        {time: int(count) for time, count in zip(grid.times, traffic.sum(axis=1), strict=True) if count}
-    )
+    busy = without_strays({time: int(rows) for time, rows in zip(grid.times, traffic.sum(axis=1), strict=True) if rows})
     shown = slice(grid.times.index(busy[0]), grid.times.index(busy[-1]) + 1) if busy else slice(0)
-    seen = np.flatnonzero(traffic[shown].any(axis=0))
+    seen = np.flatnonzero(traffic[shown].any(axis=0) & [name in kept for name in grid.columns])
     variants = [grid.columns[place] for place in seen]
     series = {
         chart.basis.key: np.where(traffic > 0, chart.values(grid), np.nan)[shown, seen]

@@ -5,12 +5,12 @@
 document.documentElement.classList.add("scripted");
 
 const readout = (window.readout = {});
-const packs = new Map(); // by the number of their first view
+const packs = new Map(); // by name
 const scripts = new Map();
 
-readout.addViews = (first, packed) => {
+readout.addViews = (name, packed) => {
   const bytes = Uint8Array.from(atob(packed), (character) => character.charCodeAt(0));
-  packs.set(first, new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate"))).json());
+  packs.set(name, new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate"))).json());
 };
 
 function all(selector, within = document) {
@@ -34,12 +34,10 @@ function loadScript(src) {
   return scripts.get(src);
 }
 
-async function loadView(number) {
-  const files = JSON.parse(document.querySelector("[data-packs]").dataset.packs);
-  const [first, file] = files.findLast(([first]) => first <= number);
-  await loadScript(file);
+async function loadView([pack, place]) {
+  await loadScript(JSON.parse(document.querySelector("[data-packs]").dataset.packs)[pack]);
   const template = document.createElement("template");
-  template.innerHTML = (await packs.get(first))[number - first];
+  template.innerHTML = (await packs.get(pack)).at(place);
   return [...template.content.childNodes];
 }
 

@@ -88,14 +88,14 @@ function pinDefaults() {
 
 // Resolves to whether the slot took a new view, which may hold slots of its own.
 async function fillSlot(slot) {
-  const numbers = JSON.parse(slot.dataset.views);
-  const value = chosen(slot.dataset.slot, Object.keys(numbers), slot.dataset.default);
+  const addresses = JSON.parse(slot.dataset.views);
+  const value = chosen(slot.dataset.slot, Object.keys(addresses), slot.dataset.default);
   if (value === slot.dataset.shown) return false;
   if (!visited.has(slot)) visited.set(slot, new Map([[slot.dataset.shown, [...slot.childNodes]]]));
   const seen = visited.get(slot);
   slot.ariaBusy = true;
   try {
-    if (!seen.has(value)) seen.set(value, await loadView(numbers[value]));
+    if (!seen.has(value)) seen.set(value, await loadView(addresses[value]));
     slot.replaceChildren(...seen.get(value));
     slot.dataset.shown = value;
     return true;

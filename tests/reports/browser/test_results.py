@@ -32,3 +32,12 @@ def test_a_step_shows_its_tests_answer_and_all_time_leaves_results_alone(tab, de
     tab.get_by_role("link", name="the whole test").click()
     tab.locator("#results .key-figures").wait_for()
     assert "period=all" in tab.url
+
+
+def test_a_finished_step_loads_from_a_file_of_its_own_with_its_graphs(tab, demo_url):
+    tab.goto(f"{demo_url}/features/concise-drafts/index.html")
+    with tab.expect_request("**/data/finished-*"):
+        tab.select_option("#test", index=3)
+    tab.get_by_text("The figures below are of step 1 of 3 alone.").wait_for()
+    tab.locator("#results .graphs summary").first.click()
+    tab.locator("#results .graphs .plot").first.wait_for()
