@@ -60,10 +60,17 @@ def against_before(window: SpendWindow) -> str:
 
 
 def at_least(totals: SpendTotals) -> str:
-    """The dollars, marked as a lower bound if logs are missing or more than a trace of the calls have no cost."""
-    unknown = totals.unknown_requests > 0.01 * totals.requests or totals.unknown_runs > 0.01 * totals.runs
-    unknown |= isinstance(totals, SpendWindow) and totals.missing_days + totals.gaps > 0
-    return ("at least " if unknown and totals.usd is not None else "") + dollars(totals.usd)
+    """The dollars, marked as a lower bound if logs or costs are missing."""
+    is_partial = totals.lacks_costs or (isinstance(totals, SpendWindow) and totals.missing_days + totals.gaps > 0)
+    return ("at least " if is_partial and totals.usd is not None else "") + dollars(totals.usd)
+
+
+def month_total(report: SpendReport) -> str:
+    """The projection, or else the dollars so far. Calls of unknown cost are in neither."""
+    month = report.month
+    amount = dollars(month.usd) if month.projected_usd in (None, month.usd) else roughly(month.projected_usd)
+    recent = report.windows[1] if report.windows else report.totals
+    return ("at least " if recent.lacks_costs and month.usd is not None else "") + amount
 
 
 def headline(report: SpendReport) -> str:

@@ -226,7 +226,7 @@ class _Pair:
         spends = {name: each.spend_per_merge for name, each in variants.items() if each.spend_per_merge is not None}
         if known := [f"{number(spend, 'usd')} for {name}" for name, spend in spends.items()]:
             details.append(f"With the failed cards paid for too, a merge costs {listed(known)}.")
-            if any(each.cards_without_cost for each in variants.values()):
+            if any(variants[name].cards_without_cost for name in spends):
                 details.append("There, a card of unknown cost counts at the average.")
         return details
 

@@ -115,12 +115,13 @@ def _variants(ranking: Ranking, sample: TaskSample) -> list[VariantScore]:
         for name in scores.trials.columns
         if name.startswith(METRIC) and name != scores.column and scores.trials[name].count()
     }
+    cached = pl.sum_horizontal("cache_read_tokens", "cache_write_tokens")
     totals = scores.trials.group_by("row").agg(
         trials=pl.len(),
         errors=pl.sum("errored"),
         model=pl.when(pl.col("model").drop_nulls().n_unique() == 1).then(pl.min("model")),
         latency_ms=pl.median("latency_ms"),
-        tokens=(pl.col("input_tokens") + pl.col("output_tokens")).mean(),
+        tokens=(pl.col("input_tokens") + pl.col("output_tokens") + cached).mean(),
     )
     return [
         VariantScore(

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 from functools import cached_property
+from itertools import groupby
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -13,6 +14,8 @@ from pipeline.spend.gaps import LEAST_SHARE, Gap, gaps_in
 DAY = timedelta(days=1)
 
 _BUSY = 10  # rows on a usual day, which therefore does not come out empty by chance
+_IRREGULAR = 1.6  # the usual ratio between a day's rows and those of a week before
+_SHORTEST_BREAK = 3  # usually busy days in a row that irregular logs must lack
 _DAYS_BACK = 400  # no figure looks further back
 
 
@@ -83,4 +86,13 @@ def _missing(rows: dict[date, int]) -> frozenset[date]:
         if counts and np.median(counts) >= _BUSY:
             busy.add(weekday)
     recent = days_from(max(first, last - DAY * _DAYS_BACK), last)
-    return frozenset(day for day in recent if day not in rows and day.weekday() in busy)
+    usual = [day for day in recent if day.weekday() in busy]
+    spans = [list(days) for is_logged, days in groupby(usual, rows.__contains__) if not is_logged]
+    shortest = _SHORTEST_BREAK if _is_irregular(rows) else 1
+    return frozenset(day for days in spans if len(days) >= shortest for day in days)
+
+
+def _is_irregular(rows: dict[date, int]) -> bool:
+    """Whether days differ so much from a week before, as one person's do, that an empty one is no surprise."""
+    steps = [abs(np.log(count / rows[day - DAY * 7])) for day, count in rows.items() if day - DAY * 7 in rows]
+    return len(steps) >= 5 and bool(np.median(steps) > np.log(_IRREGULAR))

@@ -43,8 +43,8 @@ def window_of(calls: pl.DataFrame, coverage: Coverage, days: int) -> SpendWindow
         reason = "Too many days have no logs."
     elif totals["usd"] is None or previous["usd"] is None:
         reason = "No cost is known in one of the two periods."
-    elif any(each["most_usd"].sum() > _NEGLIGIBLE * each["usd"].sum() for each in (now, before)):
-        reason = "The cost of the largest runs is unknown."
+    elif _bounds_may_explain(before, now):
+        reason = "The change depends on the largest runs, whose cost is unknown."
     elif _gaps_may_explain(previous, totals, coverage.table, logged):
         reason = "The two periods differ too much in the share of their spend that is known."
     is_comparable = earlier >= coverage.first_whole and None not in (totals["usd"], previous["usd"])
@@ -54,7 +54,10 @@ def window_of(calls: pl.DataFrame, coverage: Coverage, days: int) -> SpendWindow
     def rows(key: str, *within: str, where: pl.Expr | bool = True) -> dict[tuple[str, ...], SpendRow]:
         new, old = (totals_by(_named(each.filter(where)), *within, key) for each in (now, before))
         return {
-            names: SpendRow(**new.get(names, nothing), previous_usd=None if reason else old.get(names, nothing)["usd"])
+            names: SpendRow(
+                **new.get(names, nothing),
+                previous_usd=None if reason else _earlier_usd(old.get(names, nothing), new.get(names, nothing)),
+            )
             for names in sorted({*new, *(() if reason else old)})
         }
 
@@ -96,6 +99,17 @@ def window_of(calls: pl.DataFrame, coverage: Coverage, days: int) -> SpendWindow
     )
 
 
+def _earlier_usd(previous: dict[str, Any], totals: dict[str, Any]) -> float | None:
+    """A row's, unless its change would only show that more or fewer of its costs are known."""
+    has_both = all(each["requests"] + each["runs"] for each in (previous, totals))
+    is_unlike = has_both and abs(_most_unknown(previous) - _most_unknown(totals)) > _UNKNOWN_SHARE_MOVED
+    return None if is_unlike else previous["usd"]
+
+
+def _most_unknown(totals: dict[str, Any]) -> float:
+    return max(unknown_share(totals, table) for table in ("requests", "runs"))
+
+
 def _share_logged(usd: float | None, share_of_days: float, gaps: list[Gap]) -> float:
     return share_of_days * (usd / (usd + sum(gap.usd for gap in gaps)) if usd else 1)
 
@@ -108,7 +122,20 @@ def _gaps_may_explain(previous: dict[str, Any], totals: dict[str, Any], table: s
     if not (previous["usd"] and known_before and known_now):
         return False
     seen = totals["usd"] / previous["usd"]
-    return bool(abs(seen * known_before / known_now - seen) > max(abs(seen - 1) / 2, _NEGLIGIBLE))
+    return _is_another_change(seen, seen * known_before / known_now)
+
+
+def _bounds_may_explain(before: pl.DataFrame, now: pl.DataFrame) -> bool:
+    """Whether it would be quite another with the runs whose cost has only bounds."""
+    (was, *more_before), (usd, *more_now) = (each.select(pl.sum("usd", *BOUNDS)).row(0) for each in (before, now))
+    if not was:
+        return any(more_before)
+    return any(_is_another_change(usd / was, (usd + new) / (was + old)) for old in more_before for new in more_now)
+
+
+def _is_another_change(seen: float, possible: float) -> bool:
+    """Both are ratios of the later spend to the earlier."""
+    return abs(possible - seen) > max(abs(seen - 1) / 2, _NEGLIGIBLE)
 
 
 def _named(calls: pl.DataFrame) -> pl.DataFrame:
@@ -165,7 +192,7 @@ def _unlike(
     previous: dict[str, Any], totals: dict[str, Any], calls: pl.DataFrame, first: date, last: date
 ) -> Iterator[str]:
     """What else, besides spending, could make the two windows differ."""
-    was, now = (max(unknown_share(each, table) for table in ("requests", "runs")) for each in (previous, totals))
+    was, now = map(_most_unknown, (previous, totals))
     if abs(now - was) > _UNKNOWN_SHARE_MOVED:
         yield (
             f"The share of calls with no known cost went from {formats.percent(was)} to {formats.percent(now)}, "

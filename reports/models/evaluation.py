@@ -35,7 +35,7 @@ class VariantScore(Model):
     cost_per_solved: float | None
     on_frontier: bool
     latency_ms: float | None  # the median trial's
-    tokens: float | None  # input and output, per trial
+    tokens: float | None  # input, cached and output, per trial
     metrics: dict[str, float | None]  # the mean of each `metric.*` column, over the trials that have it
     pass_rates: list[PassRate]  # empty unless every trial is a pass or a fail
 

@@ -34,6 +34,11 @@ class SpendTotals(Model):
     cost_per_run: float | None
     cache_hit_rate: float | None  # the share of prompt tokens that were read from a cache
 
+    @property
+    def lacks_costs(self) -> bool:
+        """Whether more than a trace of the calls have no known cost."""
+        return self.unknown_requests > 0.01 * self.requests or self.unknown_runs > 0.01 * self.runs
+
 
 class SpendRow(SpendTotals):
     """A feature, model or node within a window."""

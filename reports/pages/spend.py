@@ -93,7 +93,7 @@ def _highlights(report: SpendReport) -> list[Highlight]:
     highlights = [Highlight(label=label, value=spend_wording.at_least(totals), note="; ".join(filter(None, notes)))]
     if month.projected_usd is not None and report.last_day < month.last_day:
         since = f", from {printed_day(month.first_day)}" if month.first_day.day > 1 else ""
-        projected = spend_wording.roughly(month.projected_usd)
+        projected = spend_wording.month_total(report)
         note = f"{spend_wording.dollars(month.usd)} so far"
         if month.usual_pace_usd:
             note += f"; {spend_wording.roughly(month.usual_pace_usd)} if last week’s lull ends"

@@ -103,6 +103,12 @@ def test_spend_gives_the_bounds_and_compares_nothing_by_the_small_runs_alone():
     assert "between $50.40 and $100.80 for 168 runs of claude-sonnet-4-5" in week.cautions[0]
 
 
+def test_spend_is_still_compared_if_those_runs_could_not_change_the_answer():
+    requests = steady(14, 100, cost_usd=lambda days: 1.0 + (days >= 7))
+    large = steady(14, 1, run_id=lambda days: list(map(str, days)), **used(1_000_000))
+    assert report_of(requests, runs=[large]).windows[0].change == approx(1)
+
+
 def test_a_group_of_a_dashboard_has_no_cost_from_its_small_runs_alone():
     runs = runs_of(used(1000), used(1_000_000), used(1_000_000, "claude-haiku-4-5"))
     result = ask(runs, "run_column:total_cost_usd:mean", group_by=["model"])

@@ -277,3 +277,8 @@ def test_any_trials_give_a_consistent_report_and_a_page(seed):
     page = render_report(EvaluationReport.model_validate_json(text), SiteInfo())["evaluations/bench/index.html"]
     assert b"<0>" not in page
     assert b"nan" not in page
+
+
+def test_a_trials_tokens_include_the_cached_ones():
+    report = evaluate(rows("a", [1, 0], input_tokens=10, output_tokens=5, cache_read_tokens=900))
+    assert report.variants["a"].tokens == 915

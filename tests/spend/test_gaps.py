@@ -61,3 +61,10 @@ def test_traffic_that_is_only_uneven_has_no_gap(hours_of):
     draw = np.random.default_rng(1)
     when = np.concatenate([day + hours_of(draw, day).clip(0, 23.9) / 24 for day in range(28)])
     assert report_of(calls(when, cost_usd=1.0)).windows[1].gaps == 0
+
+
+@pytest.mark.parametrize(("days_off", "missing"), [((20,), 0), ((20, 21, 22, 23), 4)])
+def test_a_day_off_is_not_missing_from_one_persons_logs_but_a_long_break_may_be(days_off, missing):
+    sizes = np.random.default_rng(1).choice([20, 60, 200, 600], 28)
+    logs = [steady(1, size, start=day, cost_usd=1.0) for day, size in enumerate(sizes) if day not in days_off]
+    assert report_of(*logs).windows[1].missing_days == missing

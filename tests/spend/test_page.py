@@ -1,6 +1,7 @@
 import json
 from datetime import UTC
 
+import numpy as np
 import polars as pl
 import pytest
 
@@ -82,3 +83,15 @@ def test_names_stay_text(regressed):
 )
 def test_the_page_is_plain_about_thin_logs(requests, runs, says):
     assert says in html_of(report_of(*requests, runs=runs))
+
+
+def test_a_feature_whose_costs_become_unknown_has_a_lower_bound_and_no_saving():
+    search = steady(14, 10, feature="search", cost_usd=lambda when: np.where(when < 9, 1, np.nan))
+    report = report_of(steady(14, 1000, cost_usd=1.0), search)
+    assert [row.previous_usd for row in report.windows[0].features.values()] == [7000, None]
+    assert "at least</span> $20" in html_of(report)
+
+
+def test_a_projection_that_leaves_out_unknown_costs_is_a_lower_bound():
+    report = report_of(steady(14, 100, cost_usd=1.0), steady(14, 100, feature="search"))
+    assert summarise(report).highlights[1].value == "at least $3,000"

@@ -6,6 +6,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property
+from importlib import import_module
 from typing import cast
 
 import polars as pl
@@ -21,7 +22,6 @@ from pipeline.ingest.database.connection import read_only
 from pipeline.ingest.database.relation import Relation
 from pipeline.ingest.mapping import Mapping, find, paths_of, spelling, unpivoted
 from pipeline.ingest.records import text_of
-from pipeline.ingest.tools import litellm
 from pipeline.ingest.tools.wanted import reading_only
 from pipeline.ingest.values.columns import type_column
 from pipeline.ingest.values.typed import AmbiguousCellError, Notation
@@ -53,15 +53,17 @@ class DatabaseSource:
         source = mapping.source
         if ROW_NUMBER in mapping.renamed.values():
             raise UserError(f"the rows of a database have no numbers. Name its key in place of {ROW_NUMBER}.")
-        self._mapping, self._project, self._is_litellm = mapping, project, source.format == "litellm"
-        fetched = reading_only(litellm.COLUMNS, mapping) if self._is_litellm else mapping
+        # A tool's reader is loaded when a source first needs it.
+        litellm = import_module("pipeline.ingest.tools.litellm") if source.format == "litellm" else None
+        self._mapping, self._project, self._litellm = mapping, project, litellm
+        fetched = reading_only(litellm.COLUMNS, mapping) if litellm else mapping
         self._relation = Relation(connection, source.table or LITELLM_TABLE, source.query, fetched)
-        if not self._is_litellm:
+        if not litellm:
             _check_columns(mapping, self._relation.header)
-        time = spelling(mapping.renamed.get("time", litellm.TIME if self._is_litellm else "time"))
+        time = spelling(mapping.renamed.get("time", litellm.TIME if litellm else "time"))
         named = (name for name in self._relation.header if mapping.table.timed and spelling(name) == time)
         self._time = next(named, None)
-        zone = "UTC" if self._is_litellm and "time" not in mapping.renamed else project.timezone
+        zone = "UTC" if litellm and "time" not in mapping.renamed else project.timezone
         self._notation = Notation(source.timezone or zone, source.date_order)
 
     @property
@@ -90,7 +92,7 @@ class DatabaseSource:
         else:
             chunks = self._relation.chunks(limit=limit)
         chunks = gathered(chunks)
-        return litellm.requests_of(chunks, self._mapping, is_whole=span is None) if self._is_litellm else chunks
+        return self._litellm.requests_of(chunks, self._mapping, is_whole=span is None) if self._litellm else chunks
 
     @cached_property
     def _extremes(self) -> tuple[object, object]:

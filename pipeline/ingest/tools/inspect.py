@@ -108,7 +108,16 @@ def _run(log: Log, samples: list[LogSample]) -> tuple[pl.DataFrame, list[Note]]:
 
 def _usage(log: Log, models: list[str]) -> tuple[pl.DataFrame, list[Note]]:
     spent, notes = _spent([log.stats.model_usage.get(model) for model in models])
-    return spent.with_columns(model=pl.Series(models, dtype=pl.String), run_id=pl.lit(_run_id(log))), notes
+    names = {"model": models, "service_tier": [_service_tier(log, model) for model in models]}
+    return spent.with_columns(*pl.DataFrame(names, dict.fromkeys(names, pl.String)), run_id=pl.lit(_run_id(log))), notes
+
+
+def _service_tier(log: Log, model: str) -> str | None:
+    """Calls that were sent in batches, or at another tier, do not cost the list price."""
+    if _settings(log).get("batch"):
+        return "batch"
+    tier = log.eval.model_args.get("service_tier")
+    return tier if model == log.eval.model and isinstance(tier, str) else None
 
 
 def _trials(log: Log, samples: list[LogSample], mapping: Mapping) -> tuple[pl.DataFrame, list[Note]]:
@@ -138,6 +147,7 @@ def _trials(log: Log, samples: list[LogSample], mapping: Mapping) -> tuple[pl.Da
         evaluation=pl.lit(spec.task),
         variant=pl.lit(spec.model),
         model=pl.lit(spec.model),
+        service_tier=pl.lit(_service_tier(log, spec.model), pl.String),
     ), notes
 
 

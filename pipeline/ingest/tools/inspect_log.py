@@ -41,6 +41,7 @@ class Spec(_LogPart):
     tags: list[str] | None = None
     task_args: dict[str, Any] = {}
     scorers: list[dict[str, Any]] | None = None
+    model_args: dict[str, Any] = {}
     model_generate_config: dict[str, Any] = {}
     config: dict[str, Any] = {}
 

@@ -209,3 +209,17 @@ def test_dashboards_show_the_samples_that_errored(tmp_path, monkeypatch, capsys,
     result = json.loads(capsys.readouterr().out)
     [row] = result["rows"]
     assert (row["cells"][0]["missing_count"], row["errored_samples"], len(result["warnings"])) == (3, 3, 1)
+
+
+@pytest.mark.parametrize("table", ["runs", "usage", "trials"])
+@pytest.mark.parametrize(
+    ("spec", "tier"),
+    [
+        ({"model_generate_config": {"batch": 100}}, "batch"),
+        ({"model_args": {"service_tier": "flex"}}, "flex"),
+        ({}, None),
+    ],
+)
+def test_batches_and_tiers_are_kept_for_the_price(tmp_path, table, spec, tier):
+    rows = read(tmp_path, "a.eval", eval_file(inspect_log(spec=spec)), table).rows
+    assert set(rows["service_tier"]) == {tier}
