@@ -45,7 +45,7 @@ class MonitoringTab:
 
     def finished(self, key: str) -> str | None:
         period, view = self._periods.get(key), self.views[key]
-        return period and finished_key(self._report, period, Monitored.model_fields, view.variant_options)
+        return finished_key(self._report, period, Monitored.model_fields, view.variant_options) if period else None
 
     @property
     def is_light(self) -> bool:

@@ -77,12 +77,12 @@ def test_a_new_dashboard_is_the_only_one_answered_and_a_deleted_one_leaves(shop)
 def test_pages_drawn_in_several_processes_are_the_same(shop, monkeypatch):
     before = report_files(shop)
     shutil.rmtree(shop / ".readout/cache/pages")
-    monkeypatch.setattr(render_pool, "REPORTS_PER_PROCESS", 0.01)
+    monkeypatch.setattr(render_pool.RenderJob, "seconds", 10)
     monkeypatch.setattr("polars.thread_pool_size", lambda: 2)
     drawn_here, parse = [], render_pool.parse_report
     monkeypatch.setattr(render_pool, "parse_report", lambda kind, text: drawn_here.append(kind) or parse(kind, text))
     run, _ = refresh(shop)
-    assert (run.redone, len(drawn_here)) == ({"pages": 4}, 2)
+    assert (run.redone, drawn_here) == ({"pages": 4}, [])
     assert report_files(shop) == before
 
 

@@ -60,7 +60,7 @@ def _trend(
     traffic = requests if tables else grid.active
     busy = without_strays({time: int(rows) for time, rows in zip(grid.times, traffic.sum(axis=1), strict=True) if rows})
     shown = slice(grid.times.index(busy[0]), grid.times.index(busy[-1]) + 1) if busy else slice(0)
-    seen = np.flatnonzero(traffic[shown].any(axis=0) & [name in kept for name in grid.columns])
+    seen = np.flatnonzero(traffic[shown].any(axis=0) & np.array([name in kept for name in grid.columns], bool))
     variants = [grid.columns[place] for place in seen]
     series = {
         chart.basis.key: np.where(traffic > 0, chart.values(grid), np.nan)[shown, seen]

@@ -13,8 +13,9 @@ from pipeline.errors import UserError, did_you_mean
 from pipeline.stats.gate import MIN_SENDERS, MIN_USERS
 from pipeline.store.store import Store
 from pipeline.traffic.accounts import unit_of_test
-from pipeline.traffic.aggregate import DailyAggregates, call_sources, from_aggregates
+from pipeline.traffic.aggregate import call_sources, from_aggregates
 from pipeline.traffic.cache import CacheNamespace
+from pipeline.traffic.daily.index import DailyAggregates
 from pipeline.traffic.feature_logs import FeatureLogs, ProjectLogs
 from pipeline.traffic.inference.comparisons import MOST_LACKING, per_noun
 from pipeline.traffic.inference.wording import definition_of, label_of, length_of, unit_of
