@@ -3,6 +3,7 @@
 import argparse
 import os
 import shutil
+import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
@@ -17,6 +18,8 @@ from benchmarks import exports
 from benchmarks.timing import READOUT, WORKLOAD, Timing, timed
 from tests.support.servers import postgres_server
 
+_DEFINITIONS = "from pipeline.assets import build_defs; build_defs('readout.yaml', prefix=None)"
+DAGSTER = (sys.executable, "-c", f"{_DEFINITIONS}.resolve_job_def('refresh').execute_in_process()")
 TABLES = ("requests", "events")
 _TERMS = ["count(copy)", "sum(purchase)", "count(purchase)", "count(regenerate)", "sum(call.output_tokens)"]
 _FORMULAS = [f"{a} {operator} {b}" for operator in "/-" for a in _TERMS for b in _TERMS if a != b]
@@ -58,7 +61,8 @@ class Shape:
     metrics: dict = field(default_factory=dict)  # beside the workload's eight
     variants: int = 0  # in place of the workload's three, in an even split
     test_each_day: bool = False
-    exposures: bool = False
+    is_ramp: bool = False
+    extra: str | None = None  # a further table, from `EXTRAS`
     settings: dict = field(default_factory=dict)
     source: dict | None = None  # of the requests, if they are another tool's. The events then stay in Parquet
 
@@ -71,6 +75,34 @@ class Shape:
         """A test of new variants begins whenever their names change."""
         test = pl.col("time").dt.strftime("%y%j") if self.test_each_day else pl.lit("")
         return pl.when(number == 0).then(pl.lit("a")).otherwise(pl.format("v{}-{}", number, test)).alias("variant")
+
+
+def first_exposures(requests: pl.LazyFrame) -> pl.LazyFrame:
+    return requests.select("time", "feature", "variant", "user_id").drop_nulls().unique("user_id", keep="first")
+
+
+def late_scores(requests: pl.LazyFrame) -> pl.LazyFrame:
+    """A judge scores a tenth of the requests, up to two days later."""
+    draw = pl.col("request_id").hash()
+    later = pl.col("time") + pl.duration(minutes=(draw // 10 % 2880).cast(pl.Int64))
+    return requests.filter(draw % 10 == 0).select(later, "request_id", name=pl.lit("judge"), value=draw // 7 % 5 + 1)
+
+
+def trials(requests: pl.LazyFrame) -> pl.LazyFrame:
+    """A tenth as many as there are requests, of five models on the same tasks."""
+    place, draw = pl.int_range(pl.len()), pl.col("request_id").hash()
+    return requests.gather_every(10).select(
+        "time",
+        "cost_usd",
+        evaluation=pl.lit("answers"),
+        variant=pl.format("model-{}", place % 5),
+        task_id=pl.format("{}-{}", pl.col("time").first().dt.date(), place // 5),
+        score=(draw % 100 < 50 + place % 5).cast(pl.Int8),
+    )
+
+
+# Each goes to the table of its name.
+EXTRAS = {"exposures": first_exposures, "events": late_scores, "trials": trials}
 
 
 def exported(tool: str) -> Shape:
@@ -92,7 +124,10 @@ SHAPES = {
     "30-metrics": Shape(metrics={f"more_{n}": {"value": value} for n, value in enumerate(_FORMULAS[:22])}),
     "window": Shape(metrics={"bought_soon": {"conversion": "purchase", "within": "3d"}}),
     "percentile": Shape(metrics={"slow": {"value": "p95(call.latency_ms)", "better": "lower"}}),
-    "exposures": Shape(exposures=True),
+    "exposures": Shape(extra="exposures"),
+    "late-scores": Shape(extra="events", metrics={"judged": {"value": "avg(judge)"}}),
+    "ramp": Shape(is_ramp=True),
+    "trials": Shape(extra="trials"),
     "unit-run": Shape(settings={"unit": "run"}),
     "postgresql": Shape(exports.postgresql, source={"database": f"${{{exports.DATABASE}}}", "table": "requests"}),
     **{tool: exported(tool) for tool in ("otlp", "langfuse")},
@@ -106,14 +141,18 @@ def write_settings(shape: Shape, workload: Path, project: Path) -> None:
     settings["features"] = {name: {"metrics": metrics, **shape.settings} for name in names}
     settings["sources"] |= {table: f"{table}/*" for table in TABLES}
     settings["sources"]["requests"] = shape.source or "requests/*"
-    if shape.exposures:
-        settings["sources"]["exposures"] = "exposures/*"
+    if shape.extra:
+        settings["sources"][shape.extra] = [*(["events/*"] if shape.extra == "events" else []), "extra/*"]
     (project / "readout.yaml").write_text(yaml.safe_dump(settings, sort_keys=False))
     splits = pl.read_csv(workload / "routing.csv", try_parse_dates=True)
     if shape.variants:
         starts = [splits["time"].min() + timedelta(day) for day in range(shape.days if shape.test_each_day else 1)]
         each = pl.DataFrame({"time": starts}).join(pl.DataFrame({"number": range(shape.variants)}), how="cross")
         splits = each.select("time", shape.variant(pl.col("number")), weight=1, origin=pl.col("number") == 0)
+    if shape.is_ramp:  # of three steps, whose weights differ so little that the same logs fit them
+        step = splits.filter(pl.col("time") == pl.col("time").max())
+        later = (step.with_columns(pl.col("time") + timedelta(8 * n), pl.col("weight") * 1000 + n) for n in (1, 2))
+        splits = pl.concat([splits, *later])
     pl.concat(splits.with_columns(shape.time, feature=pl.lit(name)) for name in names).write_csv(
         project / "routing.csv"
     )
@@ -130,11 +169,9 @@ def add_rows(name: str, workload: Path, project: Path, days: slice) -> None:
         rows = {file.stem: pl.scan_parquet(file).with_columns(changed) for file in files}
         (project / table).mkdir(exist_ok=True)
         (PARQUET if shape.source and table == "events" else shape.write)(rows, project / table)
-        if shape.exposures and table == "requests":
-            (project / "exposures").mkdir(exist_ok=True)
-            shown = {name: day.select("time", "feature", "variant", "user_id") for name, day in rows.items()}
-            firsts = {name: day.drop_nulls().unique("user_id", keep="first") for name, day in shown.items()}
-            PARQUET(firsts, project / "exposures")
+        if shape.extra and table == "requests":
+            (project / "extra").mkdir(exist_ok=True)
+            PARQUET({name: EXTRAS[shape.extra](day) for name, day in rows.items()}, project / "extra")
 
 
 @contextmanager
@@ -145,11 +182,28 @@ def database() -> Iterator[None]:
         yield
 
 
-def cold_and_refresh(name: str, workload: Path, project: Path) -> Iterator[Timing]:
+def cold_and_refresh(name: str, workload: Path, project: Path, command: tuple[str, ...]) -> Iterator[Timing]:
     with database() if name == "postgresql" else nullcontext():
         for days in (slice(None, -1), slice(-1, None)):
             add_rows(name, workload, project, days)
-            yield timed(READOUT, "run", cwd=project)
+            yield timed(*command, cwd=project)
+
+
+def commands(project: Path) -> dict[str, tuple[str, ...]]:
+    """What a user may do with a project that has run."""
+    user = pl.read_parquet(min((project / "events").glob("*.parquet")))["user_id"][0]
+    calls = {
+        "results": "results('chat0')",
+        "spend": "spend()",
+        "user_values": "user_values('chat0')",
+        "plan": "plan('chat0', change='5%')",
+    }
+    opened = "from pipeline.api import open_project; open_project()"
+    return {f"API {name}": (sys.executable, "-c", f"{opened}.{call}") for name, call in calls.items()} | {
+        "plan": (READOUT, "plan", "chat0", "--change=5%"),
+        "forget": (READOUT, "forget", user, "--yes"),
+        "the next run": (READOUT, "run"),
+    }
 
 
 def main() -> None:
@@ -157,6 +211,8 @@ def main() -> None:
     parser.add_argument("shapes", nargs="*", help=f"by default, all of: {', '.join(SHAPES)}")
     parser.add_argument("--requests", default="2000000")
     parser.add_argument("--keep", type=Path, help="leave each project in this folder, for profiling")
+    parser.add_argument("--dagster", action="store_true", help="run Dagster's refresh job in place of `readout run`")
+    parser.add_argument("--commands", action="store_true", help="then time the Python API, `plan` and `forget`")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         for name in args.shapes or SHAPES:
@@ -167,9 +223,11 @@ def main() -> None:
                 timed(*WORKLOAD, workload, *size)
             project.mkdir(parents=True)
             write_settings(shape, workload, project)
-            cold, refresh = cold_and_refresh(name, workload, project)
+            cold, refresh = cold_and_refresh(name, workload, project, DAGSTER if args.dagster else (READOUT, "run"))
             report = max(file.stat().st_size for file in project.glob("site/features/*/report.json")) / 1e6
             print(f"{name:<12} cold {cold}    refresh {refresh}    report.json {report:.1f} MB", flush=True)
+            for what, command in commands(project).items() if args.commands else ():
+                print(f"  {what:<15} {timed(*command, cwd=project)}", flush=True)
             if not args.keep:
                 shutil.rmtree(project)
 

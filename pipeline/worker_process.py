@@ -1,5 +1,6 @@
 """How a worker process of ours starts."""
 
+import atexit
 import gc
 import os
 import signal
@@ -24,6 +25,8 @@ def prepare(parent: int) -> None:
         os._exit(1)
 
     tune_allocators()
+    # The collector would go over the libraries' half a million lasting objects again and again, also on the way out.
     gc.set_threshold(1_000_000)
+    atexit.register(gc.freeze)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     Thread(target=stop_with_parent, daemon=True).start()

@@ -19,6 +19,7 @@ MOST_WORKERS = 8
 # Threads wait for the interpreter's lock, and use about three quarters of two cores. Processes use all of them, and
 # take half a second to start. That pays from about this many seconds of work.
 _WORTH_PROCESSES = 2.0
+_IDLE_SECONDS = 20  # after which a process gives back its memory, as in a notebook that stays open
 
 T = TypeVar("T")
 
@@ -76,7 +77,9 @@ class _InProcesses(ThreadPoolExecutor):
 def _processes() -> Executor:
     # Unlike the standard library's, loky's processes do not run the main script again, and can have an environment.
     pool = import_module("loky").ProcessPoolExecutor
-    executor: Executor = pool(cores(MOST_WORKERS), initializer=prepare, initargs=(os.getpid(),), env=ENVIRONMENT)
+    executor: Executor = pool(
+        cores(MOST_WORKERS), timeout=_IDLE_SECONDS, initializer=prepare, initargs=(os.getpid(),), env=ENVIRONMENT
+    )
     return executor
 
 

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
@@ -21,7 +21,7 @@ from pipeline.dashboards.refusals import checked
 from pipeline.dashboards.sources import stored_runs
 from pipeline.errors import UserError, did_you_mean
 from pipeline.store.blobs import Blobs, open_blobs
-from pipeline.store.cache import Cache
+from pipeline.store.cache import Cache, OverlayCache
 from pipeline.store.layout import MARKER
 from pipeline.store.store import Store
 from pipeline.traffic.power.plans import plan_test
@@ -51,12 +51,13 @@ def open_project(path: str | PathLike[str] = "readout.yaml") -> "Readout":
 
 @dataclass(frozen=True)
 class _StoreWithOwnCache(Store):
-    """A run clears from the store's cache whatever it did not use itself, so a notebook cannot share it."""
+    """A run clears from the store's cache whatever it did not use itself, so a notebook only reads that one."""
 
     scratch: Blobs
+    caches: dict[str, Cache] = field(default_factory=dict)
 
     def cache(self, namespace: str) -> Cache:
-        return Cache(self.scratch, namespace)
+        return self.caches.setdefault(namespace, OverlayCache(self.scratch, namespace, super().cache(namespace)))
 
 
 class Readout:

@@ -6,7 +6,7 @@ stratum), and then `cluster_scatter`. A unit has at most one observation in each
 """
 
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import product
 
 import numpy as np
 
@@ -47,25 +47,30 @@ def cluster_scatter(
 
     `columns` is (k, observations), and must hold all observations of its units. `cells` is that of all buckets.
     """
-    width, count = len(columns), int(steps.max(initial=0)) + 1
-    scatter = np.zeros((len(pairs), count, 2 * width, 2 * width))
-    step = steps.take(stratum)
-    order = np.argsort(step.astype(np.uint16), kind="stable")
-    ids, unit = np.unique(unit, return_inverse=True)
-    for place, (first, second) in enumerate(pairs):
-        rows = order[np.isin(variant.take(order), (first, second))]
-        # Dividing by the root of n (n - 1), and not by n, makes up for centring on the cell's own mean.
-        weights = stratum_weights(cells.n[:, first], cells.n[:, second])[:, None]
-        scale = weights / np.sqrt(np.maximum(cells.n * (cells.n - 1.0), 1))
-        totals = np.zeros((len(ids), 2, width))
-        for number, (start, end) in enumerate(pairwise(np.searchsorted(step.take(rows), np.arange(count + 1)))):
-            at = rows[start:end]
-            cell, units = (stratum.take(at), variant.take(at)), unit.take(at)
-            before = totals[units].reshape(len(at), 2 * width)
-            totals[units, (cell[1] == second) * 1] += (columns[:, at].T - cells.mean[cell]) * scale[cell][:, None]
-            after = totals[units].reshape(before.shape)
-            scatter[place, number] = np.dot(after.T, after) - np.dot(before.T, before)
-    return scatter
+    width, count, variants = len(columns), int(steps.max(initial=0)) + 1, cells.n.shape[1]
+    group = steps.take(stratum) * variants + variant
+    order = np.argsort(group.astype(np.min_scalar_type(count * variants)), kind="stable")
+    bounds = np.searchsorted(group.take(order), np.arange(count * variants + 1))
+    ids, unit = np.unique(unit.take(order), return_inverse=True)
+    stratum, cell = stratum.take(order), (stratum * variants + variant).take(order)
+    residuals = columns.T.take(order, axis=0) - cells.mean.reshape(-1, width).take(cell, axis=0)
+    # Dividing by the root of n (n - 1), and not by n, makes up for centring on the cell's own mean.
+    roots = np.sqrt(np.maximum(cells.n * (cells.n - 1.0), 1))
+    scatter = np.zeros((len(pairs), count, 2, width, 2, width))
+    for place, pair in enumerate(pairs):
+        weights, totals = stratum_weights(*cells.n[:, pair].T), np.zeros((2, len(ids), width))
+        for step, (side, own) in product(range(count), enumerate(pair)):
+            rows = slice(*bounds[step * variants + own :][:2])
+            added = residuals[rows] * (weights / roots[:, own]).take(stratum[rows])[:, None]
+            scatter[place, step, side, :, side] += np.dot(added.T, added)
+            if step:
+                for other, before in enumerate(totals.take(unit[rows], axis=1)):
+                    crossed = np.dot(added.T, before)
+                    scatter[place, step, side, :, other] += crossed
+                    scatter[place, step, other, :, side] += crossed.T
+            if step < count - 1:
+                totals[side, unit[rows]] = totals[side].take(unit[rows], axis=0) + added
+    return scatter.reshape(len(pairs), count, 2 * width, 2 * width)
 
 
 class StratifiedPair:

@@ -1,7 +1,7 @@
 """Results that can be worked out again. A name says what they were made from, so an entry is never stale."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import xxhash
 
@@ -61,3 +61,26 @@ class Cache:
 
     def _key(self, name: str) -> str:
         return f"{CACHE}{self.namespace}/{name}"
+
+
+@dataclass(frozen=True)
+class OverlayCache(Cache):
+    """Reads what another cache holds, and changes only its own. That other may lose an entry at any time."""
+
+    shared: Cache
+    hidden: set[str] = field(default_factory=set)  # the shared entries that were deleted here
+
+    def get(self, name: str, start: int = 0, end: int | None = None) -> bytes:
+        try:
+            return super().get(name, start, end)
+        except FileNotFoundError:
+            if name in self.hidden:
+                raise
+            return self.shared.get(name, start, end)
+
+    def names(self) -> set[str]:
+        return super().names() | (self.shared.names() - self.hidden)
+
+    def delete(self, names: Collection[str]) -> None:
+        self.hidden.update(names)
+        super().delete(names)

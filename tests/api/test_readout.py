@@ -1,4 +1,5 @@
 import re
+import shutil
 from pathlib import Path
 
 import pytest
@@ -112,3 +113,13 @@ def test_an_evaluation_as_frames(project):
     assert dict(scores.mean()) == pytest.approx(dict(board["value"]))
     for pair in project.pairs(name).itertuples():
         assert pair.difference == pytest.approx((scores[pair.second] - scores[pair.first]).mean())
+
+
+def test_a_notebook_reads_the_runs_aggregates_and_goes_on_when_a_run_clears_them(demo, tmp_path, monkeypatch):
+    project = open_project(shutil.copytree(demo, tmp_path / "demo"))
+    with monkeypatch.context() as patch:
+        patch.setattr("pipeline.traffic.aggregate.aggregate_requests", lambda *_: pytest.fail("aggregated"))
+        values = project.user_values("support-chat")
+    for path in (tmp_path / "demo/.readout/cache/days").glob("*.rows"):
+        path.unlink()
+    assert project.user_values("support-chat").equals(values)
