@@ -48,7 +48,7 @@ class Project(Settings):
     cluster: str | None = None
     """A Dask scheduler, such as tcp://host:8786, to reduce traffic on."""
     rows_in_memory: Annotated[int, Field(ge=1000)] = 4_000_000
-    """How many requests, events or exposures a thread takes at once. A larger day is taken in slices."""
+    """How many requests, events or exposures each core takes at once. A larger day is taken in slices."""
     sources: dict[TableName, Sources] = {}
     """Where each table's rows come from."""
     prices: dict[str, PriceHistory] = {}

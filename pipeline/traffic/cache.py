@@ -14,6 +14,8 @@ from pipeline.store.cache import Cache, digest
 from pipeline.traffic.arrays import narrowed
 from pipeline.version import STAGE_VERSIONS
 
+_END_OF_STREAM = 8  # bytes
+
 T = TypeVar("T")
 
 
@@ -73,9 +75,11 @@ def encode(value: object) -> memoryview:
         for each in buffers
     ]
     batch = pa.RecordBatch.from_arrays(columns, names=[""] * len(columns), metadata=metadata)
-    with pa.ipc.new_stream(sink := pa.BufferOutputStream(), batch.schema) as writer:
+    # It has its size from the start, since a buffer that grew would be copied again and again.
+    data = pa.allocate_buffer(pa.ipc.get_record_batch_size(batch) + batch.schema.serialize().size + _END_OF_STREAM)
+    with pa.ipc.new_stream(pa.FixedSizeBufferWriter(data), batch.schema) as writer:
         writer.write(batch)
-    return memoryview(sink.getvalue()).cast("B")
+    return memoryview(data).cast("B")
 
 
 def decode(data: bytes, kind: type[T]) -> T:
