@@ -5,11 +5,10 @@ from datetime import datetime
 
 from pipeline.decisions.advice import is_about_latest_test
 from pipeline.traffic.inference.pace import DAYS_A_MONTH
+from pipeline.traffic.periods import ROLLED_OUT
 from reports.models.decision import Decision
 from reports.models.feature import FeatureReport, PeriodReport
 from reports.models.spend import SpendReport
-
-ROLLED_OUT = 0.9  # of traffic, which leaves room for a holdback
 
 _FEWEST_REQUESTS = 100  # that say more about where traffic goes than the routing does
 

@@ -4,7 +4,8 @@ from collections.abc import Mapping, Sequence
 from itertools import takewhile
 from math import prod
 
-from pipeline.decisions.rollout import ROLLED_OUT, calls_of, rolled_out_at, traffic_shares
+from pipeline.decisions.rollout import calls_of, rolled_out_at, traffic_shares
+from pipeline.traffic.periods import ROLLED_OUT
 from reports import formats
 from reports.models.decision import Decision
 from reports.models.feature import FeatureReport

@@ -9,10 +9,10 @@ from functools import cached_property
 
 import numpy as np
 
-from pipeline.decisions.rollout import ROLLED_OUT
 from pipeline.stats.gate import MIN_USERS
 from pipeline.stats.moments import Floats
 from pipeline.traffic.inference.comparisons import per_noun
+from pipeline.traffic.periods import ROLLED_OUT
 from reports import formats
 from reports.models.decision import DecisionRecord, ObservedValue, SinceDecision
 from reports.models.feature import FeatureReport, PeriodReport

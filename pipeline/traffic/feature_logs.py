@@ -18,7 +18,7 @@ from pipeline.traffic.daily.request_tables import HourlyTables, RequestTables
 from pipeline.traffic.daily.requests import AssignmentDays, PeriodDay
 from pipeline.traffic.limits import refuse_too_many
 from pipeline.traffic.metrics import log_of
-from pipeline.traffic.periods import Period, observed_period, periods_of, steps_of_tests
+from pipeline.traffic.periods import ROLLED_OUT, Period, observed_period, periods_of, steps_of_tests
 from pipeline.traffic.times import BEGINNING, DAY, FOREVER, HOUR, Span, micros, moment, without_strays
 from reports.models.feature import Split
 
@@ -27,7 +27,6 @@ SINGLE_VARIANT_SHARE = 0.99  # a gateway takes a moment to follow a new split
 _STRAY_GAP = 3 * DAY
 _NEARLY = HOUR  # an export that stops at a split, or traffic that does, has its last row a little before it
 _EVENTS_DUE = 20
-_IN_USE = 0.9  # of traffic
 
 
 class DaysByFeature:
@@ -270,7 +269,7 @@ def _in_use_before(requests: list[PeriodDay], exposures: list[PeriodDay]) -> str
     since = max((day.day for day in days), default=0) - 7 * DAY
     counts = sum((Counter(day.variants) for day in days if day.day > since), Counter[str]())
     del counts[""]
-    return next((name for name, rows in counts.items() if rows >= max(_IN_USE * counts.total(), MIN_USERS)), None)
+    return next((name for name, rows in counts.items() if rows >= max(ROLLED_OUT * counts.total(), MIN_USERS)), None)
 
 
 def _observed_since(table: pl.DataFrame, first_day: int, start: int) -> pl.Expr:

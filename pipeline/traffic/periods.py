@@ -2,14 +2,18 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
-from datetime import datetime
-from itertools import pairwise
+from datetime import datetime, timedelta
+from itertools import groupby, pairwise
 from math import isclose
 
 import polars as pl
 
 from pipeline.traffic.baseline import choose_baseline
 from reports.models.feature import BaselineSource, Split
+
+ROLLED_OUT = 0.9  # of traffic, which leaves room for a holdback
+
+_ONE_SAVE = timedelta(minutes=1)
 
 
 @dataclass(frozen=True)
@@ -27,7 +31,7 @@ class Period:
 
 
 def splits_of(routing: pl.DataFrame) -> list[Split]:
-    """One feature's saved splits, oldest first."""
+    """One feature's saved splits, oldest first. Rows that are written one by one may differ a little in time."""
     splits: list[Split] = []
     saved = routing.sort("time", "variant").group_by("time", maintain_order=True).agg(pl.all())
     for row in saved.iter_rows(named=True):
@@ -35,6 +39,8 @@ def splits_of(routing: pl.DataFrame) -> list[Split]:
         restart = any(row["restart"])
         origin = next((name for name, is_origin in zip(weights, row["origin"], strict=True) if is_origin), None)
         split = Split(time=row["time"], weights=weights, origin=origin, restart=restart, period=0)
+        if splits and split.time - splits[-1].time <= _ONE_SAVE and weights.keys().isdisjoint(splits[-1].weights):
+            split = _joined(splits.pop(), split)
         if splits:
             split.period = splits[-1].period + (restart or not _same_shares(splits[-1].shares, split.shares))
         splits.append(split)
@@ -48,12 +54,10 @@ def periods_of(splits: list[Split], setting: str | None = None, served_before: s
     """
     firsts = _first_splits(splits)
     ends = [*(split.time for split in firsts[1:]), None]
-    origins: list[list[str | None]] = [[] for _ in firsts]
-    for split in splits:
-        origins[split.period].append(split.origin)
+    saved = [list(own) for _, own in groupby(splits, key=lambda split: split.period)]
     periods: list[Period] = []
     for steps in _with_same_variants(splits):
-        shares, marked = firsts[steps.start].shares, [name for step in steps for name in origins[step]]
+        shares, marked = firsts[steps.start].shares, _origins([each for step in steps for each in saved[step]])
         last = next((each for each in reversed(periods) if each.routed), None)
         baseline = choose_baseline(shares, marked, setting, _carried_over(last, shares) if last else served_before)
         periods += [Period(firsts[n].time, ends[n], list(shares), firsts[n].shares, *baseline) for n in steps]
@@ -69,6 +73,20 @@ def steps_of_tests(splits: list[Split], periods: list[Period]) -> list[range]:
 def observed_period(start: datetime, variants: list[str], setting: str | None) -> Period:
     """The one period of a feature with no routing."""
     return Period(start, None, sorted(variants), {}, *choose_baseline(dict.fromkeys(variants, 1), [], setting, None))
+
+
+def _joined(first: Split, rest: Split) -> Split:
+    weights, restart = dict(sorted((first.weights | rest.weights).items())), first.restart or rest.restart
+    return Split(time=first.time, weights=weights, origin=first.origin or rest.origin, restart=restart, period=0)
+
+
+def _origins(splits: list[Split]) -> list[str | None]:
+    """Of one test. A winner that is shipped with a holdback becomes the origin of what follows, but not of its test."""
+    return [
+        each.origin
+        for each in splits
+        if each.period == splits[0].period or each.shares.get(each.origin or "", 0) < ROLLED_OUT
+    ]
 
 
 def _carried_over(last: Period, variants: Collection[str]) -> str | None:

@@ -34,7 +34,7 @@ class Circumstances:
     requests_before_routing: int
     without_variant: int
     has_requests: bool
-    has_exposures: bool
+    last_exposure: int | None  # where a flag tool's log assigns
     own_now: int  # the feature's newest row
     now: int  # the project's
     last_request: int | None
@@ -44,7 +44,7 @@ class Circumstances:
     def of(cls, logs: FeatureLogs, steps: Sequence[PeriodLogs], planned_end: int | None = None) -> "Circumstances":
         end = min(steps[-1].span.end, planned_end or steps[-1].span.end)
         days = [day for step in steps for day in step.days.values() if day.first < end]
-        now = min(logs.project_logs.now, end)
+        now, is_flag = min(logs.project_logs.now, end), steps[0].source is logs.project_logs.exposures
         if now == planned_end and not logs.is_complete_at(now):
             now -= 1  # the final look waits for all of its data
         return cls(
@@ -57,7 +57,7 @@ class Circumstances:
             has_requests=any(
                 day.first < end and day.last >= steps[0].span.start for own in logs.calls.values() for day in own
             ),
-            has_exposures=steps[0].source is logs.project_logs.exposures,
+            last_exposure=min(max(day.last for day in days), end) if days and is_flag else None,
             own_now=min(logs.now, end),
             now=now,
             last_request=logs.last_request and min(logs.last_request, end),
@@ -90,7 +90,7 @@ def sufficient_statistics(
             came_back.stratified.cells.n,
             census.moved,
             came_back,
-            has_exposures=circumstances.has_exposures,
+            has_exposures=circumstances.last_exposure is not None,
             carried_over=_carried_over(scan, step_scans),
         )
     return SufficientStatistics(
@@ -136,6 +136,7 @@ def sufficient_statistics(
         },
         has_requests=circumstances.has_requests,
         first_exposure=_moment(circumstances.first_exposure),
+        last_exposure=_moment(circumstances.last_exposure),
     )
 
 

@@ -127,6 +127,7 @@ class SufficientStatistics:
     stopped: dict[str, datetime] = field(default_factory=dict)  # events that stopped while others went on, and when
     has_requests: bool = False  # whether its features have any in this time, whoever made them
     first_exposure: datetime | None = None
+    last_exposure: datetime | None = None  # where a flag tool's log assigns
     planned_end: datetime | None = None  # where a test's data is cut off
     ramp: RampStatistics | None = None
 

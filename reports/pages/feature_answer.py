@@ -4,11 +4,12 @@ from dataclasses import dataclass, replace
 
 from reports import formats
 from reports.labels import ACTION_LABELS, BASELINE_REASONS, TONES, named
-from reports.models.feature import DatedResults, FeatureReport
+from reports.models.feature import DatedResults, FeatureReport, PeriodReport
 from reports.models.results import Action, Comparison, MetricResult
 from reports.summary import Tone
 
 _MOST_NAMED = 3
+_MOST_UNROUTED, _FEWEST_UNROUTED = 0.1, 100  # as a share of a period's traffic, and in requests
 _PAUSES = {
     "assignment_ratio": "{}s were not split as the weights say",
     "returning_users": "returning {}s were not split as the weights say",
@@ -29,6 +30,8 @@ def answer_of(report: FeatureReport, results: DatedResults | None) -> Answer:
     answer = _answer(report, results)
     if results is None or results is not report.latest:
         return answer
+    if len(report.periods[-1].routed) < 2 and (unrouted := _unrouted(report.periods[-1])):
+        return replace(answer, since=unrouted, tone="bad" if answer.tone == "bad" else "warn")
     if results.end is None:
         return replace(answer, since=_planned(report))
     routed = report.periods[-1].routed
@@ -44,6 +47,19 @@ def baseline_note(results: DatedResults) -> str:
     return (
         f"The baseline is {named(str(results.baseline))}, {reason}. "
         "To choose it, mark its `origin` in `routing`, or set the feature's `baseline`."
+    )
+
+
+def _unrouted(period: PeriodReport) -> str:
+    """Where the logs belie a split that ends a test, as when it lists only the weight that changed."""
+    counts = {name: each.requests or each.users for name, each in period.monitoring.items()}
+    others = {name: count for name, count in counts.items() if name not in period.routed}
+    if sum(others.values()) < max(_MOST_UNROUTED * sum(counts.values()), _FEWEST_UNROUTED):
+        return ""
+    share, names = formats.percent(sum(others.values()) / sum(counts.values())), map(named, sorted(others))
+    return (
+        f"By the latest split, {_traffic(period.shares)}, but {share} of it has gone to "
+        f"{formats.some(names, _MOST_NAMED)}. Check that the split is in effect, and lists every variant."
     )
 
 
@@ -68,7 +84,8 @@ def _answer(report: FeatureReport, results: DatedResults | None) -> Answer:
     if results is None or not results.routed:
         return Answer("plain", "Not running", "No variant is getting traffic, so there is nothing to compare.")
     if len(results.routed) == 1:
-        goes = "went" if results.end else "goes"
+        goes = "is routed" if results is report.periods[-1] and _unrouted(report.periods[-1]) else "goes"
+        goes = "went" if results.end else goes
         return Answer(
             "plain", "One variant", f"All traffic {goes} to {named(results.routed[0])}, with nothing to compare."
         )

@@ -189,10 +189,10 @@ def test_an_export_that_came_out_empty_keeps_its_reports_until_a_rebuild(shop):
 def test_a_page_that_cannot_be_drawn_keeps_its_last_good_one_and_publishes_no_data(shop, monkeypatch):
     draw = render_pool.render_report
 
-    def fail_on_new_chat(report, site, text):
+    def fail_on_new_chat(report, site, **options):
         if report.name == "chat":
             raise ValueError("cannot draw user-chat-0-1")
-        return draw(report, site, text=text)
+        return draw(report, site, **options)
 
     write_files(shop, traffic(1) | traffic(1, feature="search"))
     with monkeypatch.context() as patch:

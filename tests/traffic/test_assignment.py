@@ -50,6 +50,11 @@ def test_the_calls_of_a_user_who_was_exposed_once_count_through_a_ramp(tmp_path)
     assert report.tests[0].built_in["cost_per_user"].variants["a"].uncapped_value == 3
 
 
+def test_exposures_that_stop_while_calls_go_on_are_a_quiet_source(tmp_path):
+    report = report_of(tmp_path, [call(2), call(80)], [], EVEN, exposures=[request(1)], calls="model")
+    assert "no exposure for 3 days" in report.tests[0].checks["quiet_source"].finding
+
+
 def test_exposures_cannot_assign_requests(tmp_path):
     with pytest.raises(UserError, match="`unit` cannot be request"):
         report_of(tmp_path, [call(1)], exposures=[request(1)], unit="request")

@@ -56,6 +56,21 @@ def test_with_no_origin_the_baseline_is_by_the_best_evidence(weights, baseline, 
     assert (last.baseline, last.baseline_from) == (baseline, source)
 
 
+def test_shipping_the_winner_with_a_holdback_leaves_the_baseline_alone():
+    found = periods(({"x": 1, "z": 1}, "z"), ({"x": 95, "z": 5}, "x"))
+    assert [each.baseline for each in found] == ["z", "z"]
+
+
+def test_rows_that_are_saved_seconds_apart_are_one_split():
+    saves = [(0, "b", 1), (2, "a", 1), (3, "c", 2), (30, "b", 3), (31, "a", 1)]
+    rows = [(datetime(2026, 11, 1, 9, 0, at, tzinfo=UTC), name, w, name == "a", False) for at, name, w in saves]
+    splits = splits_of(pl.DataFrame(rows, ["time", "variant", "weight", "origin", "restart"], orient="row"))
+    assert [(each.time.second, each.weights, each.origin, each.period) for each in splits] == [
+        (0, {"a": 1, "b": 1, "c": 2}, "a", 0),
+        (30, {"a": 1, "b": 3}, "a", 1),
+    ]
+
+
 def test_a_test_lasts_until_its_variants_change_or_a_split_restarts_it():
     splits = splits_from(
         ({"a": 1}, "a"),

@@ -57,6 +57,12 @@ def test_a_test_whose_traffic_stopped_at_its_end_has_ended(tmp_path, end, more, 
     assert summarise(report).answer.endswith("The test has ended, and no variant gets traffic.")
 
 
+def test_a_roll_back_that_the_logs_belie_still_needs_attention(tmp_path):
+    summary = summarise(report_of(tmp_path, FAILING, routing=RUNNING + split(15, old=1)))
+    assert (summary.status, summary.tone) == ("Roll back", "bad")
+    assert "all traffic goes to old, but 50% of it has gone to new." in summary.answer
+
+
 def test_a_refresh_that_reaches_a_split_gives_the_report_of_a_first_run(tmp_path):
     routing, reports = RUNNING + split(42, old=1), []
     for folder, more in (("a", []), ("a", [request(50, variant="old")]), ("b", [request(50, variant="old")])):

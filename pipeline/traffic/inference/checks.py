@@ -90,6 +90,8 @@ def mixed_users(stats: SufficientStatistics) -> Check:
     finding = f"{count(mixed, unit)} ({percent(share)}) saw more than one variant{within}, and Results leaves them out."
     smaller = {"account": "`unit: user`", "user": "`unit: run` or `unit: request`"}.get(unit, "`unit: request`")
     advice = f"If your gateway or flag tool does not keep each {unit} on one variant, set {smaller} for this feature."
+    if stats.ramp:
+        advice = f"Check that each split's `time` is when it took effect, and not only its day. {advice}"
     if is_of_file(stats):
         advice = "Check that the column of ids is the right one, and that nobody was assigned twice."
     if share <= MOST_MIXED:

@@ -28,6 +28,7 @@ def reasons_for(findings: Findings, advice: Recommendation) -> tuple[list[str], 
     forecast = _forecast(findings, advice)
     reasons += [forecast] if forecast else []
     reasons += _thin_evidence(findings) if advice.action in ("ready_to_ship", "trade_off") else []
+    reasons = list(dict.fromkeys(reasons))
     restated = [_primary_moved(findings.primary), findings.cost and _cost_moved(findings.cost), forecast]
     return reasons, [reason for reason in reasons if reason not in restated]
 

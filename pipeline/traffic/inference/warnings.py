@@ -115,6 +115,7 @@ def _unmatched_events(stats: SufficientStatistics) -> Check:
 def _quiet(stats: SufficientStatistics) -> Check:
     title, end = "Quiet sources", min(stats.period.end or stats.now, stats.now)
     newest = {"request": stats.last_request, "event": stats.last_event if _events_read(stats) else None}
+    newest["exposure"] = stats.last_exposure
     newest |= {f"“{event}” event": time for event, time in stats.stopped.items()}
     days = {kind: (end - time) / timedelta(days=1) for kind, time in newest.items() if time and end - time > _QUIET}
     if not days:
