@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from pathlib import Path
@@ -168,12 +169,19 @@ class Batch:
     """When a row that was set aside as too far ahead would be accepted."""
 
 
+def stacked(frames: Sequence[pl.DataFrame], *, rechunk: bool = False) -> pl.DataFrame:
+    """Frames with the same columns are joined ten times as fast as others."""
+    with suppress(pl.exceptions.PolarsError):
+        return pl.concat(frames, rechunk=rechunk)
+    return pl.concat(frames, how="diagonal_relaxed", rechunk=rechunk)
+
+
 def joined(batches: Sequence[Batch]) -> Batch:
     """Consecutive batches of one file as one."""
     if len(batches) == 1:
         return batches[0]
     return Batch(
-        pl.concat([batch.rows for batch in batches], how="diagonal_relaxed"),
+        stacked([batch.rows for batch in batches]),
         pl.concat([batch.rejected for batch in batches]),
         sum(batch.rows_read for batch in batches),
         batches[-1].position,

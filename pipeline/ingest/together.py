@@ -17,8 +17,10 @@ from pipeline.errors import UserError
 from pipeline.ingest.batch import Batch, Chunk, SourceFile, rejections, with_partition
 from pipeline.ingest.conform import Conformer
 from pipeline.ingest.filtering import LEFT_OUT
+from pipeline.ingest.formats import format_of
 from pipeline.ingest.mapping import Mapping
 from pipeline.ingest.partitions import partition_of
+from pipeline.ingest.readers import delimited
 from pipeline.ingest.readers.blocks import TextBlock
 from pipeline.ingest.readers.json_file import only_block
 from pipeline.ingest.readers.json_lines import chunk_of, first_keys
@@ -26,22 +28,25 @@ from pipeline.ingest.tools.by_format import line_reader_of
 from pipeline.ingest.tools.notes import Note
 from pipeline.ingest.tools.reader import ToolReader
 
+_Shape = tuple[str, ...] | delimited.Dialect  # the first keys of JSON, or how a CSV is written
+
 
 def parse_together(files: dict[int, SourceFile], mapping: Mapping) -> dict[int, Batch]:
-    """For JSON, where files that begin with the same keys can be parsed as one text."""
+    """For JSON and CSV, where files that begin with the same keys or header can be parsed as one text."""
     tool = line_reader_of(files[min(files)])
     # A word for an empty cell applies only to a file that has the column.
     if not tool and (_needs_its_own_counts(mapping) or any("" in words for words in mapping.values.values())):
         return {}
-    alike: dict[object, dict[int, TextBlock]] = {}
+    alike: dict[tuple[_Shape, tuple[object, ...]], dict[int, TextBlock]] = {}
     for index, file in files.items():
-        block = tool.only_block(file) if tool else only_block(file)
-        if block and (keys := first_keys(block.data) if not tool or tool.is_tabular else ("any",)):
-            alike.setdefault((keys, *partition_of(file.name, file.source).items()), {})[index] = block
+        with suppress(UserError):  # reading it alone will say what is wrong
+            if found := _only_block(file, tool):
+                block, shape = found
+                alike.setdefault((shape, tuple(partition_of(file.name, file.source).items())), {})[index] = block
     batches: dict[int, Batch] = {}
-    for group in alike.values():
+    for (shape, _), group in alike.items():
         with suppress(UserError):
-            batches |= _parse(group, files[min(group)], tool)
+            batches |= _parse(group, files[min(group)], tool, shape)
     return batches
 
 
@@ -64,16 +69,29 @@ def _needs_its_own_counts(mapping: Mapping) -> bool:
     return ROW_NUMBER in mapping.renamed.values() or mapping.source.where is not None
 
 
-def _parse(group: dict[int, TextBlock], first: SourceFile, tool: ToolReader | None) -> dict[int, Batch]:
+def _only_block(file: SourceFile, tool: ToolReader | None) -> tuple[TextBlock, _Shape] | None:
+    if not tool and format_of(file.name, file.source) in ("csv", "tsv"):
+        return delimited.only_block(file)
+    block = tool.only_block(file) if tool else only_block(file)
+    if block and (keys := first_keys(block.data) if not tool or tool.is_tabular else ("any",)):
+        return block, keys
+    return None
+
+
+def _parse(group: dict[int, TextBlock], first: SourceFile, tool: ToolReader | None, shape: _Shape) -> dict[int, Batch]:
     indexes, blocks = list(group), list(group.values())
     starts = _starts(block.line_count for block in blocks)
-    lines = pl.Series("line", np.concatenate([np.arange(1, block.line_count + 1) for block in blocks]))
+    lines = pl.Series("line", np.concatenate([block.first_line + np.arange(block.line_count) for block in blocks]))
     text, numbers = b"".join(block.data for block in blocks), pl.int_range(1, len(lines) + 1, eager=True)
     notes: Sequence[Note] = ()
     if tool:
         chunk, notes = tool.rows_in(text, numbers, first)
-    else:
+    elif not isinstance(shape, delimited.Dialect):
         chunk = with_partition(chunk_of(text, numbers, first.mapping), first)
+    elif rows_of_all := delimited.chunk_of(text, len(lines), shape):
+        chunk = with_partition(rows_of_all, first)
+    else:
+        return {}
 
     def of_each(concerned: pl.Series) -> list[int]:
         return concerned.search_sorted(starts).diff(null_behavior="drop").to_list()

@@ -16,11 +16,11 @@ from pipeline.errors import UserError
 from pipeline.ingest import limits
 from pipeline.store.compression import zstd
 
-_OPENERS: dict[bytes, Any] = {
-    rb"\x1f\x8b": igzip.open,
-    rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18": zstd.open,
-    rb"BZh[1-9](1AY|\x17rE)": bz2.open,
-    rb"\xfd7zXZ": lzma.open,
+_OPENERS: dict[re.Pattern[bytes], Any] = {
+    re.compile(rb"\x1f\x8b"): igzip.open,
+    re.compile(rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18"): zstd.open,
+    re.compile(rb"BZh[1-9](1AY|\x17rE)"): bz2.open,
+    re.compile(rb"\xfd7zXZ"): lzma.open,
 }
 _DAMAGE: tuple[Any, ...] = (
     EOFError,
@@ -41,7 +41,7 @@ def open_unpacked(path: Path, name: str | None = None) -> BinaryIO:
     except OSError as error:
         raise UserError(f"Cannot read {name}: {error.strerror}. Check the path and its permissions.") from None
     start = file.peek(8)[:8]
-    opener = next((opener for magic, opener in _OPENERS.items() if re.match(magic, start)), None)
+    opener = next((opener for magic, opener in _OPENERS.items() if magic.match(start)), None)
     unpacked = opener(file) if opener else _only_member(file) if start.startswith(b"PK\x03\x04") else None
     if unpacked is None:
         file.seek(0)

@@ -124,8 +124,13 @@ def test_small_files_read_together_equal_each_read_alone(tmp_path):
         "j.parquet": events(2, user_id=7),
         "k.csv": events(80_000),
         "l.csv": HEADER + f"{NOON},u,buy,1",
+        "m.csv": HEADER + f'{NOON},"u\nv",buy,1\r\n\n{NOON},u,buy\n',
+        "n.csv": HEADER + f'{NOON},u,buy,1\n{NOON},u,"buy\n',
+        "o.csv": HEADER + f'{NOON},u,buy",1\n' * 2,
+        "p.csv": HEADER + f"{NOON},u,buy,1\n" * 200 + f"{NOON},u,buy,1,2\n",
+        "q.csv": HEADER + f"{NOON},u,buy,1\nTotal,,,1\n",
     }
-    for chosen in (files, {name: files[name] for name in ("a.csv", "b.csv", "c.csv")}):
+    for chosen in (files, {name: files[name] for name in files if name[0] in "abcmnpq"}):
         alone = [read(tmp_path, name, content) for name, content in chosen.items()]
         paths = [(tmp_path / name, name) for name in chosen]
         together = list(read_source_files(paths, TABLES["events"], Source(path="*"), Project()))

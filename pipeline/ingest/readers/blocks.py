@@ -3,6 +3,7 @@
 import codecs
 import os
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import BinaryIO
 
@@ -79,6 +80,15 @@ def blocks_of(file: SourceFile, most_lines: int) -> Iterator[TextBlock]:
     rest = rest if consumed else _unmarked(rest)
     if rest.strip(b" \t\r\x1a"):
         yield TextBlock(rest.rstrip(b"\r") + b"\n", lines + 1, 1, None, unterminated=not rest.endswith(b"\r"))
+
+
+def whole_block(file: SourceFile) -> TextBlock | None:
+    """All of a small file, if its last line is whole."""
+    with suppress(UserError):  # reading it alone will say what is wrong
+        match list(blocks_of(file, limits.BLOCK_LINES)):
+            case [block] if not block.unterminated:
+                return block
+    return None
 
 
 def count_of(byte: bytes, data: bytes) -> int:

@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import islice
@@ -15,7 +15,16 @@ from pipeline.errors import UserError
 from pipeline.ingest import limits
 from pipeline.ingest.batch import Chunk, SourceFile, rejections
 from pipeline.ingest.mapping import spelling
-from pipeline.ingest.readers.blocks import TextBlock, blocks_of, count_of, head_of, is_utf8, positions_of
+from pipeline.ingest.readers.blocks import (
+    HEAD_BYTES,
+    TextBlock,
+    blocks_of,
+    count_of,
+    head_of,
+    is_utf8,
+    positions_of,
+    whole_block,
+)
 from pipeline.ingest.readers.headers import ROWS_SEARCHED, best_header, distinct_names, is_data
 
 _SEPARATORS = (",", ";", "\t", "|")
@@ -27,9 +36,9 @@ csv.field_size_limit(limits.LINE_BYTES)
 
 
 @dataclass(frozen=True)
-class _Layout:
+class Dialect:
     separator: str
-    names: list[str]
+    names: tuple[str, ...]
     header_end: int
     """The last line of the header."""
     fewest_cells: int
@@ -41,13 +50,13 @@ class _Layout:
 class _Rows:
     """Rows parsed one at a time, because their quotes or their number of cells are irregular."""
 
-    layout: _Layout
+    dialect: Dialect
     cells: list[list[str | None]]
     lines: list[int]
     rejected: list[tuple[int, str]]
 
     def add(self, line: int, row: list[str], fewest: int) -> None:
-        width = len(self.layout.names)
+        width = len(self.dialect.names)
         if not "".join(row).strip() or row == ["```"]:
             return
         if len(row) < fewest or "".join(row[width:]).strip():
@@ -68,34 +77,51 @@ class _Rows:
 
 
 def read(file: SourceFile) -> Iterator[Chunk]:
-    layout = _layout_of(file)
-    if layout:
-        yield from _chunks(file, layout)
+    if dialect := _dialect_of(file, head_of(file)):
+        yield from _chunks(file, dialect)
 
 
-def _chunks(file: SourceFile, layout: _Layout) -> Iterator[Chunk]:
+def only_block(file: SourceFile) -> tuple[TextBlock, Dialect] | None:
+    """All of a small file below its header, if its last row is whole."""
+    block = whole_block(file)
+    if block is None or b"\0" in block.data[:8]:
+        return None
+    dialect = _dialect_of(file, block.data[:HEAD_BYTES])
+    if dialect is None or not (block := _below_header(block, dialect)).line_count or block.data.count(b'"') % 2:
+        return None
+    return block, dialect
+
+
+def chunk_of(data: bytes, line_count: int, dialect: Dialect) -> Chunk | None:
+    """The rows of several files. None if a stray quote could join a row of one to a row of the next."""
+    if not _are_tidy(positions_of(b'"', data), data, dialect.separator.encode()):
+        return None
+    return _chunk(TextBlock(data, 1, line_count, None), dialect, more_may_follow=False)[0]
+
+
+def _chunks(file: SourceFile, dialect: Dialect) -> Iterator[Chunk]:
     carried: TextBlock | None = None
-    for block in blocks_of(file, min(limits.BLOCK_LINES, limits.BLOCK_CELLS // len(layout.names))):
-        block = _below_header(block, layout)
+    for block in blocks_of(file, min(limits.BLOCK_LINES, limits.BLOCK_CELLS // len(dialect.names))):
+        block = _below_header(block, dialect)
         if carried:
             count = carried.line_count + block.line_count
             block = replace(block, data=carried.data + block.data, first_line=carried.first_line, line_count=count)
-        chunk, carried = _chunk(block, layout, more_may_follow=True)
+        chunk, carried = _chunk(block, dialect, more_may_follow=True)
         yield chunk
     if carried:
-        yield _after_an_open_quote(carried, layout)
+        yield _after_an_open_quote(carried, dialect)
 
 
-def _after_an_open_quote(block: TextBlock, layout: _Layout) -> Chunk:
+def _after_an_open_quote(block: TextBlock, dialect: Dialect) -> Chunk:
     """If whole rows follow, the quote was a stray. Otherwise its cell is still being written."""
-    separators = (line.count(layout.separator.encode()) for line in block.data.split(b"\n")[1:])
-    if block.line_count > 1000 or len(layout.names) - 1 in separators:
-        return _chunk(block, layout, more_may_follow=False)[0]
+    separators = (line.count(dialect.separator.encode()) for line in block.data.split(b"\n")[1:])
+    if block.line_count > 1000 or len(dialect.names) - 1 in separators:
+        return _chunk(block, dialect, more_may_follow=False)[0]
     return Chunk(pl.DataFrame(), rejected=rejections([(block.first_line, _UNCLOSED)]), unterminated=True)
 
 
-def _layout_of(file: SourceFile) -> _Layout | None:
-    text = head_of(file).decode(errors="replace")
+def _dialect_of(file: SourceFile, head: bytes) -> Dialect | None:
+    text = head.decode(errors="replace")
     first_name = spelling(re.split("[,;\t|]", text, maxsplit=1)[0].strip('"'))
     has_begun = first_name and any(name.startswith(first_name) for name in file.mapping.headers)
     if len(text) < 10_000 and (not text.strip() or (has_begun and "\n" not in text)):
@@ -118,22 +144,22 @@ def _layout_of(file: SourceFile) -> _Layout | None:
     named = max((n for n, name in enumerate(header, 1) if name.strip()), default=1)
     fewest = named if file.table.name == "requests" else 1
     is_log = file.table.name not in ("routing", "cards", "pins")
-    return _Layout(separator, distinct_names(header), header_end, fewest, is_log)
+    return Dialect(separator, tuple(distinct_names(header)), header_end, fewest, is_log)
 
 
-def _below_header(block: TextBlock, layout: _Layout) -> TextBlock:
-    above = min(layout.header_end - block.first_line + 1, block.line_count)
+def _below_header(block: TextBlock, dialect: Dialect) -> TextBlock:
+    above = min(dialect.header_end - block.first_line + 1, block.line_count)
     if above <= 0:
         return block
     data = block.data.split(b"\n", above)[-1]
     return replace(block, data=data, first_line=block.first_line + above, line_count=block.line_count - above)
 
 
-def _chunk(block: TextBlock, layout: _Layout, *, more_may_follow: bool) -> tuple[Chunk, TextBlock | None]:
+def _chunk(block: TextBlock, dialect: Dialect, *, more_may_follow: bool) -> tuple[Chunk, TextBlock | None]:
     """The block's rows, and its last lines if they stop inside a quoted cell."""
-    rows, rest = _Rows(layout, [], [], []), block
-    cells, lines = pl.DataFrame(schema=dict.fromkeys(layout.names, pl.String)), pl.Series(dtype=pl.Int64)
-    if not block.data.lstrip(f" \n{layout.separator}".encode()):
+    rows, rest = _Rows(dialect, [], [], []), block
+    cells, lines = pl.DataFrame(schema=dict.fromkeys(dialect.names, pl.String)), pl.Series(dtype=pl.Int64)
+    if not block.data.lstrip(f" \n{dialect.separator}".encode()):
         rest = replace(block, data=b"")
     elif not block.unterminated and (tidy := _tidy_rows(block, rows)):
         cells, lines, rest = tidy
@@ -146,7 +172,7 @@ def _chunk(block: TextBlock, layout: _Layout, *, more_may_follow: bool) -> tuple
         lines,
         rejections(rows.rejected),
         fixed_header=True,
-        points_may_group=layout.separator == ";",
+        points_may_group=dialect.separator == ";",
         end=None if carried else block.end,
         unterminated=block.unterminated and cells.height + len(rows.rejected) == 1,
     ), carried
@@ -154,13 +180,13 @@ def _chunk(block: TextBlock, layout: _Layout, *, more_may_follow: bool) -> tuple
 
 def _tidy_rows(block: TextBlock, rows: _Rows) -> tuple[pl.DataFrame, pl.Series, TextBlock] | None:
     """The cells that Polars can parse, their lines, and the last lines if they stop inside a quoted cell."""
-    layout, data, separator = rows.layout, block.data, rows.layout.separator.encode()
+    dialect, data, separator = rows.dialect, block.data, rows.dialect.separator.encode()
     if data.startswith((b"x^", b"x\x01")):  # Polars would take it for compressed data
         return None
     # With the right number of separators in all, a short row would need a long one, which Polars refuses.
-    if b'"' not in data and count_of(separator, data) == block.line_count * (len(layout.names) - 1):
+    if b'"' not in data and count_of(separator, data) == block.line_count * (len(dialect.names) - 1):
         with suppress(pl.exceptions.PolarsError):
-            cells = _parsed(data, layout.names, layout.separator, is_ragged=False)
+            cells = _parsed(data, dialect.names, dialect.separator, is_ragged=False)
             if cells.height == block.line_count:
                 return cells, block.numbers, replace(block, data=b"")
     quotes, line_ends = positions_of(b'"', data), positions_of(b"\n", data)
@@ -169,12 +195,12 @@ def _tidy_rows(block: TextBlock, rows: _Rows) -> tuple[pl.DataFrame, pl.Series, 
     starts, done = np.append(0, line_ends + 1)[first_lines], int(first_lines[-1])
     if not done or not _are_tidy(quotes[quotes < starts[-1]], data, separator):
         return None
-    cells, regular = _marked_rows(data[: starts[-1]], layout, spans_lines=done >= len(first_lines))
+    cells, regular = _marked_rows(data[: starts[-1]], dialect, spans_lines=done >= len(first_lines))
     lines = pl.Series(block.first_line + first_lines[:-1])
     if not regular.all():
         for index in (~regular).arg_true():
             text = data[starts[index] : starts[index + 1]].decode(errors="replace")
-            rows.add(lines[index], next(csv.reader([text], delimiter=layout.separator)), layout.fewest_cells)
+            rows.add(lines[index], next(csv.reader([text], delimiter=dialect.separator)), dialect.fewest_cells)
         cells, lines = cells.filter(regular), lines.filter(regular)
     return cells, lines, TextBlock(data[starts[-1] :], block.first_line + done, block.line_count - done, None)
 
@@ -186,13 +212,13 @@ def _are_tidy(quotes: NDArray[np.int64], data: bytes, separator: bytes) -> bool:
     return not beside.tobytes().translate(None, b'"\n' + separator)
 
 
-def _marked_rows(data: bytes, layout: _Layout, *, spans_lines: bool) -> tuple[pl.DataFrame, pl.Series]:
+def _marked_rows(data: bytes, dialect: Dialect, *, spans_lines: bool) -> tuple[pl.DataFrame, pl.Series]:
     """The cells, and which rows have the right number of them, as a mark added to each line shows."""
-    ending = f"{layout.separator}{_MARK}\n"
-    frame = _parsed(data.replace(b"\n", ending.encode()), [*layout.names, _MARK], layout.separator, is_ragged=True)
+    ending = f"{dialect.separator}{_MARK}\n"
+    frame = _parsed(data.replace(b"\n", ending.encode()), [*dialect.names, _MARK], dialect.separator, is_ragged=True)
     regular = frame[_MARK].eq_missing(_MARK)
     if not regular.all():
-        marks = [pl.nth(n).eq_missing(_MARK) for n in range(layout.fewest_cells, frame.width)]
+        marks = [pl.nth(n).eq_missing(_MARK) for n in range(dialect.fewest_cells, frame.width)]
         regular = frame.select(pl.any_horizontal(marks)).to_series()
         frame = frame.with_columns(pl.all().replace(_MARK, None))
     columns = frame.get_columns()[:-1]
@@ -202,7 +228,7 @@ def _marked_rows(data: bytes, layout: _Layout, *, spans_lines: bool) -> tuple[pl
     return pl.DataFrame(columns), regular
 
 
-def _parsed(data: bytes, names: list[str], separator: str, *, is_ragged: bool) -> pl.DataFrame:
+def _parsed(data: bytes, names: Sequence[str], separator: str, *, is_ragged: bool) -> pl.DataFrame:
     # Looking for nulls and for bad text each double the time, so they are asked for only where they may occur.
     return pl.read_csv(
         data,
@@ -219,13 +245,13 @@ def _parsed(data: bytes, names: list[str], separator: str, *, is_ragged: bool) -
 
 def _row_by_row(block: TextBlock, rows: _Rows, more_may_follow: bool) -> TextBlock | None:
     """For stray quotes. A quote that never closes costs its own line and no other."""
-    layout = rows.layout
+    dialect = rows.dialect
     lines = [line + "\n" for line in block.data.decode(errors="replace").split("\n")[:-1]]
-    fewest = len(layout.names) if block.unterminated and layout.is_log else layout.fewest_cells
+    fewest = len(dialect.names) if block.unterminated and dialect.is_log else dialect.fewest_cells
     done = 0
     while done < len(lines):
         start, following = done, (lines[n] for n in range(done, len(lines)))
-        reader = csv.reader(following, delimiter=layout.separator, skipinitialspace=True, strict=True)
+        reader = csv.reader(following, delimiter=dialect.separator, skipinitialspace=True, strict=True)
         try:
             for row in reader:
                 rows.add(block.first_line + done, row, fewest)
@@ -247,4 +273,4 @@ def _add_alone(line: str, number: int, rows: _Rows, fewest: int) -> None:
     if line.count('"') % 2:
         rows.rejected.append((number, _UNCLOSED))
     else:
-        rows.add(number, next(csv.reader([line], delimiter=rows.layout.separator, skipinitialspace=True)), fewest)
+        rows.add(number, next(csv.reader([line], delimiter=rows.dialect.separator, skipinitialspace=True)), fewest)

@@ -3,7 +3,6 @@
 import json
 import re
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
 
@@ -15,7 +14,7 @@ from pipeline.ingest.batch import Chunk, SourceFile
 from pipeline.ingest.formats import format_of
 from pipeline.ingest.mapping import Mapping
 from pipeline.ingest.prefetch import parallel_map
-from pipeline.ingest.readers.blocks import HEAD_BYTES, TextBlock, blocks_of, head_of
+from pipeline.ingest.readers.blocks import HEAD_BYTES, TextBlock, blocks_of, head_of, whole_block
 from pipeline.ingest.readers.json_lines import DECODER, chunk_of
 from pipeline.ingest.records import rows_within
 from pipeline.ingest.unpack import read_whole
@@ -32,12 +31,8 @@ def read(file: SourceFile, parse: Parse = chunk_of) -> Iterator[Chunk]:
 
 def only_block(file: SourceFile) -> TextBlock | None:
     """All of a small file, if it is JSON Lines and its last line is whole."""
-    with suppress(UserError):  # reading it alone will say what is wrong
-        if format_of(file.name, file.source) in ("json", "jsonl"):
-            match list(blocks_of(file, _LINES_AT_ONCE)):
-                case [block] if not (block.unterminated or _is_document(file, block.data[:HEAD_BYTES])):
-                    return block
-    return None
+    block = whole_block(file) if format_of(file.name, file.source) in ("json", "jsonl") else None
+    return None if block is None or _is_document(file, block.data[:HEAD_BYTES]) else block
 
 
 def _is_document(file: SourceFile, head: bytes) -> bool:

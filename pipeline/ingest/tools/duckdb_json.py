@@ -59,8 +59,7 @@ def read(data: bytes, line_count: int, layout: pl.Struct) -> pl.DataFrame | None
         del _BLOCKS[name]
     if len(rows) != line_count:
         return None
-    # Without a copy, the few columns that are stored would keep all the others in memory.
-    cells = pl.DataFrame(rows.combine_chunks().to_batches()[0].copy_to(pa.default_cpu_memory_manager()))
+    cells = pl.DataFrame({key: _series(rows[key]) for key in rows.column_names})
     if any(column.map.values().explode().str.starts_with("{").any() for column in cells if column.dtype == pl.Map):
         return None
     doubts = [pl.escape_regex(json.dumps(key, ensure_ascii=False)) + _NAN_OR_WHOLE for key in _doubtful_keys(cells)]
@@ -83,6 +82,12 @@ def _type(layout: Layout) -> str:
     if isinstance(layout, pl.Map):
         return f"map(text, {_type(layout.value)})"
     return f"{_type(layout.inner)}[]" if isinstance(layout, pl.List) else _TYPES[layout.base_type()]
+
+
+def _series(values: "pa.ChunkedArray[Any]") -> pl.Series:
+    """A column that may be stored as it is gets a copy, since it would keep all the others in memory."""
+    is_plain = not pa.types.is_nested(values.type) and values.null_count < len(values)
+    return pl.Series(pa.concat_arrays(values.chunks, pa.system_memory_pool()) if is_plain else values)
 
 
 def _doubtful_keys(cells: pl.DataFrame) -> Iterator[str]:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from pipeline.ingest.batch import Batch
+from pipeline.ingest.batch import Batch, stacked
 from pipeline.store.records import FileRecord
 from pipeline.store.repeats import has_id
 from pipeline.store.staging import Staging
@@ -40,7 +40,7 @@ def take_batches(staging: Staging, batches: Sequence[tuple[FileRecord, Batch]]) 
     summaries: dict[int, _Summary] = {}
     if filled := [(record.id, batch.rows) for record, batch in batches if len(batch.rows)]:
         ids, frames = zip(*filled, strict=True)
-        rows = frames[0] if len(frames) == 1 else pl.concat(frames, how="diagonal_relaxed", rechunk=True)
+        rows = stacked(frames, rechunk=True)
         file = pl.lit(ids[0], pl.Int64) if len(ids) == 1 else pl.Series(np.repeat(ids, list(map(len, frames))))
         rows = staging.add_rows(rows.with_columns(file=file))
         figures = _figures(staging.table)
