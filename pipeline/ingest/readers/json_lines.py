@@ -95,14 +95,16 @@ def _respelled(cells: pl.DataFrame, texts: pl.Series, mapping: Mapping) -> list[
 
 def _keys_like(names: list[str], texts: pl.Series, mapping: Mapping) -> list[str]:
     """The keys that spell one of these names. A name that ends with a dot stands for its family."""
-    if names and len(texts):
-        # A search for whole words in their usual cases is several times as fast, and rules out most lines.
-        ours = {*mapping.table.columns, *mapping.table.families, *nested_columns(mapping.table)}
-        words = {re.split("[_.]", name)[0] for name in names if name in ours}
-        starts = [case for word in sorted(words) for case in (word, word.title(), word.upper())]
-        starts += [f"(?i:{_any_spelling(name)})" for name in names if name not in ours]
-        texts = texts.filter(texts.str.contains(rf'(?:{"|".join(starts)})[^"]*"\s*:'))
     if not (names and len(texts)):
+        return []
+    # A search for whole words in their usual cases is several times as fast, and rules out most lines.
+    ours = {*mapping.table.columns, *mapping.table.families, *nested_columns(mapping.table)}
+    starts = []
+    for name in names:
+        word = re.split("[_.]", name)[0] if name in ours else ""
+        starts += [f"{case}(?i:{_any_spelling(name[len(word) :])})" for case in {word, word.title(), word.upper()}]
+    texts = texts.filter(texts.str.contains(rf'(?:{"|".join(sorted(starts))})[^"]*"\s*:'))
+    if texts.is_empty():
         return []
     patterns = (_any_spelling(name) + ('[^"]+' if name.endswith(".") else "") for name in names)
     written = texts.str.extract_all(rf'(?i)"\s*(?:{"|".join(patterns)})\s*"\s*:')

@@ -60,9 +60,10 @@ def read(data: bytes, line_count: int, layout: pl.Struct) -> pl.DataFrame | None
     if len(rows) != line_count:
         return None
     cells = pl.DataFrame({key: _series(rows[key]) for key in rows.column_names})
-    if any(column.map.values().explode().str.starts_with("{").any() for column in cells if column.dtype == pl.Map):
+    if any(cells[key].map.values().explode().str.starts_with("{").any() for key, kind in layout if kind == pl.Map):
         return None
-    doubts = [pl.escape_regex(json.dumps(key, ensure_ascii=False)) + _NAN_OR_WHOLE for key in _doubtful_keys(cells)]
+    keys = _doubtful_keys(cells, layout)
+    doubts = [pl.escape_regex(json.dumps(key, ensure_ascii=False)) + _NAN_OR_WHOLE for key in keys]
     if all(column.has_nulls() for column in cells):
         doubts.append(r"(?m)^\s*null")  # it takes such a line for an empty object
     return None if doubts and text_of(data).str.contains("|".join(doubts)).item() else cells
@@ -90,9 +91,9 @@ def _series(values: "pa.ChunkedArray[Any]") -> pl.Series:
     return pl.Series(pa.concat_arrays(values.chunks, pa.system_memory_pool()) if is_plain else values)
 
 
-def _doubtful_keys(cells: pl.DataFrame) -> Iterator[str]:
-    for column in (column for column in cells if column.count()):
-        if column.dtype == pl.Struct:
-            yield from _doubtful_keys(column.struct.unnest())
-        elif column.dtype == pl.String and (column.str.ends_with(".0") | (column == "NaN")).any():
-            yield column.name
+def _doubtful_keys(cells: pl.DataFrame, layout: pl.Struct) -> Iterator[str]:
+    for (key, kind), column in zip(layout, cells, strict=True):
+        if isinstance(kind, pl.Struct) and column.count():
+            yield from _doubtful_keys(column.struct.unnest(), kind)
+        elif kind == pl.String and column.count() and (column.str.ends_with(".0") | (column == "NaN")).any():
+            yield key
