@@ -34,10 +34,13 @@ def gaps_in(hours: pl.DataFrame, first: date, last: date) -> list[Gap]:
 
     def by_hour(rows: pl.DataFrame) -> list[Floats]:
         cells = rows["cell"].to_numpy()
-        return [np.bincount(cells, rows[name].to_numpy(), days * 24).reshape(days, 24) for name in ("rows", "usd")]
+        return [
+            np.bincount(cells, rows[name].to_numpy(), days * 24).astype(float).reshape(days, 24)
+            for name in ("rows", "usd")
+        ]
 
     rows, usd = by_hour(hours)
-    logged, explained, found = rows.any(axis=1), np.zeros(rows.shape, bool), []
+    logged, explained, found = rows.sum(axis=1) > 0, np.zeros(rows.shape, bool), []
     shares = hours.with_columns(share=pl.sum("usd").over("day", "feature") / pl.sum("usd").over("day"))
     features = shares.filter(pl.max("share").over("feature") > LEAST_SHARE).partition_by("feature", as_dict=True)
     parts = {None: [rows, usd]} | {name: by_hour(own) for (name,), own in sorted(features.items())}
@@ -85,6 +88,6 @@ def _like_days(day: int, totals: Floats, logged: np.ndarray) -> np.ndarray:
     nearby = nearby[logged[nearby] & (nearby != day)]
     same_weekday = (nearby - day) % 7 == 0
     if not same_weekday.any():
-        return nearby[:0]
+        return np.empty(0, np.intp)
     usual = np.median(totals[nearby[same_weekday]])
     return np.asarray(nearby[same_weekday | ((totals[nearby] >= usual / 1.5) & (totals[nearby] <= usual * 1.5))])

@@ -8,11 +8,16 @@ from pytest import approx
 from pipeline.config.project import Project
 from pipeline.costs.usage import usage_per_run
 from pipeline.dashboards.sources import stored_runs
+from pipeline.store.linking import linked
+from pipeline.store.linking.sessions import CALL_PROVIDER, CALL_TIME
+from pipeline.tables import TABLES
 from tests.cards.boards import Board
 from tests.evaluations.trials import evaluate, rows, solves
 from tests.ingest.tools.exports import answer, published
+from tests.ingest.tools.test_agents import counted, described, turn
 from tests.spend.logs import START, report_of, steady, table
-from tests.support.projects import synced_store, write_project
+from tests.support.projects import encode_rows, synced_store, write_project
+from tests.support.reading import read
 from tests.support.runs import ask, runs_of
 
 SONNET = "claude-sonnet-4-5"  # $3 for a million input tokens, and $6 in a prompt of over 200,000
@@ -62,6 +67,23 @@ def test_a_session_costs_the_sum_of_its_calls_at_todays_prices(tmp_path, source)
     assert costs() == approx([3 + 0.3 + 0.1, None])
     own = {"input": 1, "output": 1, "tiers": [{"above": 50_000, "input": 2}], "from": "2026-03-02T12:00:02Z"}
     assert costs(prices={SONNET: own}) == approx([1.5 + 0.5 + 0.2 + 0.1, 0.4])
+
+
+def test_usage_that_was_stored_without_its_times_is_priced_at_the_runs(tmp_path):
+    lines = [answer(n, 0, SONNET, {"input_tokens": 250_000}) for n in (1, 2)]
+    stored = read(tmp_path, "a.jsonl", encode_rows("a.jsonl", lines), "usage", format="claude-code").rows
+    usage = linked(stored.drop(CALL_TIME, CALL_PROVIDER, strict=False), TABLES["usage"])
+    runs = table("runs", [{"run_id": "s1", "time": START}])
+    assert usage_per_run(Project(), runs, usage).collect()["cost_usd"].to_list() == [3]
+
+
+@pytest.mark.parametrize(("provider", "expected"), [("openai", 0.0001575), ("ollama", None)])
+def test_a_codex_session_keeps_its_provider_in_usage(tmp_path, provider, expected):
+    lines = [described(0), turn(1, "gpt-5"), counted(3, 1)]
+    lines[0]["payload"]["model_provider"] = provider
+    sources = {name: {"path": "a.jsonl", "format": "codex"} for name in ("runs", "usage")}
+    project = write_project(tmp_path, {"sources": sources}, {"a.jsonl": lines})
+    assert stored_runs(project, synced_store(project)).column("total_cost_usd").item() == approx(expected)
 
 
 @pytest.mark.slow
