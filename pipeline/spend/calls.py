@@ -6,7 +6,7 @@ import polars as pl
 
 from pipeline.config.project import Project
 from pipeline.costs.prices import PROMPT, PriceList, token_costs
-from pipeline.costs.totals import BOUNDS
+from pipeline.costs.totals import BOUNDS, IS_BOUNDED
 from pipeline.costs.usage import USAGE_COLUMNS, priced_usage
 from pipeline.spend.daily import SUCCEEDED, TOKEN_SUMS
 from pipeline.store.dtypes import TIME
@@ -16,6 +16,7 @@ from reports.models.spend import AGENT_RUNS, NO_MODEL
 
 RUN_COLUMNS = ("run_id", "time", "started", "experiment", "scenario_name", "provider", *USAGE_COLUMNS)
 
+_VALUES = ("prompt_value", "uncached_value", "output_value")
 _HALF_A_DAY = 12 * 3_600_000_000
 
 
@@ -46,42 +47,63 @@ def run_rows(project: Project, runs: pl.DataFrame, usage: pl.DataFrame, logged: 
         "time",
         "provider",
         "service_tier",
+        "shortest_prompt",
         *BOUNDS,
         pl.col(TOKEN_SUMS).cast(pl.Float64),
         is_first=pl.col("run_index").ne_missing(pl.col("run_index").shift()),
-        prompt_tier="shortest_prompt",
         day=local.dt.date(),
         hour=local.dt.hour().cast(pl.Int64),
         feature=pl.coalesce("experiment", "scenario_name", pl.lit(AGENT_RUNS)),
         model=pl.coalesce("model", "own_model"),
         has_cost=has_cost,
         has_tokens=pl.any_horizontal(pl.col(TOKENS) > 0).fill_null(False),
-        run_has_cost=has_cost.all().over("run_index"),
+        run_has_cost=~pl.col("run_index").is_in(pl.col("run_index").filter(~has_cost).implode()),
         usd=pl.col("cost_usd").fill_null(0),
         estimated_usd=pl.col("estimated_usd").fill_null(0),
     )
 
 
 def all_calls(requests: pl.DataFrame, runs: pl.DataFrame, prices: PriceList) -> pl.DataFrame:
-    """Both in one table. `calls` counts requests, or for runs each model that a run used."""
+    """Both in one table of daily sums. `calls` counts requests, or for runs each model that a run used."""
     is_billed = SUCCEEDED | pl.col("has_tokens")
-    requests = requests.with_columns(
+    shortest = pl.col("prompt_tier").fill_null(0)
+    requests = _with_token_values(requests, prices, shortest, shortest).with_columns(
         source=pl.lit("requests"),
         calls="requests",
         unknown_requests=pl.col("requests") * (is_billed & ~pl.col("has_cost")),
     )
-    is_new_model = pl.struct("run_index", "model", "has_cost").is_first_distinct()
-    runs = runs.drop("hour").with_columns(source=pl.lit("runs"), calls=is_new_model.cast(pl.Int64))
-    calls = pl.concat([requests, runs], how="diagonal_relaxed")
-    counts = pl.col("requests", "unknown_requests", "failed_usd")
-    calls = _with_token_values(calls.with_columns(counts.fill_null(0)), prices)
+    runs = _runs_by_day(_with_token_values(runs, prices, pl.col("shortest_prompt"), PROMPT))
+    calls = pl.concat([requests, runs.with_columns(source=pl.lit("runs"))], how="diagonal_relaxed")
+    counts = pl.col("requests", "unknown_requests", "failed_usd", "runs", "runs_of_model", "unknown_runs")
     # A log that never gives a feature's cached tokens does not show that there were none.
     reports_cache = pl.col("cache_read_tokens").is_not_null().any().over("source", "feature")
-    return calls.with_columns(pl.col("model").fill_null(NO_MODEL), reports_cache=reports_cache)
+    return calls.with_columns(counts.fill_null(0), pl.col("model").fill_null(NO_MODEL), reports_cache=reports_cache)
 
 
-def _with_token_values(calls: pl.DataFrame, prices: PriceList) -> pl.DataFrame:
-    """What the prompts and the output are worth at known prices, and what the prompts would be with no cache."""
+def _runs_by_day(runs: pl.DataFrame) -> pl.DataFrame:
+    """A run has a row for each of its models or calls, and is counted at the first of them."""
+    run, model = pl.col("run_index"), pl.col("model")
+    is_new_model = pl.col("is_first") | model.ne_missing(model.shift())  # The rows are in that order.
+    runs = runs.with_columns(
+        runs="is_first",
+        runs_of_model=is_new_model,
+        unknown_runs=~pl.col("has_cost") & pl.when(~pl.col("has_cost")).then(run).is_first_distinct(),
+        calls=(is_new_model.cum_sum() * 2 + pl.col("has_cost")).is_first_distinct(),
+        is_bounded=IS_BOUNDED,
+        is_valued=pl.all_horizontal(pl.col(_VALUES).is_not_null()),
+    )
+    flags = ("has_cost", "has_tokens", "run_has_cost", "is_bounded", "is_valued")
+    counts = pl.col("runs", "runs_of_model", "unknown_runs", "calls", "ambiguous_usage").sum().cast(pl.Int64)
+    amounts = (*TOKEN_SUMS, *_VALUES, *BOUNDS, "usd", "estimated_usd")
+    sums = (pl.when(pl.col(name).count() > 0).then(pl.sum(name)) for name in amounts)
+    return runs.group_by("day", "feature", "model", *flags, maintain_order=True).agg(counts, *sums)
+
+
+def _with_token_values(calls: pl.DataFrame, prices: PriceList, shortest: pl.Expr, longest: pl.Expr) -> pl.DataFrame:
+    """What the prompts and the output are worth at known prices, and what the prompts would be with no cache.
+
+    They are unknown where the prices differ between the `shortest` and the `longest` that a row's prompts may be.
+    """
     no_cache = dict.fromkeys(("cache_read_tokens", "cache_write_tokens", "cache_write_1h_tokens"), 0)
     places = (calls["has_tokens"] & calls["model"].is_not_null()).arg_true()
     tokens = calls[places].with_columns(pl.col(TOKENS).fill_null(0))
@@ -90,10 +112,7 @@ def _with_token_values(calls: pl.DataFrame, prices: PriceList) -> pl.DataFrame:
         "uncached_value": tokens.with_columns(output_tokens=0, input_tokens=PROMPT, **no_cache),
         "output_value": tokens.with_columns(input_tokens=0, **no_cache),
     }
-    shortest = pl.col("prompt_tier").fill_null(0)
     values = pl.DataFrame({name: token_costs(rows, prices, shortest) for name, rows in views.items()})
-    # A run's total may hide long prompts, whose prices differ.
-    longest = pl.when(pl.col("source") == "runs").then(PROMPT).otherwise(shortest)
     is_sure = (values["prompt_value"] + values["output_value"]).is_close(token_costs(tokens, prices, longest))
     values = values.select(pl.when(is_sure.fill_null(True)).then(pl.all()))
     nothing = calls.select(pl.when(~pl.col("has_tokens")).then(0.0)).to_series()

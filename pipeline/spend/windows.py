@@ -162,7 +162,7 @@ def _waste(calls: pl.DataFrame) -> dict[str, Any]:
 def _bounded_runs(calls: pl.DataFrame) -> Iterator[str]:
     if len(bounded := calls.filter(IS_BOUNDED)):
         models = formats.some(bounded["model"].unique().sort(), 3)
-        subject = f"{formats.count(bounded['run_index'].n_unique(), 'run')} of {models}"
+        subject = f"{formats.count(int(bounded['calls'].sum()), 'run')} of {models}"
         yield bounds_warning({subject: bounded.select(pl.sum(*BOUNDS)).row(0)}, "run")
 
 
