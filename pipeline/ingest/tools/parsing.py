@@ -13,7 +13,7 @@ from pipeline.ingest.batch import Chunk, rejections
 from pipeline.ingest.mapping import Mapping, spelling
 from pipeline.ingest.readers.blocks import as_utf8, lines_of
 from pipeline.ingest.readers.json_lines import chunk_of
-from pipeline.ingest.tools.fields import RECORDS_SAMPLED, Layout, offered
+from pipeline.ingest.tools.fields import RECORDS_SAMPLED, Layout, decoded, offered
 
 BROKEN = "the line is not a whole JSON object"
 
@@ -45,13 +45,21 @@ def records(
     keys = [key for key in dict.fromkeys([*seen, *unseen, *mapping.paths]) if mapping.wants(key)]
     layouts = {spelling(name): layout for name, layout in nested.items()}
     layout = pl.Struct({key: layouts.get(spelling(key), pl.String()) for key in keys})
-    # DuckDB takes a tenth of a second to load, which only these sources should wait for.
-    cells = import_module("pipeline.ingest.tools.duckdb_json").read(data, len(numbers), _as_written(layout, first))
-    if cells is None:
+    if (cells := _columns(data, len(numbers), _as_written(layout, first))) is None:
         return chunk_of(data, numbers, mapping)
     cells = pl.DataFrame([column for column in cells if column.name in seen or column.count()])
     paths = offered({key: value for key, value in record.items() if spelling(key) in layouts} for record in first)
     return Chunk(cells, numbers, header=[*seen, *paths])
+
+
+def _columns(data: bytes, line_count: int, layout: Layout) -> pl.DataFrame | None:
+    """DuckDB is the faster, and Polars takes some of what it refuses, such as text that ends in half a character."""
+    # DuckDB takes a tenth of a second to load, which only these sources should wait for.
+    cells: pl.DataFrame | None = import_module(f"{__package__}.duckdb_json").read(data, line_count, layout)
+    if cells is not None:
+        return cells
+    structs = decoded(lines_of(as_utf8(data)), layout)
+    return None if structs is None or structs.has_nulls() else structs.struct.unnest()
 
 
 def _as_written(layout: Layout, values: list[Any]) -> Layout:

@@ -383,3 +383,9 @@ def test_sound_is_counted_apart(tmp_path):
     details = {"prompt_tokens_details": {"audio_tokens": 40}, "completion_tokens_details": {"audio_tokens": 8}}
     rows = read_all(tmp_path, {"a.jsonl": [spend_log(metadata={"usage_object": details})]}, format="litellm").rows
     assert rows.select("input_tokens", "input_audio_tokens", "output_audio_tokens").row(0) == (100, 40, 8)
+
+
+def test_a_message_that_ends_in_half_a_character_costs_its_row_nothing(tmp_path):
+    said = {"usage_object": {"cache_read_input_tokens": 30}, "error_information": {"error_message": "\ud83d"}}
+    text = json.dumps(spend_log() | {"metadata": said}) + "\n"
+    assert read(tmp_path, "a.jsonl", text, "requests", format="litellm").rows["cache_read_tokens"].item() == 30
