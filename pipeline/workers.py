@@ -6,6 +6,7 @@ from concurrent.futures import BrokenExecutor, Executor, Future, ThreadPoolExecu
 from contextlib import contextmanager
 from functools import cache
 from importlib import import_module
+from multiprocessing import current_process
 from typing import Any, TypeVar
 
 import polars as pl
@@ -56,7 +57,8 @@ def local_workers(seconds: float) -> Iterator[Executor]:
 
 def uses_processes(seconds: float) -> bool:
     """Once they have started, they take any work until `stop_processes`."""
-    return cores(MOST_WORKERS) > 1 and (seconds >= _WORTH_PROCESSES or bool(_processes.cache_info().currsize))
+    is_possible = cores(MOST_WORKERS) > 1 and not current_process().daemon  # a daemon may have no children
+    return is_possible and (seconds >= _WORTH_PROCESSES or bool(_processes.cache_info().currsize))
 
 
 def stop_processes() -> None:
