@@ -387,5 +387,5 @@ def test_sound_is_counted_apart(tmp_path):
 
 def test_a_message_that_ends_in_half_a_character_costs_its_row_nothing(tmp_path):
     said = {"usage_object": {"cache_read_input_tokens": 30}, "error_information": {"error_message": "\ud83d"}}
-    text = json.dumps(spend_log() | {"metadata": said}) + "\n"
-    assert read(tmp_path, "a.jsonl", text, "requests", format="litellm").rows["cache_read_tokens"].item() == 30
+    text = "".join(json.dumps(spend_log() | {"metadata": metadata}) + "\n" for metadata in ({}, said))
+    assert read(tmp_path, "a.jsonl", text, "requests", format="litellm").rows["cache_read_tokens"][1] == 30
