@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass
 from functools import partial
-from typing import TypeVar
+from typing import TypeVar, cast
 
 import polars as pl
 
@@ -46,6 +46,7 @@ class FeatureAnalysis:
 
     def __init__(self, logs: FeatureLogs, entries: CacheNamespace, pool: Executor) -> None:
         self._logs, self._entries, self._pool, self._planner = logs, entries, pool, Planner(logs)
+        self._loaded: dict[str, Model] = {}
         self._all_time_is_short = self._planner.is_short(Span(logs.first, logs.now))
         tests = [logs.periods[places.start : places.stop] for places in logs.tests]
         units = [unit_of_test(logs, steps, entries) for steps in tests]
@@ -72,6 +73,9 @@ class FeatureAnalysis:
             monitor = partial(monitored, [part], charts, hourly=hourly)
             monitoring = self._cached(Monitored, monitor, scanned.scan.entry, bases, hourly)
             periods.append((as_one_period(scanned.steps), self._results(scanned), monitoring))
+        all_time = periods[0][2]
+        if before or during[1:] or self._all_time_is_short != self._planner.is_short(logs.periods[0].span):
+            all_time = monitored([*before, *during], charts, hourly=self._all_time_is_short)
         report = feature_report(
             name=logs.name,
             feature=logs.feature,
@@ -84,7 +88,7 @@ class FeatureAnalysis:
                 (as_one_period(logs.periods[places.start : places.stop]), list(places), self._results(scanned))
                 for places, scanned in zip(logs.tests, self._tests, strict=True)
             ],
-            all_time=monitored([*before, *during], charts, hourly=self._all_time_is_short),
+            all_time=all_time,
             unit=self._unit,
         )
         report.planned_splits = logs.planned_splits
@@ -118,11 +122,14 @@ class FeatureAnalysis:
     def _cached(self, model: type[M], make: Callable[[], M], *inputs: object) -> M:
         """What has not changed since the last run is only loaded, so a refresh works on no finished test."""
         entry = self._entries.entry(model.__name__.lower(), *inputs)
+        if entry in self._loaded:  # a test of one step has its period's results
+            return cast(M, self._loaded[entry])
         if self._entries.holds(entry):
-            return model.model_validate_json(self._entries.cache.get(entry))
-        made = make()
-        self._entries.put(entry, made.model_dump_json().encode())
-        return made
+            self._loaded[entry] = found = model.model_validate_json(self._entries.cache.get(entry))
+        else:
+            self._loaded[entry] = found = make()
+            self._entries.put(entry, found.model_dump_json().encode())
+        return found
 
     def _request_sums(self, scanned: _Scanned) -> pl.DataFrame | None:
         """The day of a planned end counts up to its hour."""

@@ -196,11 +196,10 @@ def _request_totals(sums: pl.DataFrame | None, plan: ScanPlan) -> dict[str, Requ
         "since_first_failure": requests_where(pl.col("time") >= pl.lit(first_failure, pl.Int64)),
     }
     amounts |= {"cost_usd": pl.col(COST.amounts), "estimated_usd": pl.col(ESTIMATED_COST.amounts)}
-    for (variant,), own in (
-        with_implied_statuses(sums, sums).drop_nulls("variant").partition_by("variant", as_dict=True).items()
-    ):
-        figures, gaps = (
-            {each.name: each.to_numpy().sum().item() for each in own.select(**part)} for part in (amounts, lacking)
-        )
-        totals[str(variant)] = RequestTotals(**figures, lacking=gaps)
+    rows, variants = with_implied_statuses(sums, sums), sums["variant"].to_numpy()
+    columns = [{each.name: each.to_numpy() for each in rows.select(**part)} for part in (amounts, lacking)]
+    for variant in sorted(set(variants) - {None}):
+        is_own = variants == variant
+        figures, gaps = ({name: each[is_own].sum().item() for name, each in part.items()} for part in columns)
+        totals[variant] = RequestTotals(**figures, lacking=gaps)
     return totals

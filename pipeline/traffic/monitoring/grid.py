@@ -150,5 +150,5 @@ def variant_grid(periods: Sequence[MonitoredPeriod], tables: RequestTables | Hou
 
 def _assigned(table: pl.DataFrame) -> pl.DataFrame:
     """With the columns that every period's tables have, however its requests got their variants."""
-    table = table.drop("feature", "since", "period", strict=False)
+    table = table[[name for name in table.columns if name not in ("feature", "since", "period")]]
     return table.drop_nulls("variant") if table["variant"].has_nulls() else table
