@@ -114,6 +114,7 @@ def gathered(chunks: Iterable[Chunk]) -> Iterator[Chunk]:
         if rows >= limits.GATHERED_ROWS or size >= limits.GATHERED_BYTES:
             yield _as_one(held)
             held, rows, size = [], 0, 0
+        del chunk  # it would stay in memory while the next is read
     if held:
         yield _as_one(held)
 

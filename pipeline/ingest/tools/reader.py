@@ -83,6 +83,7 @@ class ToolReader:
             else:
                 is_whole &= not chunk.unterminated  # the half-written line may be the one with the path
                 yield replace(chunk, cells=pl.DataFrame(), lines=None, fixed_header=False, mapped=True)
+            del chunk  # it would stay in memory while the next is read
         if is_whole:
             choices.check()
 
