@@ -117,14 +117,18 @@ def _extremes(chart: ChartReport, result: QueryResult) -> str:
     if len(result.rows) == 1:
         gap = dashboard_table.left_out(result, result.rows[0], place)
         return f"{subject} is {low} over {formats.count(result.run_count, 'run')}{gap and f' ({gap})'}."
+    lowest, highest = (" with ".join(map(_group, result.group_by, row.group_values)) for _, row in ends)
+    unknown = formats.count(len(result.rows) - len(known), "other group") if len(known) < len(result.rows) else ""
+    if len(known) == 1:
+        return f"{subject} is {low} for {lowest}, and unknown for {unknown}."
     if low == high:
         about = "" if ends[0][0] == ends[1][0] else "about "
-        return f"{subject} is {about}{low} in every group{'' if len(known) == len(result.rows) else ' that has one'}."
-    lowest, highest = (" with ".join(map(_group, result.group_by, row.group_values)) for _, row in ends)
+        return f"{subject} is {about}{low} in every group{unknown and ' that has one'}."
     ties = ("tied" if sum(value == end for value, _ in known) > 1 else "" for end, _ in ends)
     gaps = (dashboard_table.left_out(result, row, place) for _, row in ends)
     low, high = (", ".join(filter(None, parts)) for parts in zip((low, high), ties, gaps, strict=True))
-    return f"{subject} is highest for {highest} ({high}) and lowest for {lowest} ({low})."
+    others = unknown and f" It is unknown for {unknown}."
+    return f"{subject} is highest for {highest} ({high}) and lowest for {lowest} ({low}).{others}"
 
 
 def _subject(measure: ResultMeasure) -> str:

@@ -117,3 +117,19 @@ def test_the_share_of_a_cost_that_comes_from_prices_is_said():
     result = ask(runs, "run_column:total_cost_usd:sum")
     assert result.estimated_cost_share == 0.25
     assert "of the cost is estimated" in dashboard_table.basis(result)
+
+
+@pytest.mark.parametrize(
+    ("costs", "ending"),
+    [
+        ([1, None], "is $1.00 for model-0, and unknown for 1 other group."),
+        ([1, 2, None], "It is unknown for 1 other group."),
+    ],
+)
+def test_the_headline_says_when_a_group_has_no_figure(costs, ending):
+    runs = runs_of(*({"model": f"model-{n}", "cost_usd": cost} for n, cost in enumerate(costs)))
+    chart = ChartReport(
+        title="Cost", kind="bar", result=ask(runs, "run_column:total_cost_usd:mean", group_by=["model"])
+    )
+    report = DashboardReport(group="g", id="a", name="A", as_of=None, run_count=2, charts=[chart])
+    assert summarise(report).answer.endswith(ending)
