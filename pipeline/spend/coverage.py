@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import polars as pl
 
-from pipeline.spend.gaps import LEAST_SHARE, Gap, gaps_in
+from pipeline.spend.gaps import LEAST_SHARE, LogGap, gaps_in
 
 DAY = timedelta(days=1)
 
@@ -27,7 +27,7 @@ class Coverage:
     first_whole: date
     last_whole: date  # before `first_whole` if no day is whole
     missing: frozenset[date]  # days with no rows, on a weekday that is usually busy
-    gaps: list[Gap]  # within the other days
+    gaps: list[LogGap]  # within the other days
 
     def holds(self, day: date) -> bool:
         return self.first_whole <= day <= self.last_whole and day not in self.missing and day not in self._with_gaps

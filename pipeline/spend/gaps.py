@@ -18,7 +18,7 @@ _FEWEST_BURSTS = 12  # of rows that a gap would have held, which no chance expla
 
 
 @dataclass(frozen=True)
-class Gap:
+class LogGap:
     day: date
     feature: str | None  # None if all the logs have it
     first_hour: int  # counted from the day's start
@@ -26,7 +26,7 @@ class Gap:
     usd: float  # what those hours usually cost
 
 
-def gaps_in(hours: pl.DataFrame, first: date, last: date) -> list[Gap]:
+def gaps_in(hours: pl.DataFrame, first: date, last: date) -> list[LogGap]:
     """`hours` has `day`, `hour`, `feature`, `rows` and `usd`. A day that has no rows at all is left to the caller."""
     hours = hours.filter(pl.col("day").is_between(first, last))
     hours = hours.with_columns(cell=(pl.col("day") - first).dt.total_days() * 24 + pl.col("hour").clip(0, 23))
@@ -46,7 +46,7 @@ def gaps_in(hours: pl.DataFrame, first: date, last: date) -> list[Gap]:
     parts = {None: [rows, usd]} | {name: by_hour(own) for (name,), own in sorted(features.items())}
     for feature, (own_rows, own_usd) in parts.items():
         for day, span, cost in _empty_spans(own_rows, own_usd, logged, explained):
-            found.append(Gap(first + timedelta(day), feature, int(span[0]), len(span), cost))
+            found.append(LogGap(first + timedelta(day), feature, int(span[0]), len(span), cost))
             explained[day, span] |= feature is None
     found = [gap for gap in found if gap.usd > LEAST_SHARE * usd[(gap.day - first).days].sum()]
     return sorted(found, key=lambda gap: (gap.day, gap.first_hour))

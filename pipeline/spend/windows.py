@@ -10,7 +10,7 @@ from pipeline.costs.totals import BOUNDS, IS_BOUNDED, bounds_warning
 from pipeline.spend.coverage import DAY, Coverage, days_from
 from pipeline.spend.daily import SUCCEEDED
 from pipeline.spend.drivers import drivers_by_feature
-from pipeline.spend.gaps import Gap
+from pipeline.spend.gaps import LogGap
 from pipeline.spend.silence import silence_cautions
 from pipeline.spend.totals import totals_by, totals_of, unknown_share
 from reports import formats
@@ -110,7 +110,7 @@ def _most_unknown(totals: dict[str, Any]) -> float:
     return max(unknown_share(totals, table) for table in ("requests", "runs"))
 
 
-def _share_logged(usd: float | None, share_of_days: float, gaps: list[Gap]) -> float:
+def _share_logged(usd: float | None, share_of_days: float, gaps: list[LogGap]) -> float:
     return share_of_days * (usd / (usd + sum(gap.usd for gap in gaps)) if usd else 1)
 
 
@@ -175,13 +175,13 @@ def _later_logs(calls: pl.DataFrame, coverage: Coverage) -> Iterator[str]:
         )
 
 
-def _unlogged(missing: list[date], gaps: list[Gap]) -> Iterator[str]:
+def _unlogged(missing: list[date], gaps: list[LogGap]) -> Iterator[str]:
     times = [*map(printed_day, missing), *map(_described, sorted(gaps, key=lambda gap: -gap.usd))]
     if times:
         yield f"There are no logs for {formats.some(times, 3)}, so any spend then is not counted."
 
 
-def _described(gap: Gap) -> str:
+def _described(gap: LogGap) -> str:
     when = printed_day(gap.day) + (
         f" from about {gap.first_hour:02}:00 to {gap.first_hour + gap.hours:02}:00" * (gap.hours < 24)
     )
