@@ -111,7 +111,7 @@ def _nearest(places: pl.Series, above: pl.Series, has: pl.Series) -> pl.Series:
 def _under_dated_names(calls: pl.DataFrame) -> pl.DataFrame:
     """Some libraries replace the model with the dated one that answered, which a failed call never learns."""
     variant = pl.col("variant").cast(pl.String)
-    dated = calls.filter(ANSWERED, pl.col("status") == "ok").select(pl.col("variant").unique().drop_nulls())
+    dated = calls.select(pl.col("variant").filter(pl.col(ANSWERED), pl.col("status") == "ok").unique().drop_nulls())
     names = dated.select(dated=variant, asked=variant.str.replace(_SNAPSHOT_DATE, ""))
     names = names.filter(pl.col("asked").is_unique(), pl.col("asked") != pl.col("dated"))
     if names.is_empty():
