@@ -44,8 +44,8 @@ def compare_feature(report: FieldDiff, zone: tzinfo) -> None:
         return {"" if unrouted else as_text(dig(each, "start")): each for each in as_list(entries)}
 
     def newest_first(entries: FieldDiff, noun: str) -> list[FieldDiff]:
-        named = [each if unrouted else each.named(f"{noun} {_since(start, zone)}") for start, each in entries.entries()]
-        return named[::-1]
+        changed = [(start, each) for start, each in entries.entries() if each.old != each.new]
+        return [each if unrouted else each.named(f"{noun} {_since(start, zone)}") for start, each in changed[::-1]]
 
     periods = report["periods"].through(by_start)
     periods.membership("period", lambda start: _since(start, zone))
