@@ -5,6 +5,7 @@ import secrets
 
 import pytest
 
+from pipeline.workers import stop_processes
 from tests.support import servers
 
 _SLOW_FIXTURES = {"s3_endpoint", "postgres_server", "chromium"}
@@ -32,6 +33,13 @@ def _no_real_cloud():
         patch.setenv("AWS_SHARED_CREDENTIALS_FILE", os.devnull)
         patch.setenv("AWS_ENDPOINT_URL", "http://127.0.0.1:0")  # no server can have port 0
         yield
+
+
+@pytest.fixture(autouse=True)
+def _no_workers_of_an_earlier_test():
+    """They would not see this test's patches or its environment."""
+    yield
+    stop_processes()
 
 
 @pytest.fixture(scope="session")

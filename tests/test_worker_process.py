@@ -29,8 +29,6 @@ def always_in_processes(monkeypatch):
     monkeypatch.setattr(workers, "cores", lambda most: 2)
     monkeypatch.setattr("pipeline.ingest.tracking.in_workers.cores", lambda most: 2)
     monkeypatch.setattr("pipeline.ingest.tracking.reading._GROUP_FILES", 2)
-    yield
-    workers.stop_processes()
 
 
 def reports(project):
