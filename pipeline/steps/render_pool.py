@@ -10,7 +10,7 @@ from pipeline.workers import local_workers, uses_processes
 from reports.kinds import ReportKind
 from reports.site import SiteInfo, parse_report, render_report
 
-LEAST_SECONDS = 1.0
+_SECONDS_TO_LOAD = 1.5  # of work that is lost while other processes load the models and templates
 
 RenderResult = dict[str, bytes] | Problem
 
@@ -30,9 +30,8 @@ class RenderJob:
 def render_all(project: Project, site: SiteInfo, jobs: Sequence[RenderJob]) -> Generator[RenderResult, None, None]:
     """Yields each job's files, in order. Close the generator to stop the rest."""
     render = partial(_render, project, site)
-    seconds = sum(job.seconds for job in jobs)
-    # Threads would only wait for each other, and a process must first load the templates.
-    if len(jobs) < 2 or seconds < LEAST_SECONDS or not uses_processes(seconds):
+    seconds = sum(job.seconds for job in jobs) - _SECONDS_TO_LOAD
+    if len(jobs) < 2 or seconds < 0 or not uses_processes(seconds):  # threads would only wait for each other
         yield from map(render, jobs)
         return
     with local_workers(seconds) as pool:

@@ -105,9 +105,8 @@ def _counts_failures_as_success(stats: SufficientStatistics, spec: MetricSpec) -
 def _shortfall(comparisons: Comparisons, spec: MetricSpec, *sides: Side) -> str:
     unit, smaller = comparisons.unit, min(sides, key=lambda each: each.users)
     if smaller.users < MIN_USERS:
-        which = (
-            " that can be compared" if comparisons.stats.ramp else "" if is_of_file(comparisons.stats) else " so far"
-        )
+        so_far = "" if is_of_file(comparisons.stats) or comparisons.is_over else " so far"
+        which = " that can be compared" if comparisons.stats.ramp else so_far
         if smaller.waiting and spec.settings and spec.settings.within:
             which = f" who have had the whole {length_of(spec.settings.within)}"
             which += " before the test's end" if comparisons.is_over else f", and {count(smaller.waiting)} waiting"
