@@ -20,16 +20,17 @@ from pipeline.store import attempts
 from pipeline.store.arrange import Positions, without_empty_columns
 from pipeline.store.cache import Cache, digest
 from pipeline.store.parts import row_order, selected
-from pipeline.store.repeats import GAPS, REQUEST, RepeatCounts
+from pipeline.store.repeats import GAPS, REQUEST, RepeatCounts, has_links
 from pipeline.store.resolving import Resolution, resolve
 from pipeline.store.timeline import Timeline, Window
-from pipeline.tables import TABLES
+from pipeline.tables import LINK, TABLES
 from pipeline.version import STAGE_VERSIONS
 from pipeline.workers import local_workers
 
 _INDEX = "index"
 _SECONDS_PER_ROW = 1e-7
 _ROWS_AT_ONCE = 1_500_000  # days are looked into together, since a few rows cost about as much as thousands
+_LINKED_ROWS_AT_ONCE = 200_000
 
 
 @dataclass(frozen=True)
@@ -146,9 +147,20 @@ def _batches(days: dict[str, DaySlice], most_rows: int) -> Iterator[list[str]]:
 
 
 def _look_into(days: dict[str, DaySlice], around: Window, most_rows: int) -> dict[str, dict[str, Any]]:
-    groups = {file: group for day in days.values() for file, group in day.copy_groups.items()}
-    found = resolve([day.window for day in days.values()], around, groups, most_rows)
-    return {name: _saved(name, day, each) for (name, day), each in zip(days.items(), found, strict=True)}
+    # Linking takes in whole rows, and all of them, so it has fewer at once.
+    first, *_ = days.values()
+    is_linked = has_links(first.window.read(["position", LINK]).columns)
+    saved: dict[str, dict[str, Any]] = {}
+    for names in _batches(days, _LINKED_ROWS_AT_ONCE) if is_linked else [list(days)]:
+        groups = {file: group for name in names for file, group in days[name].copy_groups.items()}
+        found = resolve(
+            [days[name].window for name in names],
+            around.narrowed(days[names[0]].around.start, days[names[-1]].around.end),
+            groups,
+            most_rows,
+        )
+        saved |= {name: _saved(name, days[name], each) for name, each in zip(names, found, strict=True)}
+    return saved
 
 
 def _saved(name: str, day: DaySlice, found: Resolution) -> dict[str, Any]:
