@@ -336,7 +336,7 @@ def test_a_log_may_change_between_being_recognised_and_being_read(logs, monkeypa
 
     def scan_then_change(*arguments, **options):
         monkeypatch.undo()
-        scanned = content.Scan(*arguments, **options)
+        scanned = content.FileScan(*arguments, **options)
         if event == "grows":
             logs.append("app.jsonl", requests(4, 5, 6))
         else:
@@ -344,7 +344,7 @@ def test_a_log_may_change_between_being_recognised_and_being_read(logs, monkeypa
             logs.write("app.jsonl", requests(4, 5, 6))
         return scanned
 
-    monkeypatch.setattr(reading, "Scan", scan_then_change)
+    monkeypatch.setattr(reading, "FileScan", scan_then_change)
     logs.sync()
     logs.sync()
     assert logs.hours() == [1, 2, 3, 4, 5, 6]

@@ -44,7 +44,7 @@ class Content:
     near_end: _Progress = field(default_factory=_Progress)
 
 
-class Scan:
+class FileScan:
     """One look at a file's bytes. Where no stored file can match it, the digest waits for the reader to pass them."""
 
     def __init__(self, found: Found, path: Path, lengths: Callable[[Heads], Iterable[int]], *, may_wait: bool) -> None:
@@ -82,7 +82,7 @@ class Scan:
         FileNotFoundError if it has changed since, and its reader did not pass the bytes.
         """
         if not self.content.digest:
-            self.content = Scan(self.found, self.path, lambda heads: (), may_wait=False).content
+            self.content = FileScan(self.found, self.path, lambda heads: (), may_wait=False).content
             if not is_current(self.found):
                 raise FileNotFoundError(self.found.name)
         if length is None or length == self.content.length:

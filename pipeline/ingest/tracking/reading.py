@@ -16,7 +16,7 @@ from pipeline.ingest.batch import Batch, Position, check_share_set_aside, reject
 from pipeline.ingest.listing import fetched, is_current
 from pipeline.ingest.read import read_source_file, read_source_files
 from pipeline.ingest.tracking.batches import take_batch, take_batches
-from pipeline.ingest.tracking.content import Content, Scan
+from pipeline.ingest.tracking.content import Content, FileScan
 from pipeline.ingest.tracking.entries import Entry, unpacked_name
 from pipeline.ingest.tracking.recognising import MissingFiles
 from pipeline.store.records import FileRecord
@@ -62,21 +62,21 @@ class FileReader:
                     if not (is_current(entry.found) or scan.still_begins_alike()):
                         raise FileNotFoundError(entry.found.name)
 
-    def _scan(self, entry: Entry, path: Path) -> Scan | None:
+    def _scan(self, entry: Entry, path: Path) -> FileScan | None:
         """None for a file that is cut short because it is still being compressed from the one beside it."""
         plain = unpacked_name(entry.found.name)
         may_be_unfinished = plain != entry.found.name and plain in self.listed
         try:
-            return Scan(entry.found, path, self.missing.lengths, may_wait=not may_be_unfinished)
+            return FileScan(entry.found, path, self.missing.lengths, may_wait=not may_be_unfinished)
         except UserError:
             path.stat()  # FileNotFoundError if it was rotated away since it was listed
             if may_be_unfinished:
                 return None
             raise
 
-    def _records(self, files: Sequence[tuple[Entry, Scan]]) -> list[FileRecord]:
+    def _records(self, files: Sequence[tuple[Entry, FileScan]]) -> list[FileRecord]:
         records: list[FileRecord] = []
-        unread: dict[int, Scan] = {}
+        unread: dict[int, FileScan] = {}
         for entry, scan in files:
             stored = self.missing.claim(entry, scan.content, reuse=entry.found.name not in self.afresh)
             if stored is None:
@@ -121,7 +121,7 @@ class FileReader:
         return batch
 
 
-def _described(entry: Entry, scan: Scan, record: FileRecord) -> FileRecord:
+def _described(entry: Entry, scan: FileScan, record: FileRecord) -> FileRecord:
     fields = _description(entry, scan.as_read(record.resume[0] if record.resume else None))
     return record if fields.items() <= vars(record).items() else replace(record, **fields)
 
