@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import Any
 
 from reports import formats
-from reports.spreadsheet import Cell, csv_file, csv_text
+from reports.spreadsheet import Cell, csv_cells, csv_file, csv_text
 
 ROWS_A_PAGE = 25
 
@@ -40,7 +40,7 @@ class DataColumn:
         return {
             "places": [places[value] for value in self.values],
             "texts": list(map(self.text, distinct)),
-            "csv": list(map(_csv_cell, distinct)),
+            "csv": csv_cells(distinct),
             "links": [self.link(row) for row in range(len(self.links))],
             "isText": self.is_text,
         }
@@ -71,8 +71,3 @@ class DataTable:
             "columns": [column.for_script() for column in self.columns],
             "csvHead": csv_text([column.label for column in self.columns], []),
         }
-
-
-def _csv_cell(value: Cell) -> str:
-    # The second cell keeps an empty first one from being quoted.
-    return csv_text([], [(value, None)]).removeprefix("\r\n").removesuffix(",\r\n")

@@ -4,6 +4,7 @@ import csv
 import io
 import re
 from collections.abc import Iterable, Sequence
+from types import SimpleNamespace
 
 from reports.formats import unrounded
 
@@ -20,6 +21,14 @@ def csv_text(head: Sequence[str], rows: Iterable[Sequence[Cell]]) -> str:
     writer.writerow(map(_cell, head))
     writer.writerows(map(_cell, row) for row in rows)
     return text.getvalue()
+
+
+def csv_cells(values: Iterable[Cell]) -> list[str]:
+    """Each as `csv_text` writes it within a row."""
+    lines: list[str] = []
+    # The second cell keeps an empty first one from being quoted.
+    csv.writer(SimpleNamespace(write=lines.append)).writerows((_cell(value), "") for value in values)
+    return [line.removesuffix(",\r\n") for line in lines]
 
 
 def csv_file(head: Sequence[str], rows: Iterable[Sequence[Cell]]) -> bytes:

@@ -21,6 +21,8 @@ from reports.kinds import KINDS, ReportKind
 from reports.site import summarise
 from reports.summary import Summary
 
+_TASKS_AT_ONCE = 250  # Their reports are in memory together.
+
 
 class CachedReport(BaseModel):
     entry: str  # the cache entry of its report.json, which is named by its digest
@@ -120,9 +122,10 @@ def _run_tasks(run: RunContext, kind: ReportKind, before: Analysis) -> Analysis:
     if due := [key for key in tasks.keys if key not in analysis.tasks]:
         run.log(f"Analysing {kind.folder}")
         last_good = before.reports
-        for key, result in tasks.run(due).items():
-            analysis.tasks[key] = _save(run, cache, result, last_good)
-            analysis.redone += len(result.reports)
+        for start in range(0, len(due), _TASKS_AT_ONCE):
+            for key, result in tasks.run(due[start : start + _TASKS_AT_ONCE]).items():
+                analysis.tasks[key] = _save(run, cache, result, last_good)
+                analysis.redone += len(result.reports)
     return analysis
 
 
