@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from datetime import date
+from datetime import UTC, date
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -56,7 +56,7 @@ def find_changes(
     totals, hours = totals.filter(FROM_USERS), hours.filter(FROM_USERS, pl.col("hour") < coverage.last.hour)
     by_day = {COST: _costs(totals), ERRORS: _errors(totals), LATENCY: _latencies(latencies)}
     by_hour = {COST: _costs(hours), ERRORS: _errors(hours)} if coverage.last_whole < coverage.last.date() else {}
-    routed = routing_changes(routing)
+    routed = routing_changes(routing.filter(pl.col("time") <= coverage.last.astimezone(UTC)))  # others are planned
     changes: list[DetectedChange] = []
     watched: dict[str, list[WatchedFigure]] = {}
     for feature, first, last in totals.group_by("feature").agg(first=pl.min("day"), last=pl.max("day")).rows():
