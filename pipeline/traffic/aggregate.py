@@ -34,7 +34,7 @@ from reports.models.feature import Split
 NAMESPACE = "days"
 
 _DAYS_PER_TASK = 8  # where neighbouring days share what they read
-_SECONDS_PER_DAY, _SECONDS_PER_ROW = 0.025, 4e-7  # roughly, with the scans that follow
+_SECONDS_PER_DAY, _SECONDS_PER_ROW = 0.02, 2.5e-7  # roughly
 
 T = TypeVar("T")
 

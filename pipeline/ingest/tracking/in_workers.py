@@ -19,7 +19,7 @@ from pipeline.workers import MOST_WORKERS, cores, uses_processes, workers
 if TYPE_CHECKING:  # a worker has no use for the catalog, whose library is slow to load
     from pipeline.store.change import Change
 
-_SECONDS_PER_FILE, _SECONDS_PER_BYTE = 5e-4, 8e-9  # roughly, with the later steps' work on the rows
+_SECONDS_PER_FILE, _SECONDS_PER_BYTE = 3e-4, 5e-9  # roughly
 # Workers need none of the settings that may hold a secret.
 _WITHHELD: dict[str, object] = {
     "database": None,
