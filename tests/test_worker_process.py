@@ -10,7 +10,10 @@ import pytest
 
 from pipeline import workers
 from pipeline.steps.run import run_steps
+from pipeline.traffic.report import feature_reports
+from tests.support.projects import synced_store
 from tests.support.workload import write_workload
+from tests.traffic import written
 
 pytestmark = pytest.mark.slow
 
@@ -26,8 +29,7 @@ with local_workers(60) as pool:
 @pytest.fixture
 def always_in_processes(monkeypatch):
     monkeypatch.setattr(workers, "_WORTH_PROCESSES", 0)
-    monkeypatch.setattr(workers, "cores", lambda most: 2)
-    monkeypatch.setattr("pipeline.ingest.tracking.in_workers.cores", lambda most: 2)
+    monkeypatch.setattr("polars.thread_pool_size", lambda: 2)
     monkeypatch.setattr("pipeline.ingest.tracking.reading._GROUP_FILES", 2)
 
 
@@ -78,3 +80,20 @@ def test_workers_stop_when_the_run_is_killed(tmp_path):
             return
         time.sleep(0.1)
     pytest.fail("the worker is still there")
+
+
+def test_many_small_features_are_shared_out_whole_and_a_bad_one_is_named(tmp_path, request, monkeypatch):
+    rows = [written.request(n, f"u{n}", "ab"[n % 2], feature=f"f{n % 5}") for n in range(200)]
+    rows += [written.request(1, f"u{n}", f"v{n}", feature="ids") for n in range(101)]
+
+    def run(folder):
+        project, failed = written.project_of(tmp_path / folder, rows), {}
+        store = synced_store(project)
+        made = feature_reports(project, store, lambda name, error: failed.update({name: str(error)}))
+        return [report.to_json() for report in made], failed, len(store.cache("traffic").names())
+
+    on_threads = run("threads")
+    assert (len(on_threads[0]), list(on_threads[1])) == (5, ["ids"])
+    request.getfixturevalue("always_in_processes")
+    monkeypatch.setattr("pipeline.traffic.feature_analysis.analyse", lambda _: pytest.fail("worked in this process"))
+    assert run("processes") == on_threads

@@ -26,7 +26,7 @@ class CacheNamespace:
         self.cache = cache
         self._versions = [STAGE_VERSIONS[stage] for stage in stages]
         self._held = cache.names()
-        self._used: set[str] = set()
+        self.used: set[str] = set()
 
     def name(self, kind: str, *inputs: object) -> str:
         return f"{kind}-{digest(self._versions, *inputs)}"
@@ -36,7 +36,7 @@ class CacheNamespace:
 
     def use(self, entry: str) -> str:
         """Keep this entry, and those named `<entry>.<anything>` that belong to it."""
-        self._used.add(entry)
+        self.used.add(entry)
         return entry
 
     def holds(self, entry: str) -> bool:
@@ -48,7 +48,7 @@ class CacheNamespace:
         self._held.add(entry)
 
     def clear_unused(self) -> None:
-        unused = sorted(name for name in self.cache.names() if name.partition(".")[0] not in self._used)
+        unused = sorted(name for name in self.cache.names() if name.partition(".")[0] not in self.used)
         self.cache.delete([name for name in unused if "." not in name])
         self.cache.delete([name for name in unused if "." in name])
 

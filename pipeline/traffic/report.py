@@ -1,7 +1,9 @@
 """Feature reports from the daily aggregates, and what to say of features that get none."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from functools import partial
 
 from pipeline.config.project import Project
 from pipeline.errors import UserError, did_you_mean
@@ -11,10 +13,13 @@ from pipeline.traffic.cache import CacheNamespace
 from pipeline.traffic.daily.index import DailyAggregates
 from pipeline.traffic.feature_analysis import FeatureAnalysis
 from pipeline.traffic.feature_logs import FeatureLogs, ProjectLogs
-from pipeline.workers import workers
+from pipeline.workers import MOST_WORKERS, cores, uses_processes, workers
 from reports.models.feature import FeatureReport
 
 NAMESPACE = "traffic"
+
+_SECONDS_PER_FEATURE = 0.08
+_SMALL_FEATURE = 1_000_000  # rows of its daily aggregates
 
 
 def feature_reports(
@@ -37,24 +42,52 @@ def feature_reports(
             on_error(name, error)
 
     def reports_of(aggregates: DailyAggregates) -> list[FeatureReport]:
-        logs, pending, reports = ProjectLogs(aggregates), {}, []
+        logs, pending, reports = ProjectLogs(aggregates), {}, {}
         entries = CacheNamespace(store.cache(NAMESPACE), "aggregate", "analyse")
-        with workers(project) as pool:
-            for name in logs.assigned:
+        small, count = _small_features(logs), cores(MOST_WORKERS)
+        seconds = _SECONDS_PER_FEATURE * len(small)
+        # Workers share the buckets of a large feature, but many small ones are quicker to hand out whole.
+        is_shared_out = len(small) >= 2 * count and not project.cluster and uses_processes(seconds)
+        with workers(project, seconds) as pool:
+            shares = [small[start::count] for start in range(count * is_shared_out)]
+            for made, used in pool.map(partial(_reports_of_share, aggregates, entries), shares):
+                reports |= made
+                entries.used |= used
+            for name in (name for name in logs.assigned if name not in reports):
                 with on_its_own(name):
                     pending[name] = FeatureAnalysis(FeatureLogs(logs, name), entries, pool)
             for name in list(pending):
                 with on_its_own(name):
-                    reports.append(pending.pop(name).report())
+                    reports[name] = pending.pop(name).report()
         entries.clear_unused()
         for name in _unassigned(logs, meant_as_tests=True):
             with on_its_own(name):
                 raise UserError(f"Nothing assigns the requests of {name!r} to a variant. {_HOW_TO_ASSIGN}")
         for note in _notes(logs):
             on_note(note)
-        return reports
+        return [reports[name] for name in sorted(reports)]
 
     return from_aggregates(project, store, reports_of, store.cache(NAMESPACE))
+
+
+def _small_features(logs: ProjectLogs) -> list[str]:
+    def rows(name: str) -> int:
+        days = (day for table in (logs.requests, logs.exposures) for day in table.periods.get(name, []))
+        return sum(day.block.rows for day in days)
+
+    return [name for name in logs.assigned if rows(name) < _SMALL_FEATURE]
+
+
+def _reports_of_share(
+    aggregates: DailyAggregates, entries: CacheNamespace, names: list[str]
+) -> tuple[dict[str, FeatureReport], set[str]]:
+    """With the cache entries that they used. A feature that fails is left for the run, which can say why."""
+    logs, reports = ProjectLogs(aggregates), {}
+    with ThreadPoolExecutor(1) as pool:
+        for name in names:
+            with suppress(Exception):
+                reports[name] = FeatureAnalysis(FeatureLogs(logs, name), entries, pool).report()
+    return reports, entries.used
 
 
 _HOW_TO_ASSIGN = (
