@@ -8,6 +8,7 @@ from typing import Self
 import polars as pl
 
 from pipeline.costs.usage import USAGE_COLUMNS, has_ambiguous_usage
+from pipeline.store.splits import with_split_times
 from pipeline.tables import TABLES
 
 BOARD_TABLES = ("runs", "usage", "cards", "card_events", "pins", "routing")
@@ -34,6 +35,7 @@ class BoardTables:
         columns |= {"runs": _RUN_COLUMNS, "usage": ["run_id", *USAGE_COLUMNS]}
         as_text = pl.col(pl.Categorical).cast(pl.String)
         tables = {name: read_table(name, columns[name]).with_columns(as_text) for name in BOARD_TABLES}
+        tables["routing"] = with_split_times(tables["routing"])
         return cls(**tables, first_event=tables["card_events"].select(pl.min("time")).item())
 
     def experiments(self) -> list[str]:

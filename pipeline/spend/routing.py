@@ -6,13 +6,14 @@ from zoneinfo import ZoneInfo
 
 import polars as pl
 
+from pipeline.store.splits import with_split_times
 from reports.models.spend import RoutingChange
 
 
 def routing_changes(routing: pl.DataFrame) -> dict[str, list[RoutingChange]]:
     """By feature, oldest first. A split that is saved again unchanged is no change, nor is a first one of 100%."""
     share = (pl.col("weight") / pl.sum("weight")).round(9)
-    splits = routing.filter(pl.col("weight") > 0).sort("feature", "time", "variant")
+    splits = with_split_times(routing).filter(pl.col("weight") > 0).sort("feature", "time", "variant")
     changes: dict[str, list[RoutingChange]] = defaultdict(list)
     current: dict[str, dict[str, float]] = {}
     for feature, moment, variants, shares in (

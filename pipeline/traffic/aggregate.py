@@ -16,6 +16,7 @@ from pipeline.config.project import Project
 from pipeline.store.cache import Cache, digest
 from pipeline.store.days import DaySlice
 from pipeline.store.key_sets import NO_KEYS
+from pipeline.store.splits import with_split_times
 from pipeline.store.store import Store
 from pipeline.traffic.arrays import Array, distinct
 from pipeline.traffic.cache import CacheNamespace, decode, encode, healing
@@ -41,7 +42,7 @@ T = TypeVar("T")
 
 def aggregate_days(project: Project, store: Store) -> DailyAggregates:
     """It reads the store as it stands, and ingests nothing."""
-    routing = store.read("routing").partition_by("feature", as_dict=True)
+    routing = with_split_times(store.read("routing")).partition_by("feature", as_dict=True)
     splits = {str(name): splits_of(rows) for (name,), rows in routing.items()}
 
     def work() -> DailyAggregates:

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import datetime
 from itertools import groupby, pairwise
 from math import isclose
 
@@ -12,8 +12,6 @@ from pipeline.traffic.baseline import choose_baseline
 from reports.models.feature import BaselineSource, Split
 
 ROLLED_OUT = 0.9  # of traffic, which leaves room for a holdback
-
-_ONE_SAVE = timedelta(minutes=1)
 
 
 @dataclass(frozen=True)
@@ -31,7 +29,7 @@ class Period:
 
 
 def splits_of(routing: pl.DataFrame) -> list[Split]:
-    """One feature's saved splits, oldest first. Rows that are written one by one may differ a little in time."""
+    """One feature's saved splits, oldest first."""
     splits: list[Split] = []
     saved = routing.sort("time", "variant").group_by("time", maintain_order=True).agg(pl.all())
     for row in saved.iter_rows(named=True):
@@ -39,8 +37,6 @@ def splits_of(routing: pl.DataFrame) -> list[Split]:
         restart = any(row["restart"])
         origin = next((name for name, is_origin in zip(weights, row["origin"], strict=True) if is_origin), None)
         split = Split(time=row["time"], weights=weights, origin=origin, restart=restart, period=0)
-        if splits and split.time - splits[-1].time <= _ONE_SAVE and weights.keys().isdisjoint(splits[-1].weights):
-            split = _joined(splits.pop(), split)
         if splits:
             split.period = splits[-1].period + (restart or not _same_shares(splits[-1].shares, split.shares))
         splits.append(split)
@@ -73,11 +69,6 @@ def steps_of_tests(splits: list[Split], periods: list[Period]) -> list[range]:
 def observed_period(start: datetime, variants: list[str], setting: str | None) -> Period:
     """The one period of a feature with no routing."""
     return Period(start, None, sorted(variants), {}, *choose_baseline(dict.fromkeys(variants, 1), [], setting, None))
-
-
-def _joined(first: Split, rest: Split) -> Split:
-    weights, restart = dict(sorted((first.weights | rest.weights).items())), first.restart or rest.restart
-    return Split(time=first.time, weights=weights, origin=first.origin or rest.origin, restart=restart, period=0)
 
 
 def _origins(splits: list[Split]) -> list[str | None]:

@@ -121,3 +121,9 @@ def test_one_broken_experiment_does_not_stop_the_others(monkeypatch):
     tables, broken = Board().cards("a", around(1)).run("x", experiment="broken").tables(), []
     reports = experiment_reports(Project(), tables, lambda name, error: broken.append(name))
     assert ([report.name for report in reports], broken) == (["test"], ["broken"])
+
+
+def test_weights_that_are_saved_seconds_apart_are_one_split():
+    board = Board().run("c", "a").add("routing", time=hour(1), feature="test", variant="a", weight=1)
+    board.add("routing", time=hour(1.001), feature="test", variant="b", weight=3)
+    assert {name: each.weight for name, each in board.report().variants.items()} == {"a": 1, "b": 3}

@@ -6,6 +6,7 @@ import pytest
 from pytest import approx
 
 from benchmarks.spend_changes import PLANTED, SHAPES, Shape, false_alarms, power
+from pipeline.spend.routing import routing_changes
 from pipeline.stats.changepoints import LocalLevel
 from tests.spend.logs import START, calls, day, report_of
 
@@ -80,6 +81,15 @@ def test_a_move_to_a_dearer_model_names_it_and_the_routing_change():
         {"old": 1},
         {"new": 1},
     )
+
+
+def test_a_split_that_is_saved_again_row_by_row_is_no_cause():
+    moved = traffic(cost=during(20, 99, 4, 1))
+    saves = [(0, "a"), (0, "b"), (20, "a"), (20.0001, "b")]
+    routing = [{"time": START + timedelta(at), "feature": "chat", "variant": name, "weight": 1} for at, name in saves]
+    [change] = report_of(moved, routing=[routing]).changes
+    assert change.routing is None
+    assert routing_changes(pl.DataFrame(routing))["chat"] == routing_changes(pl.DataFrame(routing[:2]))["chat"]
 
 
 def test_an_outage_is_one_spike_and_no_saving():

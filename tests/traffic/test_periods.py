@@ -3,6 +3,7 @@ from datetime import UTC, datetime
 import polars as pl
 import pytest
 
+from pipeline.store.splits import with_split_times
 from pipeline.traffic.periods import periods_of, splits_of, steps_of_tests
 
 
@@ -64,7 +65,9 @@ def test_shipping_the_winner_with_a_holdback_leaves_the_baseline_alone():
 def test_rows_that_are_saved_seconds_apart_are_one_split():
     saves = [(0, "b", 1), (2, "a", 1), (3, "c", 2), (30, "b", 3), (31, "a", 1)]
     rows = [(datetime(2026, 11, 1, 9, 0, at, tzinfo=UTC), name, w, name == "a", False) for at, name, w in saves]
-    splits = splits_of(pl.DataFrame(rows, ["time", "variant", "weight", "origin", "restart"], orient="row"))
+    saved = pl.DataFrame(rows, ["time", "variant", "weight", "origin", "restart"], orient="row")
+    both = with_split_times(pl.concat(saved.with_columns(feature=pl.lit(name)) for name in ("chat", "search")))
+    splits = splits_of(both.filter(feature="search"))
     assert [(each.time.second, each.weights, each.origin, each.period) for each in splits] == [
         (0, {"a": 1, "b": 1, "c": 2}, "a", 0),
         (30, {"a": 1, "b": 3}, "a", 1),
