@@ -42,7 +42,7 @@ def feature_reports(
             on_error(name, error)
 
     def reports_of(aggregates: DailyAggregates) -> list[FeatureReport]:
-        logs, pending, reports = ProjectLogs(aggregates), {}, {}
+        logs, pending, reports = ProjectLogs(aggregates), {}, dict[str, FeatureReport]()
         entries = CacheNamespace(store.cache(NAMESPACE), "aggregate", "analyse")
         small, count = _small_features(logs), cores(MOST_WORKERS)
         seconds = _SECONDS_PER_FEATURE * len(small)
