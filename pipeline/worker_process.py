@@ -7,7 +7,7 @@ import signal
 import time
 from threading import Thread
 
-from pipeline.allocators import tune_allocators
+from pipeline.allocators import release_free_memory, tune_allocators
 
 ENVIRONMENT = {
     "POLARS_MAX_THREADS": "1",  # there is a process for each core
@@ -17,11 +17,14 @@ _SECONDS_BETWEEN_CHECKS = 0.2
 
 
 def prepare(parent: int) -> None:
-    """It stops when the run is killed, and leaves Ctrl-C to the run."""
+    """It stops when the run is killed, leaves Ctrl-C to the run, and gives back its memory while it has no work."""
 
-    def stop_with_parent() -> None:
+    def watch() -> None:
         while os.getppid() == parent:
+            used = time.process_time()
             time.sleep(_SECONDS_BETWEEN_CHECKS)
+            if time.process_time() - used < _SECONDS_BETWEEN_CHECKS / 20:
+                release_free_memory()
         os._exit(1)
 
     tune_allocators()
@@ -29,4 +32,4 @@ def prepare(parent: int) -> None:
     gc.set_threshold(1_000_000)
     atexit.register(gc.freeze)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    Thread(target=stop_with_parent, daemon=True).start()
+    Thread(target=watch, daemon=True).start()
