@@ -87,7 +87,7 @@ def test_many_small_features_are_shared_out_whole_and_a_bad_one_is_named(tmp_pat
     rows += [written.request(1, f"u{n}", f"v{n}", feature="ids") for n in range(101)]
 
     def run(folder):
-        project, failed = written.project_of(tmp_path / folder, rows), {}
+        project, failed = written.project_of(tmp_path / folder, rows, others={"f0": {"calls": ["f1"]}}), {}
         store = synced_store(project)
         made = feature_reports(project, store, lambda name, error: failed.update({name: str(error)}))
         return [report.to_json() for report in made], failed, len(store.cache("traffic").names())

@@ -47,7 +47,7 @@ class Project(Settings):
     """A SQLAlchemy URL for the catalog and saved dashboards. By default, SQLite and files."""
     cluster: str | None = None
     """A Dask scheduler, such as tcp://host:8786, to reduce traffic on."""
-    rows_in_memory: Annotated[int, Field(ge=1000)] = 4_000_000
+    rows_in_memory: Annotated[int, Field(ge=1000)] = 2_000_000
     """How many requests, events or exposures each core takes at once. A larger day is taken in slices."""
     sources: dict[TableName, Sources] = {}
     """Where each table's rows come from."""

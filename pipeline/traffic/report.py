@@ -8,7 +8,7 @@ from functools import partial
 from pipeline.config.project import Project
 from pipeline.errors import UserError, did_you_mean
 from pipeline.store.store import Store
-from pipeline.traffic.aggregate import from_aggregates
+from pipeline.traffic.aggregate import call_sources, from_aggregates
 from pipeline.traffic.cache import CacheNamespace
 from pipeline.traffic.daily.index import DailyAggregates
 from pipeline.traffic.feature_analysis import FeatureAnalysis
@@ -50,7 +50,10 @@ def feature_reports(
         is_shared_out = len(small) >= 2 * count and not project.cluster and uses_processes(seconds)
         with workers(project, seconds) as pool:
             shares = [small[start::count] for start in range(count * is_shared_out)]
-            for made, used in pool.map(partial(_reports_of_share, aggregates, entries), shares):
+            read = ([*names, *(each for name in names for each in call_sources(project, name))] for names in shares)
+            for made, used in pool.map(
+                partial(_reports_of_share, entries), map(aggregates.with_tables_of, read), shares
+            ):
                 reports |= made
                 entries.used |= used
             for name in (name for name in logs.assigned if name not in reports):
@@ -79,7 +82,7 @@ def _small_features(logs: ProjectLogs) -> list[str]:
 
 
 def _reports_of_share(
-    aggregates: DailyAggregates, entries: CacheNamespace, names: list[str]
+    entries: CacheNamespace, aggregates: DailyAggregates, names: list[str]
 ) -> tuple[dict[str, FeatureReport], set[str]]:
     """With the cache entries that they used. A feature that fails is left for the run, which can say why."""
     logs, reports = ProjectLogs(aggregates), {}

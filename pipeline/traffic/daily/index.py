@@ -1,6 +1,6 @@
 """The daily aggregates as the analyses take them: one index of all days, with their small tables."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from functools import cached_property
 from itertools import chain
@@ -57,6 +57,12 @@ class DailyAggregates:
     def events(self) -> dict[tuple[str, ...], EventLog]:
         """By the patterns of excluded users."""
         return {tuple(log.excluded): log for log in self.index.events}
+
+    def with_tables_of(self, features: list[str]) -> "DailyAggregates":
+        """Without other features' tables of requests, which are most of what a worker would be sent."""
+        requests = self.index.requests
+        tables = requests.tables and requests.tables.map(lambda rows: rows.filter(pl.col("feature").is_in(features)))
+        return replace(self, index=replace(self.index, requests=replace(requests, tables=tables)))
 
     def hourly(self, day: int) -> HourlyTables:
         entries = self.index.request_entries[self.index.request_days.index(day)]
