@@ -2,7 +2,7 @@
 
 from reports.models.experiment import Clarity
 from reports.models.feature import BaselineSource
-from reports.models.results import Action, CheckStatus, Safety, Verdict
+from reports.models.results import Action, CheckStatus, Recommendation, Safety, Verdict
 from reports.summary import Tone
 
 VERDICT_LABELS: dict[Verdict, str] = {
@@ -76,3 +76,8 @@ def named(variant: str) -> str:
     """For a sentence. A name that would read as part of it, as a flag's `on` or `1` would, gets quotes."""
     is_ambiguous = variant.lower() in _PLAIN_WORDS or " " in variant or variant.replace(".", "").isdigit()
     return f"“{variant}”" if is_ambiguous else variant
+
+
+def advice_label(advice: Recommendation) -> str:
+    """Shipping and rolling back both suppose that it is known which variant was in use."""
+    return f"Use {named(advice.winner)}" if advice.winner else ACTION_LABELS[advice.action]

@@ -13,7 +13,7 @@ from reports.formats import (
     number,
     span,
 )
-from reports.labels import ACTION_LABELS, VERDICT_LABELS
+from reports.labels import VERDICT_LABELS, advice_label
 from reports.models.evaluation import EvaluationReport, gap_unit
 from reports.models.feature import FeatureReport
 from reports.models.results import Comparison
@@ -84,4 +84,4 @@ def _print_ab_test(report: FeatureReport) -> None:
         if check.status in ("warn", "fail"):
             say(f"\n{check.title}: {check.finding}", colour="yellow")
     for name, advice in period.recommendations.items():
-        say(f"\n{name}: {ACTION_LABELS[advice.action]}. {' '.join(advice.reasons)}")
+        say(f"\n{name}: {advice_label(advice)}. {' '.join(advice.reasons)}")

@@ -67,14 +67,14 @@ def _feature(name: str, project: "Project", store: "Store", others: list[str]) -
 
 
 def _print_test(report: "FeatureReport") -> None:
-    from reports.labels import ACTION_LABELS
+    from reports.labels import advice_label
     from reports.pages.feature_answer import answer_of
 
     test, answer = report.latest, answer_of(report, report.latest)
     say(report.name, bold=True)
     say(_wrapped(f"{answer.headline} {answer.since}"))
     for variant, advice in test.recommendations.items() if test else ():
-        say(f"\n{variant}: {ACTION_LABELS[advice.action]}", bold=True)
+        say(f"\n{variant}: {advice_label(advice)}", bold=True)
         for reason in advice.reasons:
             say(_wrapped(reason, bullet="- "))
     for check in test.checks.values() if test else ():

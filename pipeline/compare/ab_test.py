@@ -21,7 +21,7 @@ from pipeline.ingest.sync import sync_table
 from pipeline.store.store import Store
 from pipeline.traffic.limits import LIMITS
 from pipeline.traffic.report import feature_reports
-from reports.labels import VERDICT_LABELS
+from reports.labels import BASELINE_REASONS, VERDICT_LABELS
 from reports.models.feature import FeatureReport
 from reports.models.results import Comparison
 
@@ -29,9 +29,6 @@ from reports.models.results import Comparison
 def compare_users(name: str, sheet: Sheet, options: CompareOptions) -> CompareOutcome:
     variants, notes = variants_of(sheet, LIMITS["variant"]), list(sheet.notes)
     baseline = baseline_of(variants, options, notes)
-    if baseline is None:
-        baseline = variants[0]
-        notes.append(f"The baseline is {baseline}, the first by name. If it is not, add `--baseline VARIANT`.")
     adjust_for = options.adjust_for and header_named(options.adjust_for, list(sheet.figures), "column of figures")
     if adjust_for and not options.weights:
         raise UserError("--adjust-for is for users who were split at random. Say in what shares with --weights.")
@@ -71,7 +68,7 @@ def compare_users(name: str, sheet: Sheet, options: CompareOptions) -> CompareOu
         has_primary=has_primary,
         notes=notes,
     )
-    tables = _tables(name, sheet, figures, weights, baseline)
+    tables = _tables(name, sheet, figures, weights)
     if adjust_for:
         covariate = read_covariate(sheet, adjust_for)
         history = (
@@ -81,6 +78,9 @@ def compare_users(name: str, sheet: Sheet, options: CompareOptions) -> CompareOu
         tables["events"] = pl.concat([tables["events"], *history], how="diagonal")
     report = _run_engine(name, feature, tables)
     report.undated = not sheet.is_dated
+    results = report.latest or report.periods[-1]
+    if reason := BASELINE_REASONS.get(results.baseline_from):
+        report.notes.append(f"The baseline is {results.baseline}, {reason}. If it is not, add `--baseline VARIANT`.")
     regressions = _regressions(report)
     if options.fail_if_worse and not regressions:
         _refuse_unjudged(report)
@@ -97,7 +97,7 @@ def _definition(header: str, figure: UserFigure) -> dict[str, object]:
 
 
 def _tables(
-    name: str, sheet: Sheet, figures: dict[str, UserFigure], weights: dict[str, float], baseline: str
+    name: str, sheet: Sheet, figures: dict[str, UserFigure], weights: dict[str, float]
 ) -> dict[str, pl.DataFrame]:
     """The file as the logs that would have given it: a request per row, and an event per cell."""
     rows = sheet.rows.drop("line").rename({"unit": "user_id"})
@@ -109,7 +109,7 @@ def _tables(
     if weights:
         split = pl.DataFrame({"variant": list(weights), "weight": list(weights.values()), "feature": name})
         start = rows.select(pl.min("time"))
-        tables["routing"] = split.with_columns(origin=pl.col("variant") == baseline).join(start, how="cross")
+        tables["routing"] = split.join(start, how="cross")
     return tables
 
 

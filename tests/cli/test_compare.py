@@ -267,3 +267,13 @@ def test_a_file_without_times_gives_a_report_without_a_date(compare, tmp_path):
     first = compare(users()[:100])[0]
     assert not any("<time" in page.read_text() for page in (tmp_path / "test-report").rglob("*.html"))
     assert first["start"].startswith("2020-01-01")
+
+
+def test_advice_does_not_rest_on_a_baseline_that_is_only_first_by_name(compare):
+    rows = [row | {"Group": {"bold": "claude", "control": "gpt"}[row["Group"]]} for row in users()]
+    period, printed = compare(rows, "--weights", "equal")
+    assert (period["baseline_from"], period["recommendations"]["gpt"]["winner"]) == ("nothing", "claude")
+    assert printed.startswith("Use claude")
+    assert "Roll back" not in printed
+    assert "add `--baseline VARIANT`" in printed
+    assert compare(rows, "--weights", "equal", "--baseline", "claude")[1].startswith("Roll back gpt")
