@@ -51,9 +51,8 @@ def feature_reports(
         with workers(project, seconds) as pool:
             shares = [small[start::count] for start in range(count * is_shared_out)]
             read = ([*names, *(each for name in names for each in call_sources(project, name))] for names in shares)
-            for made, used in pool.map(
-                partial(_reports_of_share, entries), map(aggregates.with_tables_of, read), shares
-            ):
+            tables = [aggregates.with_tables_of(names) for names in read]
+            for made, used in pool.map(partial(_reports_of_share, entries), tables, shares):
                 reports |= made
                 entries.used |= used
             for name in (name for name in logs.assigned if name not in reports):
