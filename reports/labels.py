@@ -79,5 +79,7 @@ def named(variant: str) -> str:
 
 
 def advice_label(advice: Recommendation) -> str:
-    """Shipping and rolling back both suppose that it is known which variant was in use."""
-    return f"Use {named(advice.winner)}" if advice.winner else ACTION_LABELS[advice.action]
+    """Where nothing shows which variant was in use, a loser may be that very one, and so cannot be rolled back."""
+    if advice.winner and advice.action == "roll_back":
+        return f"Beaten by {named(advice.winner)}"
+    return ACTION_LABELS[advice.action]

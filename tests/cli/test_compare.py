@@ -275,5 +275,6 @@ def test_advice_does_not_rest_on_a_baseline_that_is_only_first_by_name(compare):
     assert (period["baseline_from"], period["recommendations"]["gpt"]["winner"]) == ("nothing", "claude")
     assert printed.startswith("Use claude")
     assert "Roll back" not in printed
+    assert "gpt: Beaten by claude." in printed
     assert "add `--baseline VARIANT`" in printed
     assert compare(rows, "--weights", "equal", "--baseline", "claude")[1].startswith("Roll back gpt")
