@@ -389,3 +389,11 @@ def test_a_message_that_ends_in_half_a_character_costs_its_row_nothing(tmp_path)
     said = {"usage_object": {"cache_read_input_tokens": 30}, "error_information": {"error_message": "\ud83d"}}
     text = "".join(json.dumps(spend_log() | {"metadata": metadata}) + "\n" for metadata in ({}, said))
     assert read(tmp_path, "a.jsonl", text, "requests", format="litellm").rows["cache_read_tokens"][1] == 30
+
+
+@pytest.mark.parametrize("value", [True, False])
+@pytest.mark.parametrize(("key", "column"), [("spend", "cost_usd"), ("prompt_tokens", "input_tokens")])
+def test_a_boolean_is_not_read_as_a_number(tmp_path, key, column, value):
+    logs = [spend_log(n) for n in range(50)] + [spend_log(50, **{key: value})]
+    found = read_leniently(tmp_path, "spend.jsonl", logs, "requests", format="litellm").rows
+    assert found[column].drop_nulls().to_list() == [found[column][0]] * 50
