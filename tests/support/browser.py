@@ -62,6 +62,8 @@ def served(folder):
     class Handler(SimpleHTTPRequestHandler):
         def end_headers(self):
             self.send_header("Content-Security-Policy", STRICT_POLICY)
+            # Tests change a site within a second of loading it, which Last-Modified is too coarse to show.
+            self.send_header("Cache-Control", "no-store")
             super().end_headers()
 
         def log_message(self, *_):
