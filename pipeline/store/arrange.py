@@ -28,11 +28,8 @@ def without_empty_columns(rows: pl.DataFrame) -> pl.DataFrame:
     return pl.DataFrame([column for column in rows if column.null_count() < len(rows)])
 
 
-def user_order(rows: pl.DataFrame) -> Positions:
-    """The positions that sort rows by user key, stably, with the rows of no user first."""
-    if "user_key" not in rows.columns:
-        return np.arange(len(rows), dtype=np.uint32)
-    keys = rows["user_key"].fill_null(0).to_numpy()
+def user_order(keys: NDArray[np.uint64]) -> tuple[Positions, NDArray[np.uint64]]:
+    """The positions that sort user keys, stably, and the keys in that order."""
     # Sorting the key's top bits with the position packed below them is several times faster than argsort.
     low = np.uint64((1 << len(keys).bit_length()) - 1)
     packed = keys & ~low
@@ -42,33 +39,27 @@ def user_order(rows: pl.DataFrame) -> Positions:
     order: Positions = packed.astype(np.uint32)
     ordered = np.take(keys, order, out=packed, mode="clip")
     if (ordered[1:] < ordered[:-1]).any():  # two users share their top bits
-        return order[np.argsort(ordered, kind="stable")]
-    return order
+        within = np.argsort(ordered, kind="stable")
+        return order[within], ordered[within]
+    return order, ordered
 
 
-def split_by_day(rows: pl.DataFrame, order: Positions, zone: ZoneInfo) -> Iterator[tuple[date | None, Positions]]:
-    """Each day that has rows, and its share of `order`."""
+def split_by_day(rows: pl.DataFrame, zone: ZoneInfo) -> Iterator[tuple[date | None, pl.DataFrame]]:
+    """Each day that has rows, and those rows in their order."""
     if "time" not in rows.columns:
-        yield None, order
+        yield None, rows
         return
     first, last = (moment.astimezone(zone).date() for moment in time_span(rows["time"]))
     if first == last:
-        yield first, order
+        yield first, rows
         return
-    days = [first + timedelta(offset) for offset in range((last - first).days + 1)]
-    midnights = np.array([int(datetime.combine(day, time(), zone).timestamp()) * 1_000_000 for day in days[1:]])
     times = rows["time"].to_physical().to_numpy()
-    day_of = np.searchsorted(midnights, times, side="right").astype(np.min_scalar_type(len(days))).take(order)
-    by_day = order.take(np.argsort(day_of, kind="stable"))
-    for day, share in zip(days, np.split(by_day, np.bincount(day_of, minlength=len(days)).cumsum()[:-1]), strict=True):
-        if len(share):
-            yield day, share
-
-
-def copy_of(rows: pl.DataFrame, positions: Positions) -> pl.DataFrame:
-    """Some rows. A few get text of their own, since pointing into their batch would keep all its text alive."""
-    picked = rows[pl.Series(positions)]
-    return picked if 2 * len(picked) > len(rows) else picked.with_columns(pl.col(pl.String) + "")
+    days = [first + timedelta(offset) for offset in range((last - first).days + 2)]
+    midnights = [int(datetime.combine(day, time(), zone).timestamp()) * 1_000_000 for day in days]
+    for place in np.flatnonzero(np.bincount(np.searchsorted(midnights[1:], times, side="right"))):
+        picked = rows.filter(pl.Series((times >= midnights[place]) & (times < midnights[place + 1])))
+        # A few rows get text of their own, since pointing into their batch would keep all its text alive.
+        yield days[place], picked if 2 * len(picked) > len(rows) else picked.with_columns(pl.col(pl.String) + "")
 
 
 def time_span(times: pl.Series) -> tuple[datetime, datetime]:

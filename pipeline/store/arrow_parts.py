@@ -10,21 +10,22 @@ from typing import BinaryIO
 import numpy as np
 import polars as pl
 import pyarrow as pa
+from numpy.typing import NDArray
 
-from pipeline.store.arrange import Positions
+from pipeline.store.arrange import Positions, user_order
 from pipeline.store.codes import coded
 
 
 def write_arrow(file: BinaryIO, rows: pl.DataFrame, *, compressed: bool) -> None:
-    """Each user's rows must lie together."""
-    arrays = {column.name: _array(column) for column in rows if column.name != "user_id"}
-    if "user_id" in rows.columns:
-        keys = rows["user_key"]
-        changes = keys.slice(1).ne_missing(keys.head(-1)).arg_true()
-        ends = pl.Series(np.append(changes.to_numpy() + 1, len(keys)), dtype=pl.Int32)
-        arrays["user_id"] = _once_each(rows["user_id"], ends)
-        if 2 * len(ends) < len(keys):
-            arrays["user_key"] = _once_each(keys, ends)
+    """The rows are sorted by user, stably, with those of no user first."""
+    order, users = None, {}
+    if "user_key" in rows.columns:
+        positions, keys = user_order(rows["user_key"].fill_null(0).to_numpy())
+        order, ends = pl.Series(positions), np.append(np.flatnonzero(keys[1:] != keys[:-1]) + 1, len(keys))
+        # A key is short, so it is worth keeping once for each user only if users come back.
+        names = ["user_id", "user_key"] if 2 * len(ends) < len(keys) else ["user_id"]
+        users = {name: _once_each(rows[name].rechunk()[positions.take(ends - 1)], ends) for name in names}
+    arrays = {column.name: _array(column, order) for column in rows if column.name not in users} | users
     batch = pa.RecordBatch.from_arrays(list(arrays.values()), names=list(arrays))
     options = pa.ipc.IpcWriteOptions(compression="zstd" if compressed else None)
     with pa.ipc.new_file(file, batch.schema, options=options) as writer:
@@ -44,24 +45,30 @@ def read_arrow(source: Path | bytes, is_wanted: Callable[[str], bool], only: Pos
     return pl.DataFrame({name: _column(batch[name], only) for name in batch.schema.names})
 
 
-def _array(column: pl.Series) -> pa.Array:
-    """In the narrowest type that keeps every value."""
+def series_of(array: pa.Array) -> pl.Series:
+    """`pl.Series(array)` would import Arrow's functions, which takes longer than reading a day."""
+    return pl.DataFrame(pa.RecordBatch.from_arrays([array], names=[""])).to_series()
+
+
+def _array(column: pl.Series, order: pl.Series | None) -> pa.Array:
+    """In the narrowest type that keeps every value. It is narrowed first, since less memory is quicker to pick from."""
+    labels = None
     if column.dtype == pl.Categorical:
         codes, labels = coded(column)
-        indices = pl.Series(codes).set(column.is_null(), None) if column.has_nulls() else pl.Series(codes)
-        return pa.DictionaryArray.from_arrays(indices.to_arrow(), pl.Series(labels).to_arrow(), safe=False)
-    if column.dtype == pl.Float64:
+        column = pl.Series(codes).set(column.is_null(), None) if column.has_nulls() else pl.Series(codes)
+    elif column.dtype == pl.Float64:
         narrow = column.cast(pl.Float32, wrap_numerical=True)
-        return (narrow if (narrow.cast(pl.Float64) == column).all() else column).to_arrow()
-    if column.dtype.is_signed_integer():
-        extremes = pl.Series([column.min(), column.max()])
-        return column.cast(extremes.shrink_dtype().dtype, wrap_numerical=True).to_arrow()
-    return column.to_arrow()
+        column = narrow if (narrow.cast(pl.Float64) == column).all() else column
+    elif column.dtype.is_signed_integer():
+        column = column.cast(pl.Series([column.min(), column.max()]).shrink_dtype().dtype, wrap_numerical=True)
+    # Rows are picked six times as fast from one chunk as from two.
+    array = (column.rechunk() if order is None else column.rechunk().gather(order)).to_arrow()
+    return array if labels is None else pa.DictionaryArray.from_arrays(array, pl.Series(labels).to_arrow(), safe=False)
 
 
-def _once_each(column: pl.Series, ends: pl.Series) -> pa.Array:
-    """Each user's value, and the place where their rows end."""
-    values = column[ends - 1].to_arrow()
+def _once_each(column: pl.Series, ends: NDArray[np.intp]) -> pa.Array:
+    """From each user's value, and the place where their rows end."""
+    values = column.to_arrow()
     if column.dtype == pl.String and values.nbytes < 2**31:
         # Shorter offsets, without the import of Arrow's functions that a cast would take.
         nulls, offsets, text = values.buffers()
@@ -69,20 +76,22 @@ def _once_each(column: pl.Series, ends: pl.Series) -> pa.Array:
         values = pa.Array.from_buffers(pa.string(), len(values), [nulls, short, text])
     # `RunEndEncodedArray.from_arrays` would import pandas.
     kind = pa.run_end_encoded(pa.int32(), values.type)
-    return pa.Array.from_buffers(kind, len(column), [None], children=[ends.to_arrow(), values])
+    return pa.Array.from_buffers(kind, ends[-1], [None], children=[pl.Series(ends, dtype=pl.Int32).to_arrow(), values])
 
 
 def _column(array: pa.Array, only: Positions | None) -> pl.Series:
     if pa.types.is_dictionary(array.type):
         return _checked(array.dictionary).cast(pl.Categorical).gather(_column(array.indices, only))
     if not pa.types.is_run_end_encoded(array.type):
-        return pl.Series(array) if only is None else pl.Series(array)[only]
-    ends = pl.Series(array.run_ends).to_numpy()
+        return series_of(array) if only is None else series_of(array)[only]
+    ends = series_of(array.run_ends).to_numpy()
     if only is not None:
         return _checked(array.values)[np.searchsorted(ends, only.astype(ends.dtype), side="right")]
-    return _checked(array.values)[np.repeat(np.arange(len(ends), dtype=np.uint32), np.diff(ends, prepend=0))]
+    begins = np.zeros(len(array), np.uint32)
+    begins[ends[:-1]] = 1
+    return _checked(array.values)[begins.cumsum(out=begins)]
 
 
 def _checked(array: pa.Array) -> pl.Series:
     array.validate(full=True)  # Polars trusts the offsets
-    return pl.Series(array)
+    return series_of(array)

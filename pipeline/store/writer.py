@@ -87,13 +87,11 @@ class PartWriter:
     def _sort_into_days(self, batches: list[pl.DataFrame]) -> None:
         if not batches:
             return
-        # Rows are picked six times as fast from one chunk as from two.
-        rows = arrange.with_keys(_joined(batches), self._table).rechunk()
-        for day, order in arrange.split_by_day(rows, arrange.user_order(rows), self._zone):
-            if len(order) >= SMALL_PART:
-                self._written.append(self._write(day, rows[order]))
+        for day, rows in arrange.split_by_day(arrange.with_keys(_joined(batches), self._table), self._zone):
+            if len(rows) >= SMALL_PART:
+                self._written.append(self._write(day, rows))
             else:
-                self._hold(day, arrange.copy_of(rows, order))
+                self._hold(day, rows)
 
     def _hold(self, day: date | None, rows: pl.DataFrame) -> None:
         with self._lock:
@@ -120,12 +118,8 @@ class PartWriter:
         return _only_of(files, scan_part(self._blobs, part).collect())
 
     def _merge(self, day: date | None, pieces: list[pl.DataFrame]) -> Part:
-        """Each piece is in its stored order already."""
         rows = _joined(pieces)
-        if len(pieces) > 1:
-            rows = rows.sort("file", "line", maintain_order=True)
-            rows = rows[arrange.user_order(rows)]
-        return self._write(day, rows)
+        return self._write(day, rows.sort("file", "line", maintain_order=True) if len(pieces) > 1 else rows)
 
     def _write(self, day: date | None, rows: pl.DataFrame) -> Part:
         key = new_part_key(self._table.name, day, self._revision)

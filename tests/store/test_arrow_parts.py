@@ -15,13 +15,13 @@ def read_back(rows, compressed=False):
 
 
 @pytest.mark.parametrize("seed", range(20))
-def test_rows_come_back_as_they_were(seed):
+def test_rows_come_back_sorted_by_user_and_otherwise_as_they_were(seed):
     random = np.random.default_rng(seed)
     count = int(random.choice([1, 2, 700, 3000]))
     scale = 2 ** int(random.integers(1, 63))
     rows = pl.DataFrame(
         {
-            "user_key": np.sort(random.integers(1, 50, count, dtype=np.uint64)),
+            "user_key": random.integers(1, random.choice([50, 5000]), count, dtype=np.uint64),
             "count": random.integers(-scale, scale, count),
             "amount": np.round(random.random(count) * scale, int(random.choice([0, 6]))),
             "name": pl.Series(random.integers(0, random.choice([1, 3, 256, 400]), count)).cast(pl.String),
@@ -30,7 +30,8 @@ def test_rows_come_back_as_they_were(seed):
     rows = rows.with_columns(user_id="ünï-" * (seed % 5) + pl.col("user_key").cast(pl.String))
     if count > 2:
         rows = rows.select(pl.when(pl.int_range(count) > seed % 3 * 40 - 1).then(pl.all()))
-    assert_frame_equal(read_back(rows, compressed=seed % 2).cast(rows.schema), rows, check_exact=True)
+    found = read_back(pl.concat([rows[:1], rows[1:]], rechunk=False), compressed=seed % 2).cast(rows.schema)
+    assert_frame_equal(found, rows.sort("user_key", maintain_order=True), check_exact=True, check_column_order=False)
 
 
 @pytest.mark.parametrize(

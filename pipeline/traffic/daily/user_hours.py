@@ -10,6 +10,7 @@ import polars as pl
 import pyarrow as pa
 
 from pipeline.costs.groups import added_up
+from pipeline.store.arrow_parts import series_of
 from pipeline.store.keys import key_of
 from pipeline.tables import SEGMENT
 from pipeline.traffic.arrays import NO_KEY, Array, narrowed, starts_of
@@ -69,6 +70,5 @@ def _added(amounts: pl.Series, total: Total, group: Array, sizes: Array) -> pl.S
 def _cut(values: pl.Series, sizes: Array) -> pl.Series:
     """Into lists of these sizes, without a copy."""
     items, offsets = values.rechunk().to_arrow(), pa.py_buffer(np.append(0, sizes.cumsum()).data)
-    return pl.Series(
-        values.name, pa.Array.from_buffers(pa.large_list(items.type), len(sizes), [None, offsets], children=[items])
-    )
+    lists = pa.Array.from_buffers(pa.large_list(items.type), len(sizes), [None, offsets], children=[items])
+    return series_of(lists).alias(values.name)
