@@ -57,12 +57,19 @@ def without_gaps(group: NDArray[np.integer], possible: int) -> tuple[Indices, In
 def added_up(amounts: pl.Series, group: Indices, sizes: Indices) -> NDArray[Any]:
     """Flags, or numbers without nulls, by group, given how many rows each group has."""
     if amounts.dtype != pl.Boolean:
-        return np.bincount(group, amounts.to_numpy(), len(sizes)).astype(np.float64, copy=False)
+        return sums_by(group, amounts.to_numpy(), len(sizes))
     # A flag is mostly the same on all rows, so only the exceptions are counted.
     count = int(amounts.sum())
     if count in (0, len(amounts)):
         return sizes * bool(count)
     is_usual = 2 * count > len(amounts)
-    places = (~amounts if is_usual else amounts).arg_true().to_numpy()
+    places = np.flatnonzero((~amounts if is_usual else amounts).to_numpy())
     exceptions = np.bincount(group.take(places), minlength=len(sizes))
     return sizes - exceptions if is_usual else exceptions
+
+
+def sums_by(group: Indices, amounts: NDArray[Any], count: int) -> NDArray[np.float64]:
+    """Added in the order of the rows. `np.bincount` gives the same, after a pass to check the groups."""
+    sums = np.zeros(count)
+    np.add.at(sums, group, amounts.astype(np.float64, copy=False))
+    return sums

@@ -109,7 +109,8 @@ def with_estimates(rows: pl.DataFrame, estimates: pl.Series) -> pl.DataFrame:
 def estimated_costs(rows: pl.DataFrame, prices: PriceList, prompt: pl.Expr, among: pl.Expr | bool = True) -> pl.Series:
     """The `token_costs` of those rows that have tokens and no cost. The others get null."""
     estimates = pl.repeat(None, len(rows), dtype=pl.Float64, eager=True)
-    if not (counted := _counted(rows)) or "model" not in rows.columns or not rows["cost_usd"].has_nulls():
+    has_models = "model" in rows.columns and rows["model"].count()
+    if not (has_models and rows["cost_usd"].has_nulls() and (counted := _counted(rows))):
         return estimates
     has_tokens = pl.any_horizontal(pl.col(counted).is_not_null())
     is_wanted = rows.select(pl.col("cost_usd").is_null() & pl.col("time").is_not_null() & has_tokens & among)[:, 0]

@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from pipeline.costs.groups import Indices, added_up, group_rows, without_gaps
+from pipeline.costs.groups import Indices, added_up, group_rows, sums_by, without_gaps
 from pipeline.costs.prices import PRICE_COLUMNS
 from pipeline.tables import TOKENS
 
@@ -88,8 +88,8 @@ def _by_hour(cost: pl.Series, group: Indices, groups: pl.DataFrame, hour: Indice
     return groups[cells // _HOURS].with_columns(
         hour=cells % _HOURS,
         requests=np.bincount(cell),
-        usd=np.bincount(cell, usd),
-        usd_squared=np.bincount(cell, usd.clip(None, _DEAREST) ** 2),
+        usd=sums_by(cell, usd, len(cells)),
+        usd_squared=sums_by(cell, usd.clip(None, _DEAREST) ** 2, len(cells)),
     )
 
 

@@ -4,9 +4,10 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-import polars as pl
+import numpy as np
 
 from pipeline.store.cache import Cache
+from pipeline.store.codes import coded
 from pipeline.store.days import DaySlice
 from pipeline.traffic.arrays import NO_KEY, by_user_and_time
 from pipeline.traffic.cache import encode
@@ -15,7 +16,7 @@ from pipeline.traffic.daily.blocks import Block, write_blocks
 from pipeline.traffic.daily.units import is_excluded
 from pipeline.traffic.limits import refuse_too_many
 from pipeline.traffic.metrics import REQUESTS, Total
-from pipeline.traffic.times import micros
+from pipeline.traffic.times import BEGINNING, micros
 
 _COLUMNS = ("time", "user_key", "name", "feature", "request_key", "run_key", "order")
 
@@ -54,10 +55,14 @@ def aggregate_events(day: DaySlice, totals: list[Total], excluded: tuple[str, ..
     if rows.is_empty():
         cache.put(entry, encode(EventDay(start)))
         return
-    refuse_too_many("name", rows["name"].n_unique())
+    user, time = rows["user_key"].fill_null(NO_KEY), rows["time"].to_physical()
+    name, names = coded(rows["name"])
+    refuse_too_many("name", len(names))
+    newest = np.full(len(names), BEGINNING)
+    np.maximum.at(newest, name, time.to_numpy())
+    counts, lasts = (dict(zip(names, each.tolist(), strict=True)) for each in (np.bincount(name), newest))
     # Every event counts as one, so that needs no column.
     amounts = amounts_of(rows, [total for total in totals if total.amounts != REQUESTS.amounts])
-    user, time = rows["user_key"].fill_null(NO_KEY), rows["time"].to_physical()
     order = by_user_and_time(user.to_numpy(), time.to_numpy(), rows["order"])
     rows = rows.select(time, "name", "feature", "request_key", "run_key", *amounts, user=user).rechunk()[order]
     has_id = rows["request_key"].is_not_null() | rows["run_key"].is_not_null()
@@ -65,7 +70,5 @@ def aggregate_events(day: DaySlice, totals: list[Total], excluded: tuple[str, ..
         cache.put(f"{entry}.scores", encode(rows.filter(has_id)))
     plain = rows.drop("request_key", "run_key").filter(~has_id)
     (block,) = write_blocks(cache, f"{entry}.rows", [plain])
-    by_name = rows.group_by("name").agg(pl.len(), pl.max("time")).sort("name")
-    counts, lasts = (dict(zip(by_name["name"], by_name[column], strict=True)) for column in ("len", "time"))
     found = EventDay(start, len(rows), max(lasts.values()), counts, lasts, block if len(plain) else None, has_scores)
     cache.put(entry, encode(found))
