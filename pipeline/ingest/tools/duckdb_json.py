@@ -16,7 +16,6 @@ from fsspec import AbstractFileSystem  # type: ignore[import-untyped]
 from pipeline.ingest.readers.blocks import text_of
 from pipeline.ingest.tools.fields import Layout
 
-_TYPES: dict[Layout, str] = {pl.String: "text", pl.Int64: "bigint", pl.Float64: "double", pl.Boolean: "boolean"}
 # It works on the caller's thread, keeps no copy of the text, and never fetches an extension.
 _SETTINGS: dict[str, Any] = {
     "threads": 1,
@@ -82,7 +81,7 @@ def _type(layout: Layout) -> str:
         return f"struct({', '.join(fields)})"
     if isinstance(layout, pl.Map):
         return f"map(text, {_type(layout.value)})"
-    return f"{_type(layout.inner)}[]" if isinstance(layout, pl.List) else _TYPES[layout.base_type()]
+    return f"{_type(layout.inner)}[]" if isinstance(layout, pl.List) else "text"
 
 
 def _series(values: "pa.ChunkedArray[Any]") -> pl.Series:

@@ -19,6 +19,8 @@ from pipeline.ingest.values.typed import Typed, over_distinct
 
 Layout = pl.DataType | DataTypeClass
 
+# In a layout. It is parsed as text all the same, since the parsers would make 1 of `true`.
+NUMBER = pl.Float64()
 RECORDS_SAMPLED = 20
 _DECODED_BYTES = 2**20  # what is made of this much text stays in the processor's cache
 _DEPTH_OFFERED = 4
@@ -111,11 +113,18 @@ def texts_at(*keys: str, **nested: Layout) -> pl.Struct:
 def decoded(texts: pl.Series, layout: Layout) -> pl.Series | None:
     """JSON texts at one parse, of which only the layout's keys are kept. None if one does not fit it."""
     step = len(texts) * _DECODED_BYTES // (int(texts.estimated_size()) + 1) + 1
+    dtype = _with_numbers_as_text(layout)
     with suppress(pl.exceptions.PolarsError):
-        pieces = [texts.slice(start, step).str.json_decode(layout) for start in range(0, len(texts) or 1, step)]
+        pieces = [texts.slice(start, step).str.json_decode(dtype) for start in range(0, len(texts) or 1, step)]
         if len(values := pl.concat(pieces, rechunk=False)) == len(texts):
             return values
     return None
+
+
+def _with_numbers_as_text(layout: Layout) -> Layout:
+    if isinstance(layout, pl.Struct):
+        return pl.Struct({key: _with_numbers_as_text(dtype) for key, dtype in layout})
+    return pl.String() if layout == NUMBER else layout
 
 
 def as_structs(objects: pl.Series, layout: pl.Struct | None) -> pl.Series:

@@ -15,6 +15,7 @@ from pipeline.ingest.records import frame_of
 from pipeline.ingest.tools import calls, parsing
 from pipeline.ingest.tools.choices import Extract
 from pipeline.ingest.tools.fields import (
+    NUMBER,
     RECORDS_SAMPLED,
     Fields,
     decoded,
@@ -67,7 +68,7 @@ _METADATA = texts_at(
     attributes=texts_at(*_ATTRIBUTES),
     scope=texts_at("name"),
 )
-_PARAMETER, _COST, _USAGE = texts_at("model", "service_tier"), texts_at("total"), pl.Map(pl.String, pl.String)
+_PARAMETER, _COST, _USAGE = texts_at("model", "service_tier"), texts_at(total=NUMBER), pl.Map(pl.String, pl.String)
 _NO_OBSERVATIONS = (
     "it holds no Langfuse observations. A list of traces has no model calls, and scores belong under `events`: "
     "export the observations, or whole traces, and name only those files."

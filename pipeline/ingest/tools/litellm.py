@@ -12,6 +12,7 @@ from pipeline.ingest.readers.json_lines import chunk_of
 from pipeline.ingest.tools import calls, parsing
 from pipeline.ingest.tools.choices import Extract
 from pipeline.ingest.tools.fields import (
+    NUMBER,
     RECORDS_SAMPLED,
     Fields,
     as_structs,
@@ -55,24 +56,23 @@ _TAGS = ("tags", "request_tags")
 _CALLERS = ("spend_logs_metadata", "requester_metadata")  # where the caller's own metadata is, by how it was sent
 _BAD_KEY = r"(?i)^\W*(no api key|malformed api key|authentication error)|invalid proxy server token"
 _ERROR = texts_at("error_class", "error_code", "llm_provider", "error_message")
-# A key that a log lacks takes room all the same, and less as a number or a flag than as text.
 _CACHED = pl.Struct(
     {
-        **dict.fromkeys(("cache_read_input_tokens", "cache_creation_input_tokens"), pl.Int64()),
+        **dict.fromkeys(("cache_read_input_tokens", "cache_creation_input_tokens"), NUMBER),
         "prompt_tokens_details": pl.Struct(
             {
-                **dict.fromkeys(("cached_tokens", "cache_creation_tokens", "cache_write_tokens"), pl.Int64()),
-                "audio_tokens": pl.Int64(),
-                "cache_creation_token_details": pl.Struct({"ephemeral_1h_input_tokens": pl.Int64()}),
+                **dict.fromkeys(("cached_tokens", "cache_creation_tokens", "cache_write_tokens"), NUMBER),
+                "audio_tokens": NUMBER,
+                "cache_creation_token_details": pl.Struct({"ephemeral_1h_input_tokens": NUMBER}),
             }
         ),
-        "completion_tokens_details": pl.Struct({"audio_tokens": pl.Int64()}),
+        "completion_tokens_details": pl.Struct({"audio_tokens": NUMBER}),
     }
 )
 _METADATA = texts_at(
     *("user_api_key_team_alias", "original_model_group", "internal_call_origin"),
-    **dict.fromkeys(("attempted_retries", "attempted_fallbacks"), pl.Int64()),
-    **dict.fromkeys(("is_silent_experiment", "billed_retry_attempt"), pl.Boolean()),
+    *("is_silent_experiment", "billed_retry_attempt"),
+    **dict.fromkeys(("attempted_retries", "attempted_fallbacks"), NUMBER),
     usage_object=texts_at("service_tier", "speed", **dict(_CACHED)),
     additional_usage_values=_CACHED,
     error_information=_ERROR,
@@ -94,7 +94,7 @@ def _parse(data: bytes, numbers: pl.Series, mapping: Mapping) -> Chunk:
         numbers,
         mapping,
         [[name] for name in _OF_SPEND_LOG],
-        {"metadata": metadata, "request_tags": pl.List(pl.String), **dict.fromkeys(_NUMBERS, pl.Float64())},
+        {"metadata": metadata, "request_tags": pl.List(pl.String), **dict.fromkeys(_NUMBERS, NUMBER)},
     )
 
 

@@ -11,9 +11,9 @@ from pydantic_core import from_json
 
 from pipeline.ingest.batch import Chunk, rejections
 from pipeline.ingest.mapping import Mapping, spelling
-from pipeline.ingest.readers.blocks import as_utf8, lines_of, text_of
+from pipeline.ingest.readers.blocks import as_utf8, lines_of
 from pipeline.ingest.readers.json_lines import chunk_of
-from pipeline.ingest.tools.fields import RECORDS_SAMPLED, Layout, decoded, offered
+from pipeline.ingest.tools.fields import NUMBER, RECORDS_SAMPLED, Layout, decoded, offered
 
 BROKEN = "the line is not a whole JSON object"
 
@@ -46,9 +46,10 @@ def records(
     layouts = {spelling(name): layout for name, layout in nested.items()}
     layout = pl.Struct({key: layouts.get(spelling(key), pl.String()) for key in keys})
     cells = _columns(data, len(numbers), _as_written(layout, first))
-    if cells is None or _has_boolean_for_number(data, cells):
+    if cells is None:
         return chunk_of(data, numbers, mapping)
-    cells = pl.DataFrame([column for column in cells if column.name in seen or column.count()])
+    kept = (column for column in cells if column.name in seen or column.count())
+    cells = pl.DataFrame([_as_numbers(each) if layouts.get(spelling(each.name)) == NUMBER else each for each in kept])
     paths = offered({key: value for key, value in record.items() if spelling(key) in layouts} for record in first)
     return Chunk(cells, numbers, header=[*seen, *paths])
 
@@ -63,10 +64,10 @@ def _columns(data: bytes, line_count: int, layout: Layout) -> pl.DataFrame | Non
     return None if structs is None or structs.has_nulls() else structs.struct.unnest()
 
 
-def _has_boolean_for_number(data: bytes, cells: pl.DataFrame) -> bool:
-    """Both parsers read `true` and `false` as 1 and 0, which would pass for a cost or a count."""
-    keys = [pl.escape_regex(each.name) for each in cells if each.dtype.is_float() and each.is_in([0.0, 1.0]).any()]
-    return bool(keys) and bool(text_of(data).str.contains(rf'"(?:{"|".join(keys)})"\s*:\s*(?:true|false)').item())
+def _as_numbers(text: pl.Series) -> pl.Series:
+    """If they all are. Otherwise the text stays, so that a row is set aside for the right reason."""
+    numbers = text.cast(pl.Float64, strict=False)
+    return numbers if numbers.count() == text.count() else text
 
 
 def _as_written(layout: Layout, values: list[Any]) -> Layout:

@@ -6,6 +6,7 @@ from pipeline.errors import UserError
 from pipeline.tables import TOKENS
 from tests.ingest.tools.exports import PROMPT, START, monitoring, observation, read_all, score, stored_text, trace
 from tests.support.projects import write_project
+from tests.support.reading import read_leniently
 
 
 @pytest.fixture
@@ -267,3 +268,14 @@ def test_scores_from_the_api_and_from_a_whole_trace(tmp_path, layout):
 def test_observations_are_no_scores(tmp_path):
     with pytest.raises(UserError, match="holds no Langfuse scores"):
         read_all(tmp_path, {"a.jsonl": [observation("a")]}, "events", format="langfuse")
+
+
+@pytest.mark.parametrize("written", [dict, json.dumps])
+@pytest.mark.parametrize(
+    ("key", "inner", "column"), [("costDetails", "total", "cost_usd"), ("usageDetails", "output", "output_tokens")]
+)
+def test_a_boolean_is_not_read_as_a_number(tmp_path, written, key, inner, column):
+    logs = [observation(str(value), **{key: written({inner: value})}) for value in (2.0, True, False)]
+    found = read_leniently(tmp_path, "a.jsonl", logs, "requests", format="langfuse")
+    assert found.rows[column].to_list() == [2]
+    assert found.rejected.rows() == [(line, f"`{column}` is not a number") for line in (2, 3)]

@@ -397,3 +397,13 @@ def test_a_boolean_is_not_read_as_a_number(tmp_path, key, column, value):
     logs = [spend_log(n) for n in range(50)] + [spend_log(50, **{key: value})]
     found = read_leniently(tmp_path, "spend.jsonl", logs, "requests", format="litellm").rows
     assert found[column].drop_nulls().to_list() == [found[column][0]] * 50
+
+
+@pytest.mark.parametrize("written", [dict, json.dumps])
+@pytest.mark.parametrize("value", [True, False])
+def test_a_boolean_in_the_metadata_is_not_read_as_a_count(tmp_path, written, value):
+    usages = [{"usage_object": {"prompt_tokens_details": {"cached_tokens": each}}} for each in (30, 30.0, value)]
+    logs = [spend_log(n) | {"metadata": written(usage)} for n, usage in enumerate(usages)]
+    found = read_leniently(tmp_path, "spend.jsonl", logs, "requests", format="litellm")
+    assert found.rows["cache_read_tokens"].to_list() == [30, 30]
+    assert found.rejected.rows() == [(3, "`cache_read_tokens` is not a number")]
