@@ -25,6 +25,7 @@ class ReportKind:
     reads_reports: tuple[str, ...] = ()  # the kinds, earlier in the list, whose reports it reads
     checks: tuple[str, ...] = ()  # those of Summary.checks that its asset has
     from_files: bool = False  # files in the project define its reports, which therefore exist even with no rows
+    project_folder: str = ""  # where those files are, if they can be nowhere else
     single: bool = False  # it has one report, which takes the place of its list
     needs_chart_engine: bool = False
 
@@ -99,6 +100,7 @@ KINDS = {
             main_tables=(),
             reads_reports=("feature", "experiment", "evaluation", "spend"),
             from_files=True,
+            project_folder="decisions",
             single=True,
         ),
         ReportKind(

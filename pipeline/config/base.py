@@ -8,9 +8,13 @@ ONE_OR_MANY = BeforeValidator(lambda value: [value] if isinstance(value, str) el
 
 
 class Settings(BaseModel):
-    """An unknown key is an error, and a number where text is due is that text."""
+    """An unknown key is an error, and a number where text is due is that text.
 
-    model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True, use_attribute_docstrings=True)
+    The docstring under a setting describes it in the JSON Schema. Pydantic is not asked to read those, since it would
+    parse our source code at the start of every run.
+    """
+
+    model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True)
 
 
 def _web_address(link: str) -> str:

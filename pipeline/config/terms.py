@@ -3,15 +3,19 @@
 import re
 from dataclasses import dataclass, replace
 from functools import cache
+from io import BytesIO
+from pathlib import Path
 from typing import Any
 
 from lark import Lark, Token, Transformer, UnexpectedInput, v_args
+from lark import __version__ as lark_version
 from lark.exceptions import VisitError
 
 from pipeline.config.conditions import Combination, Condition, Predicate, Value, as_text, column_text, quoted
 from pipeline.config.spelling import snake_case
 from pipeline.errors import did_you_mean
 from pipeline.tables import NUMBER, REQUEST_STATUSES, TABLES, TEXT, TOKENS, Table
+from reports.disk_cache import cached
 
 QUANTILES = {"median": 0.5, "p50": 0.5, "p75": 0.75, "p90": 0.9, "p95": 0.95, "p99": 0.99}
 AGGREGATES = ("count", "sum", "avg", *QUANTILES)
@@ -95,8 +99,15 @@ def parse_condition(text: str) -> Condition:
 
 @cache
 def _parser() -> Lark:
+    """Loading its tables takes a fifth as long as making them."""
+    grammar = Path(__file__).with_name("metric_language.lark").read_text("utf-8")
     starts = ["formula", "selection", "condition"]
-    return Lark.open("metric_language.lark", rel_to=__file__, parser="lalr", start=starts)
+
+    def make() -> bytes:
+        Lark(grammar, parser="lalr", start=starts).save(saved := BytesIO())
+        return saved.getvalue()
+
+    return Lark.load(BytesIO(cached(f"{lark_version} {starts} {grammar}", make)))
 
 
 def _parse(text: str, start: str, advice: str) -> Any:

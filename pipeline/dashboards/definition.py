@@ -4,7 +4,15 @@ import re
 from collections.abc import Callable
 from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, field_validator, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
 from pipeline.config.base import Settings
 from pipeline.config.spelling import snake_case
@@ -58,6 +66,8 @@ Filters = Annotated[Several[FilterText], Field(max_length=100)]
 
 
 class _Part(Settings):
+    model_config = ConfigDict(use_attribute_docstrings=True)  # for the API's description of itself
+
     @model_validator(mode="before")
     @classmethod
     def _blank_is_absent(cls, data: Any) -> Any:

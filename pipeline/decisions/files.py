@@ -14,9 +14,10 @@ from pipeline.config.validation import validate
 from pipeline.config.yaml_text import parse_yaml
 from pipeline.errors import UserError
 from reports import paths
+from reports.kinds import KINDS
 from reports.models.decision import DecisionRecord
 
-FOLDER = "decisions"
+FOLDER = KINDS["decision"].project_folder
 
 _MOST_BYTES = 2**20
 _EDITABLE = ("by", "why", "checksum")

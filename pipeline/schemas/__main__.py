@@ -1,10 +1,15 @@
 """Writes the JSON Schemas from the models."""
 
+import ast
+import inspect
 import json
+from collections.abc import Iterator
+from itertools import pairwise
 
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
-from pydantic_core.core_schema import StringSchema
+from pydantic_core.core_schema import ModelSchema, StringSchema
 
+from pipeline.config.base import Settings
 from pipeline.config.project import Project
 from pipeline.dashboards.definition import Dashboard
 from pipeline.schemas import FOLDER
@@ -14,6 +19,22 @@ class _AsPeopleWrite(GenerateJsonSchema):
     def str_schema(self, schema: StringSchema) -> JsonSchemaValue:
         """A name such as 1 needs no quotes."""
         return {**super().str_schema(schema), "type": ["string", "number"]}
+
+    def model_schema(self, schema: ModelSchema) -> JsonSchemaValue:
+        described, model = super().model_schema(schema), schema["cls"]
+        for owner in (each for each in reversed(model.__mro__) if issubclass(each, Settings)):
+            for name, text in _docstrings(owner):
+                described["properties"][model.model_fields[name].alias or name]["description"] = text
+        return described
+
+
+def _docstrings(model: type) -> Iterator[tuple[str, str]]:
+    """Yields each field that has a docstring under it."""
+    (definition,) = ast.parse(inspect.getsource(model)).body
+    for lines in pairwise(ast.iter_child_nodes(definition)):
+        match lines:
+            case ast.AnnAssign(target=ast.Name(id=name)), ast.Expr(value=ast.Constant(value=str(text))):
+                yield name, inspect.cleandoc(text)
 
 
 def current_schemas() -> dict[str, str]:

@@ -27,8 +27,7 @@ class QueryRequest(Query):
 
 class PreviewRequest(Settings):
     cohort: Cohort = Cohort()
-    filters: Filters = []
-    """The dashboard's."""
+    filters: Filters = Field([], description="The dashboard's.")
     chart: Chart
 
 
@@ -43,10 +42,8 @@ class RunsStatus(BaseModel):
 
 
 class DashboardText(Settings):
-    text: str
-    """The dashboard as YAML."""
-    version: str
-    """The version that was read, which a PUT replaces."""
+    text: str = Field(description="The dashboard as YAML.")
+    version: str = Field(description="The version that was read, which a PUT replaces.")
 
 
 class DashboardSave(Dashboard):

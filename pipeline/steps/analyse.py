@@ -71,7 +71,7 @@ def analyse(run: RunContext, kind: ReportKind, *, rebuild: bool = False) -> Anal
     before = last_analysis(run, kind)
     blocker = failed_sources(map(run.status, kind.tables)) or (kind.reads_aggregates and last_aggregates(run).problem)
     try:
-        if not (kind.from_files or run.has_rows(kind.main_tables) or run.project.sources.keys() & kind.main_tables):
+        if not _has_source(run, kind):
             analysis = Analysis()
         # A rebuild is the user's word that rows which are gone should be forgotten.
         elif problem := blocker or (not rebuild and _emptied(run, kind, before)):
@@ -92,6 +92,13 @@ def last_analysis(run: RunContext, kind: ReportKind) -> Analysis:
 def report_files(run: RunContext, kind: ReportKind, analysis: Analysis) -> dict[str, ReportFile]:
     read = partial(read_entry, run.store.cache(kind.folder))
     return {folder: ReportFile(one.entry, partial(read, one.entry)) for folder, one in analysis.reports.items()}
+
+
+def _has_source(run: RunContext, kind: ReportKind) -> bool:
+    """Without one, none of the kind's code is loaded."""
+    if kind.from_files:
+        return (run.project.folder / kind.project_folder).exists()
+    return run.has_rows(kind.main_tables) or any(table in run.project.sources for table in kind.main_tables)
 
 
 def _emptied(run: RunContext, kind: ReportKind, before: Analysis) -> Problem | None:
