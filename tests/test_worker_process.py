@@ -96,4 +96,5 @@ def test_many_small_features_are_shared_out_whole_and_a_bad_one_is_named(tmp_pat
     assert (len(on_threads[0]), list(on_threads[1])) == (5, ["ids"])
     request.getfixturevalue("always_in_processes")
     monkeypatch.setattr("pipeline.traffic.feature_analysis.analyse", lambda _: pytest.fail("worked in this process"))
+    monkeypatch.setattr("pipeline.traffic.report.FeatureLogs", lambda *_: pytest.fail("tried again in this process"))
     assert run("processes") == on_threads

@@ -1,8 +1,9 @@
 """Feature reports from the daily aggregates, and what to say of features that get none."""
 
+import traceback
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from concurrent.futures import Executor, ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import partial
 
 from pipeline.config.project import Project
@@ -21,6 +22,8 @@ NAMESPACE = "traffic"
 _SECONDS_PER_FEATURE = 0.08
 _SMALL_FEATURE = 1_000_000  # rows of its daily aggregates
 
+Outcomes = dict[str, FeatureReport | Exception]  # by feature
+
 
 def feature_reports(
     project: Project,
@@ -30,6 +33,57 @@ def feature_reports(
 ) -> list[FeatureReport]:
     """A report for each feature whose users are assigned. With `on_error`, one that fails does not stop the others."""
 
+    def reports_of(aggregates: DailyAggregates) -> list[FeatureReport]:
+        logs, entries = ProjectLogs(aggregates), CacheNamespace(store.cache(NAMESPACE), "aggregate", "analyse")
+        outcomes = _of_all(logs, entries)
+        entries.clear_unused()
+        for name in _unassigned(logs, meant_as_tests=True):
+            outcomes[name] = UserError(f"Nothing assigns the requests of {name!r} to a variant. {_HOW_TO_ASSIGN}")
+        reports = []
+        for name, outcome in sorted(outcomes.items()):
+            if isinstance(outcome, FeatureReport):
+                reports.append(outcome)
+            elif on_error:
+                on_error(name, outcome)
+            else:
+                raise outcome
+        for note in _notes(logs):
+            on_note(note)
+        return reports
+
+    return from_aggregates(project, store, reports_of, store.cache(NAMESPACE))
+
+
+def _of_all(logs: ProjectLogs, entries: CacheNamespace) -> Outcomes:
+    """Workers share the buckets of a large feature, but many small ones are quicker to hand out whole."""
+    project, small, count, outcomes = logs.project, _small_features(logs), cores(MOST_WORKERS), Outcomes()
+    seconds = _SECONDS_PER_FEATURE * len(small)
+    is_shared_out = len(small) >= 2 * count and not project.cluster and uses_processes(seconds)
+    with workers(project, seconds) as pool:
+        shares = [small[start::count] for start in range(count * is_shared_out)]
+        read = ([*names, *(each for name in names for each in call_sources(project, name))] for names in shares)
+        tables = [logs.aggregates.with_tables_of(names) for names in read]
+        for made, used in pool.map(partial(_of_share, entries), tables, shares):
+            outcomes |= made
+            entries.used |= used
+        return outcomes | _of_features(logs, [name for name in logs.assigned if name not in outcomes], entries, pool)
+
+
+def _of_share(entries: CacheNamespace, aggregates: DailyAggregates, names: list[str]) -> tuple[Outcomes, set[str]]:
+    """Runs in a worker process. It also returns the cache entries that were used."""
+    logs, outcomes = ProjectLogs(aggregates), Outcomes()
+    with ThreadPoolExecutor(1) as pool:
+        for name in names:
+            outcomes |= _of_features(logs, [name], entries, pool)
+    for error in outcomes.values():
+        if isinstance(error, Exception):  # Its traceback stays behind in this process.
+            error.add_note("".join(traceback.format_tb(error.__traceback__)))
+    return outcomes, entries.used
+
+
+def _of_features(logs: ProjectLogs, names: list[str], entries: CacheNamespace, pool: Executor) -> Outcomes:
+    pending, outcomes = {}, Outcomes()
+
     @contextmanager
     def on_its_own(name: str) -> Iterator[None]:
         try:
@@ -37,39 +91,15 @@ def feature_reports(
         except FileNotFoundError:  # a damaged cache, which is mended for all features at once
             raise
         except Exception as error:
-            if on_error is None:
-                raise
-            on_error(name, error)
+            outcomes[name] = error
 
-    def reports_of(aggregates: DailyAggregates) -> list[FeatureReport]:
-        logs, pending, reports = ProjectLogs(aggregates), {}, dict[str, FeatureReport]()
-        entries = CacheNamespace(store.cache(NAMESPACE), "aggregate", "analyse")
-        small, count = _small_features(logs), cores(MOST_WORKERS)
-        seconds = _SECONDS_PER_FEATURE * len(small)
-        # Workers share the buckets of a large feature, but many small ones are quicker to hand out whole.
-        is_shared_out = len(small) >= 2 * count and not project.cluster and uses_processes(seconds)
-        with workers(project, seconds) as pool:
-            shares = [small[start::count] for start in range(count * is_shared_out)]
-            read = ([*names, *(each for name in names for each in call_sources(project, name))] for names in shares)
-            tables = [aggregates.with_tables_of(names) for names in read]
-            for made, used in pool.map(partial(_reports_of_share, entries), tables, shares):
-                reports |= made
-                entries.used |= used
-            for name in (name for name in logs.assigned if name not in reports):
-                with on_its_own(name):
-                    pending[name] = FeatureAnalysis(FeatureLogs(logs, name), entries, pool)
-            for name in list(pending):
-                with on_its_own(name):
-                    reports[name] = pending.pop(name).report()
-        entries.clear_unused()
-        for name in _unassigned(logs, meant_as_tests=True):
-            with on_its_own(name):
-                raise UserError(f"Nothing assigns the requests of {name!r} to a variant. {_HOW_TO_ASSIGN}")
-        for note in _notes(logs):
-            on_note(note)
-        return [reports[name] for name in sorted(reports)]
-
-    return from_aggregates(project, store, reports_of, store.cache(NAMESPACE))
+    for name in names:
+        with on_its_own(name):
+            pending[name] = FeatureAnalysis(FeatureLogs(logs, name), entries, pool)
+    for name in list(pending):
+        with on_its_own(name):
+            outcomes[name] = pending.pop(name).report()
+    return outcomes
 
 
 def _small_features(logs: ProjectLogs) -> list[str]:
@@ -78,18 +108,6 @@ def _small_features(logs: ProjectLogs) -> list[str]:
         return sum(day.block.rows for day in days)
 
     return [name for name in logs.assigned if rows(name) < _SMALL_FEATURE]
-
-
-def _reports_of_share(
-    entries: CacheNamespace, aggregates: DailyAggregates, names: list[str]
-) -> tuple[dict[str, FeatureReport], set[str]]:
-    """With the cache entries that they used. A feature that fails is left for the run, which can say why."""
-    logs, reports = ProjectLogs(aggregates), {}
-    with ThreadPoolExecutor(1) as pool:
-        for name in names:
-            with suppress(Exception):
-                reports[name] = FeatureAnalysis(FeatureLogs(logs, name), entries, pool).report()
-    return reports, entries.used
 
 
 _HOW_TO_ASSIGN = (
