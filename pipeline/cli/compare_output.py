@@ -64,7 +64,7 @@ def _print_evaluation(report: EvaluationReport) -> None:
 
 
 def _print_ab_test(report: FeatureReport) -> None:
-    period = report.latest or report.periods[-1]
+    period = report.latest
     say(answer_of(report, period).headline, bold=True)
     say(listed(f"{count(users, 'user')} on {name}" for name, users in period.users.items()) + "\n")
     rows = []

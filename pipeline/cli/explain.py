@@ -73,11 +73,11 @@ def _print_test(report: "FeatureReport") -> None:
     test, answer = report.latest, answer_of(report, report.latest)
     say(report.name, bold=True)
     say(_wrapped(f"{answer.headline} {answer.since}"))
-    for variant, advice in test.recommendations.items() if test else ():
+    for variant, advice in test.recommendations.items():
         say(f"\n{variant}: {advice_label(advice)}", bold=True)
         for reason in advice.reasons:
             say(_wrapped(reason, bullet="- "))
-    for check in test.checks.values() if test else ():
+    for check in test.checks.values():
         if check.status == "warn":
             say("\n" + _wrapped(f"{check.title}: {check.finding} {check.advice}"), colour="yellow")
 

@@ -78,7 +78,7 @@ def compare_users(name: str, sheet: Sheet, options: CompareOptions) -> CompareOu
         tables["events"] = pl.concat([tables["events"], *history], how="diagonal")
     report = _run_engine(name, feature, tables)
     report.undated = not sheet.is_dated
-    results = report.latest or report.periods[-1]
+    results = report.latest
     if reason := BASELINE_REASONS.get(results.baseline_from):
         report.notes.append(f"The baseline is {results.baseline}, {reason}. If it is not, add `--baseline VARIANT`.")
     regressions = _regressions(report)
@@ -131,7 +131,7 @@ def _deciding(report: FeatureReport) -> list[tuple[str, str, Comparison]]:
     """Each variant's comparison in the primary metric, or in every metric if none is primary."""
     return [
         (variant, key, found.matured or found)
-        for key, metric in (report.latest or report.periods[-1]).metrics.items()
+        for key, metric in report.latest.metrics.items()
         for variant, found in metric.variants.items()
         if report.primary in (key, None) and isinstance(found, Comparison)
     ]

@@ -57,7 +57,7 @@ class FeatureReport(Model):
     bases: list[Basis]  # the first is the one that Monitoring starts on
     splits: list[Split]
     planned_splits: list[Split] = []  # saved for a time that the logs have not reached
-    periods: list[PeriodReport]
+    periods: list[PeriodReport]  # oldest first, and at least one
     tests: list[AbTestReport] = []  # oldest first
     all_time: Monitored
     next_test: NextTest | None = None  # while no test is running
@@ -70,6 +70,6 @@ class FeatureReport(Model):
     adjusted_for: str | None = None  # the column of that file that stands in for history
 
     @property
-    def latest(self) -> DatedResults | None:
+    def latest(self) -> DatedResults:
         """What the report leads with: the latest test, even if it has ended, or else the latest period."""
-        return self.tests[-1] if self.tests else self.periods[-1] if self.periods else None
+        return self.tests[-1] if self.tests else self.periods[-1]

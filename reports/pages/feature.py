@@ -12,9 +12,9 @@ from reports.summary import DataCheck, Summary
 def summarise(report: FeatureReport) -> Summary:
     latest = report.latest
     answer = answer_of(report, latest)
-    is_running = latest is not None and latest.end is None
+    is_running = latest.end is None
     # A test that has ended can no longer be mended, so its checks raise no alarm.
-    checked = latest if is_running else report.periods[-1] if report.periods else None
+    checked = latest if is_running else report.periods[-1]
     return Summary(
         kind="feature",
         name=report.name,
@@ -23,12 +23,12 @@ def summarise(report: FeatureReport) -> Summary:
         as_of=None if report.undated else report.as_of,
         status=answer.status,
         tone=answer.tone,
-        size=formats.count(sum(latest.users.values()), report.unit) if latest else "",
+        size=formats.count(sum(latest.users.values()), report.unit),
         ready_to_decide=is_running and answer.is_decided,
         checks=[
             DataCheck(name=name, passed=check.status != "fail", detail=check.finding)
             for name in ("assignment_ratio", "mixed_users")
-            if checked and (check := checked.checks.get(name))
+            if (check := checked.checks.get(name))
         ],
     )
 
@@ -44,7 +44,7 @@ def render(report: FeatureReport, page: Page) -> dict[str, bytes]:
         places=places,
         plan_wording=plan_wording,
         results=results,
-        latest=next((key for key, view in results.items() if view.results is report.latest), None),
+        latest=next((key for key, view in results.items() if view.results is report.latest)),
         view_of_period={place: key for key, view in results.items() for place in view.periods},
         monitoring=MonitoringTab(report, places, page.zone),
     )

@@ -26,9 +26,9 @@ class Answer:
     since: str = ""  # for the latest test: where traffic goes now that it has ended, or will at a planned split
 
 
-def answer_of(report: FeatureReport, results: DatedResults | None) -> Answer:
+def answer_of(report: FeatureReport, results: DatedResults) -> Answer:
     answer = _answer(report, results)
-    if results is None or results is not report.latest:
+    if results is not report.latest:
         return answer
     if len(report.periods[-1].routed) < 2 and (unrouted := _unrouted(report.periods[-1])):
         return replace(answer, since=unrouted, tone="bad" if answer.tone == "bad" else "warn")
@@ -80,8 +80,8 @@ def _traffic(shares: dict[str, float]) -> str:
     return formats.listed(parts) if len(shares) <= _MOST_NAMED else f"{len(shares)} variants share the traffic"
 
 
-def _answer(report: FeatureReport, results: DatedResults | None) -> Answer:
-    if results is None or not results.routed:
+def _answer(report: FeatureReport, results: DatedResults) -> Answer:
+    if not results.routed:
         return Answer("plain", "Not running", "No variant is getting traffic, so there is nothing to compare.")
     if len(results.routed) == 1:
         goes = "is routed" if results is report.periods[-1] and _unrouted(report.periods[-1]) else "goes"

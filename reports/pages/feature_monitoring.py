@@ -56,8 +56,6 @@ class MonitoringTab:
     @property
     def earlier_spikes(self) -> list[ErrorSpike]:
         """Recent ones that the current period is too young to show."""
-        if not self._report.periods:
-            return []
         whole, start = self.views["all"], self._report.periods[-1].start
         return [each for each in whole.spikes if self._report.as_of - _RECENT <= whole.time_of(each.first) < start]
 
