@@ -5,18 +5,26 @@ Knoblich and Lu, arXiv 1803.06336). Its range is carried through the distributio
 Woodruff did, so no density is estimated. Random groups of units stand in for the units themselves.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from math import sqrt
+from typing import NamedTuple
 
 import numpy as np
 
 from pipeline.stats.contrast import Contrast
 from pipeline.stats.estimates import leverage_factor
 from pipeline.stats.moments import Floats, Ints
-from pipeline.stats.quantiles import BIN_ERROR, GROUPS, GroupedHistogram, quantiles
+from pipeline.stats.quantiles import BIN_ERROR, GROUPS, GroupedHistogram, quantiles_of_sorted
 from pipeline.stats.stratified import stratum_weights
 
 _FEWEST_GROUPS = 20
+
+
+class _Weighted(NamedTuple):
+    counts: Floats
+    reached: Floats  # their running total
+    by_group: Floats
+    squares: float  # the sum of each value's squared weight
 
 
 @dataclass(frozen=True)
@@ -28,30 +36,30 @@ class Distribution:
     value: Floats
     count: Ints
     by_stratum: Floats  # how many values each holds
+    _last: dict[bytes, _Weighted] = field(default_factory=dict)  # outside a ramp, all pairs weight it alike
 
     def quantile(self, level: float, weights: Floats | None = None) -> float:
         """With `weights` for the strata, of the standardised distribution. NaN if there are no values."""
-        counts = self.count if weights is None else self._reweighted(weights)
-        if not counts.any():
-            return np.nan
-        found = quantiles(self.value, counts, [level])[0]
+        weighted = self._weighted(weights)
+        found = quantiles_of_sorted(self.value, weighted.reached, [level])[0] if weighted.by_group.any() else None
         return np.nan if found is None else found
 
     def error(self, level: float, weights: Floats, width: float) -> float:
         """A standard error such that `width` of them span the longer side of the range. NaN if that has no end."""
-        counts = self._reweighted(weights)
-        by_group = np.bincount(self.group, counts, GROUPS)
-        groups, total = np.count_nonzero(by_group), counts.sum()
+        counts, reached, by_group, squares = self._weighted(weights)
+        groups, total = np.count_nonzero(by_group), by_group.sum()
         if groups < _FEWEST_GROUPS:
             return np.nan
         # Among equal values, each counts as partly below, so that exactly `level` of all values are.
-        reached = np.cumsum(counts)
         middle = self.value[np.searchsorted(reached, level * total)]
-        under, tied = counts * (self.value < middle), counts * (self.value == middle)
-        below = np.bincount(self.group, under + tied * (level * total - under.sum()) / tied.sum(), GROUPS)
+        first, end = np.searchsorted(self.value, middle), np.searchsorted(self.value, middle, side="right")
+        under, tied = (
+            np.bincount(self.group[rows], counts[rows], GROUPS) for rows in (slice(first), slice(first, end))
+        )
+        below = under + tied * (level * total - under.sum()) / tied.sum()
         clustered = ((below - level * by_group) ** 2).sum() * groups / (groups - 1)
         clustered *= leverage_factor(((by_group / total) ** 2).sum())
-        independent = level * (1 - level) * (counts**2 / self.count).sum()
+        independent = level * (1 - level) * squares
         # The variance rests on the groups alone, so the range is widened as Student's is.
         reach = width * (1 + (width**2 + 1) / (4 * (groups - 1))) * sqrt(max(clustered, independent)) / total
         if not reach < min(level, 1 - level):
@@ -61,13 +69,18 @@ class Distribution:
         # The root of two lets both sides' rounding add up in full when their errors are combined as squares.
         return float(max(high - value, value - low) + sqrt(2) * BIN_ERROR * abs(value)) / width
 
-    def _reweighted(self, weights: Floats) -> Floats:
+    def _weighted(self, weights: Floats | None) -> _Weighted:
         """The counts, as if the strata were as large as their weights. They add up to as many as before."""
-        used = weights > 0
-        if not used.any():
-            return np.zeros(len(self.count))
-        scale = weights / weights.sum() * self.by_stratum[used].sum() / np.maximum(self.by_stratum, 1)
-        return np.asarray(self.count * scale.take(self.stratum))
+        if weights is None:
+            scale = np.ones(len(self.by_stratum))
+        else:
+            scale = weights / (weights.sum() or 1) * self.by_stratum[weights > 0].sum() / np.maximum(self.by_stratum, 1)
+        if (key := scale.tobytes()) not in self._last:
+            counts = self.count * scale.take(self.stratum)
+            by_group = np.bincount(self.group, counts, GROUPS).astype(np.float64)
+            self._last.clear()
+            self._last[key] = _Weighted(counts, counts.cumsum(), by_group, float(scale**2 @ self.by_stratum))
+        return self._last[key]
 
 
 def distributions(histogram: GroupedHistogram, variants: int) -> list[Distribution]:

@@ -41,10 +41,14 @@ def values_of(bins: Ints) -> Floats:
 
 def quantiles(values: Floats, counts: Ints | Floats, levels: Sequence[float]) -> list[float | None]:
     """With linear interpolation between neighbours, as if each value were written out `count` times, whole or not."""
-    if not len(values):
-        return [None] * len(levels)
     order = np.argsort(values, kind="stable")
-    ordered, reached = values[order], np.cumsum(counts[order])
+    return quantiles_of_sorted(values.take(order), np.cumsum(counts.take(order)), levels)
+
+
+def quantiles_of_sorted(ordered: Floats, reached: Ints | Floats, levels: Sequence[float]) -> list[float | None]:
+    """`reached` is the running total of the counts."""
+    if not len(ordered):
+        return [None] * len(levels)
     rank = np.array(levels) * (reached[-1] - 1)
     places = (np.searchsorted(reached, edge(rank) + 1e-6, side="right") for edge in (np.floor, np.ceil))
     below, above = (ordered.take(each, mode="clip") for each in places)
