@@ -1,9 +1,8 @@
 """The stylesheet, scripts and icon that every page shares, named by their content."""
 
 from functools import cache
+from importlib import import_module
 from pathlib import Path
-
-import vl_convert
 
 from reports import paths
 from reports.disk_cache import cached
@@ -40,4 +39,4 @@ def _published(name: str) -> tuple[str, bytes]:
 def _vega_bundle() -> bytes:
     notice = "/*! Vega, Vega-Lite, Vega-Embed: BSD-3-Clause, (c) UW Interactive Data Lab. D3: ISC, (c) Mike Bostock. */"
     # The bundle declares its names at the top level, where they would clash with the page's.
-    return f"{notice}\n(() => {{{vl_convert.javascript_bundle()}}})();\n".encode()  # type: ignore[call-arg]
+    return f"{notice}\n(() => {{{import_module('vl_convert').javascript_bundle()}}})();\n".encode()

@@ -1,6 +1,7 @@
 """The `readout` command. Each command imports its libraries when it runs, so that `--help` is quick."""
 
 import gc
+import os
 import sys
 import traceback
 from collections.abc import Sequence
@@ -29,6 +30,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return _execute(list(arguments))
     # Importing our libraries makes half a million lasting objects, which the collector would go over again and again.
     gc.set_threshold(1_000_000 if sys.argv[1:2] == ["run"] else 100_000)  # A server must not hoard garbage.
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "true")  # Looking for them reads a file of every package.
     status = _execute(sys.argv[1:])
     gc.freeze()
     return status

@@ -1,6 +1,7 @@
 """What a site was made from. Snapshots record it, and it is never published."""
 
 import json
+import os
 from collections.abc import Iterator, Mapping
 from datetime import datetime
 from functools import cache
@@ -32,6 +33,7 @@ _RECORDED = {
 # Any other option of a source is masked, as it could quote rows, ids or credentials.
 _PLAIN_SOURCE_OPTIONS = {"path", "format", "sheet", "table", "columns", "unpivot", "scale", "timezone", "date_order"}
 _FILES_NAMED = 50
+_CODE = (".py", ".html", ".css", ".js")
 
 
 class Input(BaseModel):
@@ -102,8 +104,9 @@ def causes_between(old: Provenance, new: Provenance) -> dict[Cause, list[str]]:
 def _code_digest() -> str:
     """Tells two builds of one version apart, by the source files and templates that are installed."""
     root = Path(__file__).parents[2]
-    files = (path for package in ("pipeline", "reports") for path in sorted((root / package).rglob("*.*")))
-    return digest_of(b"".join(path.read_bytes() for path in files if path.suffix in (".py", ".html", ".css", ".js")))
+    found = (each for package in ("pipeline", "reports") for each in os.walk(root / package))
+    files = (f"{folder}/{name}" for folder, _, names in found for name in names if name.endswith(_CODE))
+    return digest_of(b"".join(Path(path).read_bytes() for path in sorted(files)))
 
 
 def _masked(value: object) -> str:

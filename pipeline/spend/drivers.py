@@ -18,7 +18,15 @@ def drivers_by_feature(before: pl.DataFrame, after: pl.DataFrame) -> dict[str, S
     models = _by_model(before).join(_by_model(after), on=[*feature, "model"], how="full", coalesce=True, suffix="_now")
     models = models.sort(*feature, "model").with_columns(pl.col("calls", "usd", "calls_now", "usd_now").fill_null(0))
     calls, usd, calls_now, usd_now = map(pl.col, ("calls", "usd", "calls_now", "usd_now"))
-    all_before, all_now = calls.sum().over(feature), calls_now.sum().over(feature)
+
+    def column(name: str, value: pl.Expr) -> pl.Expr:
+        """Works it out once. Polars would repeat it wherever it is used."""
+        nonlocal models
+        models = models.with_columns(value.alias(name))
+        return pl.col(name)
+
+    all_before = column("all_before", calls.sum().over(feature))
+    all_now = column("all_now", calls_now.sum().over(feature))
     # A new feature is all volume.
     at_new_volume = pl.when(all_before > 0).then(usd * all_now / all_before).otherwise(usd_now)
     # A new model is priced at the tokens of those that lost calls, so that a new name does not hide longer prompts.
@@ -31,7 +39,7 @@ def drivers_by_feature(before: pl.DataFrame, after: pl.DataFrame) -> dict[str, S
     share_now = pl.col("output_share_now")
     at_old_tokens = (1 - share_now) * shrinkage("prompt") + share_now * shrinkage("output")
     of_new_model = usd_now * at_old_tokens.fill_nan(None).fill_null(1)
-    at_new_mix = pl.when(calls > 0).then(usd * calls_now / calls).otherwise(of_new_model)
+    at_new_mix = column("at_new_mix", pl.when(calls > 0).then(usd * calls_now / calls).otherwise(of_new_model))
 
     def growth(tokens: str) -> pl.Expr:
         old, new = pl.col(tokens), pl.col(f"{tokens}_now")

@@ -5,7 +5,7 @@ Either may come from another release, so both are read as plain JSON, and a fiel
 
 import math
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, get_args
 
 from reports import formats
@@ -54,7 +54,7 @@ class RankedChange:
     weight: float = 0  # orders the changes of one kind, the heaviest first
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class FieldDiff:
     old: Any
     new: Any
@@ -67,13 +67,13 @@ class FieldDiff:
         return self.at(dig(self.old, key), dig(self.new, key))
 
     def at(self, old: Any, new: Any) -> "FieldDiff":
-        return replace(self, old=old, new=new)
+        return FieldDiff(old, new, self.report, self.page, self.found, self.subject)
 
     def through(self, reshape: Callable[[Any], Any]) -> "FieldDiff":
         return self.at(*(side if side is MISSING else reshape(side) for side in (self.old, self.new)))
 
     def named(self, name: str) -> "FieldDiff":
-        return replace(self, subject=(*self.subject, name))
+        return FieldDiff(self.old, self.new, self.report, self.page, self.found, (*self.subject, name))
 
     @property
     def in_both(self) -> bool:

@@ -1,6 +1,5 @@
 """Two states of the site, compared report by report."""
 
-import json
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -8,6 +7,8 @@ from datetime import UTC, datetime, tzinfo
 from functools import partial
 from pkgutil import resolve_name
 from typing import Any
+
+from pydantic_core import from_json
 
 from pipeline.errors import UserError
 from pipeline.publish.diff.field_diff import MISSING, FieldDiff, RankedChange, as_text, dig
@@ -92,8 +93,8 @@ def _read(side: SiteVersion | None, path: str) -> Any:
     if side is None or path not in side.files:
         return MISSING
     try:
-        return json.loads(side.files[path].read())
-    except (ValueError, RecursionError):
+        return from_json(side.files[path].read())
+    except ValueError:
         raise UserError(f"{path} in {side.name} is not JSON. `readout run` restores a damaged site.") from None
 
 
