@@ -1,6 +1,6 @@
 """Measures how often Spend reports a change in simulated traffic: with none planted, and with one.
 
-Run it with `python -m benchmarks.spend_changes [FEATURES [SEED]]`. It prints the tables of docs/spend.md.
+Run it with `python -m benchmarks.spend_changes [FEATURES [SEED]]`. It prints every case behind docs/spend.md.
 """
 
 import sys

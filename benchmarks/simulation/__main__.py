@@ -1,4 +1,4 @@
-"""Print the tables of docs/statistics.md: python -m benchmarks.simulation [CLAIM ...] [--experiments 400]"""
+"""Print every case behind docs/statistics.md: python -m benchmarks.simulation [CLAIM ...] [--experiments 400]"""
 
 import argparse
 import sys
