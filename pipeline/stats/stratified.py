@@ -46,30 +46,34 @@ def cluster_scatter(
     """What each step adds to the covariance of a pair's weighted totals, which stand side by side in 2k columns.
 
     `columns` is (k, observations), and must hold all observations of its units. `cells` is that of all buckets.
+    Units are numbered from 0.
     """
     width, count, variants = len(columns), int(steps.max(initial=0)) + 1, cells.n.shape[1]
     group = steps.take(stratum) * variants + variant
     order = np.argsort(group.astype(np.min_scalar_type(count * variants)), kind="stable")
     bounds = np.searchsorted(group.take(order), np.arange(count * variants + 1))
-    ids, unit = np.unique(unit.take(order), return_inverse=True)
-    stratum, cell = stratum.take(order), (stratum * variants + variant).take(order)
+    unit, stratum, cell = (each.take(order) for each in (unit, stratum, stratum * variants + variant))
     residuals = columns.T.take(order, axis=0) - cells.mean.reshape(-1, width).take(cell, axis=0)
     # Dividing by the root of n (n - 1), and not by n, makes up for centring on the cell's own mean.
     roots = np.sqrt(np.maximum(cells.n * (cells.n - 1.0), 1))
     scatter = np.zeros((len(pairs), count, 2, width, 2, width))
+    totals = np.zeros((len(unit) + 1, width))  # a unit's sum on one side, as of each observation; the last stays zero
     for place, pair in enumerate(pairs):
-        weights, totals = stratum_weights(*cells.n[:, pair].T), np.zeros((2, len(ids), width))
+        weights = stratum_weights(*cells.n[:, pair].T)
+        latest = np.full((2, int(unit.max(initial=0)) + 1), len(unit), np.int32)  # by side and unit: a row of `totals`
         for step, (side, own) in product(range(count), enumerate(pair)):
-            rows = slice(*bounds[step * variants + own :][:2])
-            added = residuals[rows] * (weights / roots[:, own]).take(stratum[rows])[:, None]
+            start, end = bounds[step * variants + own :][:2]
+            added, units = totals[start:end], unit[start:end]
+            np.multiply(residuals[start:end], (weights / roots[:, own]).take(stratum[start:end])[:, None], out=added)
             scatter[place, step, side, :, side] += np.dot(added.T, added)
             if step:
-                for other, before in enumerate(totals.take(unit[rows], axis=1)):
-                    crossed = np.dot(added.T, before)
+                before = totals.take(latest.take(units, axis=1), axis=0)
+                for other in range(2):
+                    crossed = np.dot(added.T, before[other])
                     scatter[place, step, side, :, other] += crossed
                     scatter[place, step, other, :, side] += crossed.T
-            if step < count - 1:
-                totals[side, unit[rows]] = totals[side].take(unit[rows], axis=0) + added
+                added += before[side]
+            latest[side, units] = np.arange(start, end)
     return scatter.reshape(len(pairs), count, 2 * width, 2 * width)
 
 

@@ -46,7 +46,7 @@ def aggregate_days(project: Project, store: Store) -> DailyAggregates:
     splits = {str(name): splits_of(rows) for (name,), rows in routing.items()}
 
     def work() -> DailyAggregates:
-        entries, redone = CacheNamespace(store.cache(NAMESPACE), "aggregate"), set[date]()
+        entries = CacheNamespace(store.cache(NAMESPACE), "aggregate")
         if entries.holds(entry := entries.entry("index", aggregates_key(project, store))):
             return DailyAggregates(project, entries.cache, splits, decode(entries.cache.get(entry), DayIndex), [])
         requests, settings = store.days("requests"), entries.entry("settings", _settings_key(project))
@@ -55,11 +55,12 @@ def aggregate_days(project: Project, store: Store) -> DailyAggregates:
             0 if entries.holds(settings) else sum(_SECONDS_PER_DAY + _SECONDS_PER_ROW * day.rows for day in requests)
         )
         with workers(project, seconds) as pool:
-            index = _Aggregation(project, store, splits, entries, pool, redone).run(requests)
+            aggregation = _Aggregation(project, store, splits, entries, pool)
+            index = aggregation.run(requests)
         entries.clear_unused()
         entries.put(settings, b"")
         entries.put(entry, encode(index))
-        return DailyAggregates(project, entries.cache, splits, index, sorted(redone))
+        return DailyAggregates(project, entries.cache, splits, index, sorted(aggregation.redone))
 
     return healing(work, store.cache(NAMESPACE))
 
@@ -92,16 +93,11 @@ def excluded_users(project: Project, feature: str) -> tuple[str, ...]:
 
 class _Aggregation:
     def __init__(
-        self,
-        project: Project,
-        store: Store,
-        splits: dict[str, list[Split]],
-        entries: CacheNamespace,
-        pool: Executor,
-        redone: set[date],
+        self, project: Project, store: Store, splits: dict[str, list[Split]], entries: CacheNamespace, pool: Executor
     ) -> None:
         self._project, self._store, self._pool = project, store, pool
-        self._entries, self._cache, self._redone = entries, entries.cache, redone
+        self._entries, self._cache = entries, entries.cache
+        self.redone: set[date] = set()
         self._tasks: dict[str, Future[None]] = {}  # by the entry that each writes
         self._starts = {name: [micros(p.start) for p in periods_of(own)] for name, own in splits.items()}
 
@@ -152,7 +148,7 @@ class _Aggregation:
             entry = self._entries.entry(kind, day.key, day.start, day.end, whole)
             if not self._entries.holds(entry):
                 self._tasks[entry] = self._pool.submit(work, day, *inputs, self._cache, entry)
-                self._redone.add(day.date)
+                self.redone.add(day.date)
             entries[micros(day.midnight)].append(entry)
         return dict(entries)
 

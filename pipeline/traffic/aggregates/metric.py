@@ -32,7 +32,7 @@ class MetricAggregate:
     ) -> "MetricAggregate":
         variants = len(plan.variants)
         counted = units.matured(metric, plan.complete_until(metric, look))
-        bounds = np.searchsorted(counted.variant, np.arange(variants + 1, dtype=counted.variant.dtype))
+        bounds = counted.bounds(variants)
         columns = counted.columns(metric, with_history=with_history)
         users = tally(columns, bounds, metric.width if metric.cap else 0, both_ends=metric.cap == "both")
         lowest = np.array([columns[0, start:end].min(initial=np.inf) for start, end in pairwise(bounds)])
@@ -114,7 +114,10 @@ class Observations:
         if not metric.denominator:
             columns = np.insert(columns, 1, 1.0, axis=0)
         cluster, stratum, variant = units.cluster, stratum_of(units.entry, units.step), units.variant.astype(np.intp)
-        uncapped, sent = sums_by_group(columns[:2].T, variant, len(plan.variants)), units.senders(metric)
+        uncapped = np.array(
+            [columns[:2, start:end].sum(1) for start, end in pairwise(units.bounds(len(plan.variants)))]
+        )
+        sent = units.senders(metric)
         np.clip(columns[0], caps.floor, caps.numerator, out=columns[0])
         np.clip(columns[1], None, caps.denominator, out=columns[1])
         if plan.unit != "account":

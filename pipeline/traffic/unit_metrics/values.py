@@ -70,6 +70,10 @@ class UnitMetrics:
     def __len__(self) -> int:
         return len(self.row)
 
+    def bounds(self, variants: int) -> Array:
+        """Where each variant's rows begin, and where the last one's end."""
+        return np.searchsorted(self.variant, np.arange(variants + 1, dtype=self.variant.dtype))
+
     def where(self, wanted: Array) -> "UnitMetrics":
         places = np.flatnonzero(wanted)
         return UnitMetrics(*(_mapped(getattr(self, each.name), lambda a: a.take(places)) for each in fields(self)))
