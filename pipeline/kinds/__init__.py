@@ -1,11 +1,18 @@
 """How each kind of report is made. The kinds are listed in reports/kinds.py, and each has a module here."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import Protocol, TypeVar
+
+from pydantic import BaseModel
 
 from pipeline.config.project import Project
+from pipeline.store.cache import digest
 from pipeline.store.store import Store
+from pipeline.version import STAGE_VERSIONS
+
+M = TypeVar("M", bound=BaseModel)
 
 
 class Report(Protocol):
@@ -33,6 +40,16 @@ class AnalysisInputs:
     store: Store
     fingerprint: str  # changes when the rows of the kind's tables, the prices or the time zone do
     reports: dict[str, ReportFile] = field(default_factory=dict)  # those of the kinds in `reads_reports`, by folder
+
+    def cached(self, namespace: str, model: type[M], make: Callable[[], M]) -> M:
+        """What `make` finds in the kind's rows. It is kept until they change, so that an idle run reads no table."""
+        cache, name = self.store.cache(namespace), digest(self.fingerprint, STAGE_VERSIONS["analyse"])
+        with suppress(FileNotFoundError):
+            return model.model_validate_json(cache.get(name))
+        made = make()
+        cache.put(name, made.model_dump_json().encode())
+        cache.keep_only([name])
+        return made
 
 
 @dataclass

@@ -1,28 +1,22 @@
 """The tasks that make the reports of card experiments: one for each, so that a new run redoes only its own."""
 
 from collections.abc import Callable, Collection, Sequence
-from contextlib import suppress
 from functools import cache
+from importlib import import_module
 
 from pydantic import BaseModel
 
 from pipeline.cards.analyst import analysis_digests, with_agent_analyses
 from pipeline.cards.board import BoardTables
-from pipeline.cards.report import experiment_reports
 from pipeline.cards.statuses import unexpected_statuses
 from pipeline.costs.prices import price_list
 from pipeline.errors import did_you_mean
 from pipeline.kinds import AnalysisInputs, TaskResult, Tasks
 from pipeline.store.cache import digest
-from pipeline.version import STAGE_VERSIONS
 from reports import paths
-
-_DIGESTS = "experiment-digests"
 
 
 class _RowDigests(BaseModel):
-    """These are cached, so that an idle run reads no table."""
-
     by_experiment: dict[str, str]
     unexpected_statuses: dict[str, int]
 
@@ -30,7 +24,7 @@ class _RowDigests(BaseModel):
 def tasks(inputs: AnalysisInputs) -> Tasks:
     project, store = inputs.project, inputs.store
     tables = cache(lambda: BoardTables.read(store.read))
-    rows = _row_digests(inputs, tables)
+    rows = inputs.cached("experiment-digests", _RowDigests, lambda: _row_digests(tables()))
     settings = digest(price_list(project), project.timezone, project.board, project.analyst)
 
     def keys_of(names: Collection[str]) -> dict[str, str]:
@@ -60,18 +54,11 @@ def tasks(inputs: AnalysisInputs) -> Tasks:
     return Tasks([*keys.values(), digest(notes)], run)
 
 
-def _row_digests(inputs: AnalysisInputs, tables: Callable[[], BoardTables]) -> _RowDigests:
-    cached, name = inputs.store.cache(_DIGESTS), digest(inputs.fingerprint, STAGE_VERSIONS["analyse"])
-    with suppress(FileNotFoundError):
-        return _RowDigests.model_validate_json(cached.get(name))
-    board = tables()
-    rows = _RowDigests(
+def _row_digests(board: BoardTables) -> _RowDigests:
+    return _RowDigests(
         by_experiment={name: digest(own, board.first_event) for name, own in board.digests().items()},
         unexpected_statuses=unexpected_statuses(board.runs),
     )
-    cached.put(name, rows.model_dump_json().encode())
-    cached.keep_only([name])
-    return rows
 
 
 def _results(inputs: AnalysisInputs, tables: Callable[[], BoardTables], names: list[str]) -> dict[str, TaskResult]:
@@ -82,7 +69,8 @@ def _results(inputs: AnalysisInputs, tables: Callable[[], BoardTables], names: l
     def on_error(name: str, error: Exception) -> None:
         results[name].error_handler(paths.experiment_folder)(name, error)
 
-    reports = experiment_reports(inputs.project, tables().only(names), on_error)
+    # SciPy takes a while to load, and many runs change no experiment.
+    reports = import_module("pipeline.cards.report").experiment_reports(inputs.project, tables().only(names), on_error)
     reports, failures = with_agent_analyses(inputs.project, inputs.store.blobs, reports)
     for report in reports:
         results[report.name].reports = {paths.experiment_folder(report.name): report}

@@ -39,7 +39,8 @@ def test_a_run_loads_no_dagster_and_with_nothing_new_starts_no_chart_engine(shop
     )
     done = subprocess.run([sys.executable, "-c", script], cwd=shop, capture_output=True, text=True, check=True)
     assert "No report has changed." in done.stdout
-    assert not {"dagster", "pandas", "boto3"} & set(done.stderr.split())
+    unused = {"dagster", "pandas", "boto3", "scipy", "vl_convert", "pipeline.decisions"}
+    assert not unused & set(done.stderr.split())
 
 
 def test_a_failed_source_exits_with_2_and_still_publishes(board, capsys):
