@@ -125,8 +125,12 @@ class ScoreMatrix:
 
     def _task_sums(self, values: Floats) -> Floats:
         shape = len(self.variants), len(self.tasks)
-        cells = self.trials["row"].to_numpy() * shape[1] + self.trials["task"].to_numpy()
-        return np.bincount(cells, values, shape[0] * shape[1]).astype(float).reshape(shape)
+        return np.bincount(self._cells, values, shape[0] * shape[1]).astype(float, copy=False).reshape(shape)
+
+    @cached_property
+    def _cells(self) -> Ints:
+        cells: Ints = self.trials["row"].to_numpy() * len(self.tasks) + self.trials["task"].to_numpy()
+        return cells
 
 
 def ratio(top: Floats, bottom: Floats) -> Floats:

@@ -1,6 +1,6 @@
 """What a reader must know before trusting an evaluation's answer, and what was assumed."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 import polars as pl
@@ -8,6 +8,8 @@ import polars as pl
 from pipeline.costs.totals import IS_BOUNDED, bounds_warning
 from pipeline.evaluations.ranking import Ranking
 from pipeline.evaluations.scores import ScoreMatrix
+from pipeline.stats.estimates import ROUNDING
+from pipeline.stats.moments import Floats
 from reports.formats import count, number, percent, some
 from reports.models.evaluation import VariantScore
 
@@ -110,9 +112,12 @@ def _unknown_costs(ranking: Ranking, board: dict[str, VariantScore]) -> Iterator
 
 def _retries(scores: ScoreMatrix) -> Iterator[str]:
     """Running only the failed tasks again raises a score, since a pass is never given the chance to fail."""
-    tasks = scores.trials.group_by("variant", "task").agg(attempts=pl.len(), share=pl.mean("share"))
-    linked = tasks.group_by("variant").agg(pl.corr("attempts", "share").fill_nan(None).alias("correlation"))
-    if names := linked.filter(pl.col("correlation") < _RETRY_CORRELATION)["variant"].sort().to_list():
+
+    def is_linked(attempts: Floats, shares: Floats) -> bool:
+        varies = np.ptp(attempts) > 0 and np.ptp(shares) > ROUNDING
+        return bool(varies and np.corrcoef(attempts, shares)[0, 1] < _RETRY_CORRELATION)
+
+    if names := _variants_where(scores, is_linked):
         yield (
             f"{some(names, _NAMES_SHOWN)} had more attempts at the tasks that went badly. If failures were run again, "
             "the score is too high. Give every task the same number of attempts."
@@ -121,14 +126,21 @@ def _retries(scores: ScoreMatrix) -> Iterator[str]:
 
 def _copies(scores: ScoreMatrix) -> Iterator[str]:
     """Copies change no range, but they pass for perfect reliability in pass^k."""
-    share = pl.col("share")
-    tasks = scores.trials.group_by("variant", "task").agg(share.mean(), attempts=pl.len(), scores=share.n_unique())
-    repeated = tasks.filter(pl.col("attempts") > 1).group_by("variant")
-    # Attempts at tasks that are all easy, or all hard, may agree by chance.
-    both_ways = pl.min_horizontal((share > 0).sum(), (share < 1).sum()) >= _FEW_TASKS
-    alike = repeated.agg(is_alike=(pl.col("scores") == 1).all() & both_ways).filter("is_alike")
-    if scores.is_pass_or_fail and (names := alike["variant"].sort().to_list()):
+
+    def is_alike(attempts: Floats, shares: Floats) -> bool:
+        repeated = shares[attempts > 1]
+        passed, failed = np.sum(repeated == 1), np.sum(repeated == 0)
+        # Attempts at tasks that are all easy, or all hard, may agree by chance.
+        return bool(passed + failed == len(repeated) and min(passed, failed) >= _FEW_TASKS)
+
+    if scores.is_pass_or_fail and (names := _variants_where(scores, is_alike)):
         yield (
             f"For {some(names, _NAMES_SHOWN)}, every attempt at a task has the same score. If the rows are copies, or "
             "cached answers, pass@k and pass^k say nothing about repeating a task."
         )
+
+
+def _variants_where(scores: ScoreMatrix, holds: Callable[[Floats, Floats], bool]) -> list[str]:
+    """`holds` is given the attempts at each task that a variant ran, and their mean shares."""
+    rows = zip(scores.variants, scores.attempts, scores.shares, strict=True)
+    return [name for name, attempts, shares in rows if holds(attempts[attempts > 0], shares[attempts > 0])]
