@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import Any
 
 from reports import formats
-from reports.spreadsheet import Cell, csv_cells, csv_file, csv_text
+from reports.spreadsheet import Cell, csv_bytes, csv_cells, csv_text
 
 ROWS_A_PAGE = 25
 
@@ -23,7 +23,7 @@ class DataColumn:
 
     @cached_property
     def is_text(self) -> bool:
-        return any(isinstance(value, str) for value in self.values)
+        return isinstance(next((value for value in self.values if value is not None), None), str)
 
     def text(self, value: Cell) -> str:
         return formats.DASH if value is None else self.printed(value)
@@ -32,15 +32,21 @@ class DataColumn:
         link = self.links[row] if self.links else None
         return link if link and link.lower().startswith(("http://", "https://")) else None
 
+    @cached_property
+    def csv(self) -> dict[Cell, str]:
+        """Each distinct value in order, with its cell in a CSV file. Most values come up again and again."""
+        known: list[Any] = [value for value in dict.fromkeys(self.values) if value is not None]
+        known.sort()
+        distinct = [*(sorted(known, key=str.casefold) if self.is_text else known), None]
+        return dict(zip(distinct, csv_cells(distinct), strict=True))
+
     def for_script(self) -> dict[str, Any]:
-        """Each distinct value once, in order, and for each row the place of its value among them."""
-        known: set[Any] = set(self.values) - {None}
-        distinct = [*sorted(known, key=(lambda text: (text.casefold(), text)) if self.is_text else None), None]
-        places = {value: place for place, value in enumerate(distinct)}
+        """Each distinct value once, and for each row the place of its value among them."""
+        places = {value: place for place, value in enumerate(self.csv)}
         return {
-            "places": [places[value] for value in self.values],
-            "texts": list(map(self.text, distinct)),
-            "csv": csv_cells(distinct),
+            "places": list(map(places.__getitem__, self.values)),
+            "texts": list(map(self.text, self.csv)),
+            "csv": list(self.csv.values()),
             "links": [self.link(row) for row in range(len(self.links))],
             "isText": self.is_text,
         }
@@ -63,11 +69,12 @@ class DataTable:
         return len(self.columns[0].values)
 
     def csv(self) -> bytes:
-        rows = zip(*(column.values for column in self.columns), strict=True)
-        return csv_file([column.label for column in self.columns], rows)
+        rows = zip(*(map(column.csv.__getitem__, column.values) for column in self.columns), strict=True)
+        return csv_bytes(self._csv_head + "\r\n".join([*map(",".join, rows), ""]))
 
     def for_script(self) -> dict[str, Any]:
-        return {
-            "columns": [column.for_script() for column in self.columns],
-            "csvHead": csv_text([column.label for column in self.columns], []),
-        }
+        return {"columns": [column.for_script() for column in self.columns], "csvHead": self._csv_head}
+
+    @property
+    def _csv_head(self) -> str:
+        return csv_text([column.label for column in self.columns], [])

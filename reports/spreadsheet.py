@@ -32,8 +32,11 @@ def csv_cells(values: Iterable[Cell]) -> list[str]:
 
 
 def csv_file(head: Sequence[str], rows: Iterable[Sequence[Cell]]) -> bytes:
+    return csv_bytes(csv_text(head, rows))
+
+
+def csv_bytes(text: str) -> bytes:
     """Text beyond ASCII gets a byte-order mark, without which Excel does not read UTF-8."""
-    text = csv_text(head, rows)
     return text.encode("utf-8" if text.isascii() else "utf-8-sig")
 
 

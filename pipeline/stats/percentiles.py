@@ -53,9 +53,7 @@ class Distribution:
         # Among equal values, each counts as partly below, so that exactly `level` of all values are.
         middle = self.value[np.searchsorted(reached, level * total)]
         first, end = np.searchsorted(self.value, middle), np.searchsorted(self.value, middle, side="right")
-        under, tied = (
-            np.bincount(self.group[rows], counts[rows], GROUPS) for rows in (slice(first), slice(first, end))
-        )
+        under, tied = (np.bincount(self.group[a:b], counts[a:b], GROUPS) for a, b in ((0, first), (first, end)))
         below = under + tied * (level * total - under.sum()) / tied.sum()
         clustered = ((below - level * by_group) ** 2).sum() * groups / (groups - 1)
         clustered *= leverage_factor(((by_group / total) ** 2).sum())

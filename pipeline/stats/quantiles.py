@@ -42,10 +42,10 @@ def values_of(bins: Ints) -> Floats:
 def quantiles(values: Floats, counts: Ints | Floats, levels: Sequence[float]) -> list[float | None]:
     """With linear interpolation between neighbours, as if each value were written out `count` times, whole or not."""
     order = np.argsort(values, kind="stable")
-    return quantiles_of_sorted(values.take(order), np.cumsum(counts.take(order)), levels)
+    return quantiles_of_sorted(values.take(order), counts.take(order).cumsum(dtype=np.float64), levels)
 
 
-def quantiles_of_sorted(ordered: Floats, reached: Ints | Floats, levels: Sequence[float]) -> list[float | None]:
+def quantiles_of_sorted(ordered: Floats, reached: Floats, levels: Sequence[float]) -> list[float | None]:
     """`reached` is the running total of the counts."""
     if not len(ordered):
         return [None] * len(levels)

@@ -1,6 +1,7 @@
 """What every report model shares."""
 
 import math
+from functools import lru_cache
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
@@ -22,8 +23,13 @@ class Model(BaseModel):
 
 def _canonical(value: Any) -> Any:
     if isinstance(value, float):
-        # Twelve digits drop the noise that the order of a sum leaves behind. Adding 0.0 turns -0.0 into 0.0.
-        return float(f"{value:.12g}") + 0.0 if math.isfinite(value) else None
-    if isinstance(value, dict):
-        return {key: each if type(each) in _PLAIN else _canonical(each) for key, each in sorted(value.items())}
-    return [each if type(each) in _PLAIN else _canonical(each) for each in value]
+        return _rounded(value)
+    if isinstance(value, list):
+        return [each if type(each) in _PLAIN else _canonical(each) for each in value]
+    return {key: each if type(each := value[key]) in _PLAIN else _canonical(each) for key in sorted(value)}
+
+
+@lru_cache(1024)
+def _rounded(value: float) -> float | None:
+    """Twelve digits drop the noise that the order of a sum leaves behind. Adding 0.0 turns -0.0 into 0.0."""
+    return float(f"{value:.12g}") + 0.0 if math.isfinite(value) else None
