@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from pipeline.costs.groups import added_up, group_rows
-from pipeline.traffic.arrays import NO_KEY, Array
+from pipeline.traffic.arrays import NO_KEY, Array, starts_of
 from pipeline.traffic.daily.runs import aggregate_runs, close_runs
 from pipeline.traffic.daily.settings import DaySettings
 from pipeline.traffic.histograms import Histogram
@@ -82,12 +82,12 @@ def request_tables(
     sizes = np.bincount(cell, minlength=len(cells))
     sums = {total.amounts: added_up(rows[total.amounts], cell, sizes) for total in settings.summed}
     hourly = cells.with_columns(time=day_start + cells["hour"].cast(pl.Int64) * HOUR, **sums).drop("hour")
-    day_cell, day_cells = group_rows(cells.select(_KEYS))
+    day_cell, day_cells = _coarser(cells, _KEYS)
     by_day = {name: np.bincount(day_cell, each, len(day_cells)).astype(each.dtype) for name, each in sums.items()}
     daily = day_cells.with_columns(time=pl.lit(day_start, pl.Int64), **by_day)
 
-    node_of_cell, nodes = group_rows(cells.select(_NODE))
-    arm_of_cell, arms = group_rows(cells.select("period", "variant"))
+    node_of_cell, nodes = _coarser(cells, _NODE)
+    arm_of_cell, arms = _coarser(cells, ["period", "variant"])
     node, charted = node_of_cell.take(cell), list(dict.fromkeys([LATENCIES, *settings.charted]))
     histograms = _histograms(rows, charted, node, nodes.with_columns(time=pl.lit(day_start, pl.Int64)))
     hourly_histograms = histograms.clear()
@@ -99,6 +99,12 @@ def request_tables(
     runs, open_runs = aggregate_runs(rows, arm_of_cell.take(cell), arms, unfinished)
     tables = RequestTables(daily, histograms, runs.lengths, runs.durations, open_runs)
     return tables, HourlyTables(hourly, hourly_histograms)
+
+
+def _coarser(cells: pl.DataFrame, names: list[str]) -> tuple[Array, pl.DataFrame]:
+    """As `group_rows`, for the leading columns of sorted cells."""
+    group = cells.select(pl.struct(names).rle_id()).to_series().to_numpy().astype(np.intp)
+    return group, cells[names].filter(starts_of(group))
 
 
 def _histograms(rows: pl.DataFrame, totals: Sequence[Total], cell: Array, cells: pl.DataFrame) -> pl.DataFrame:

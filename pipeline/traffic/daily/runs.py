@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from pipeline.costs.groups import group_rows
+from pipeline.costs.groups import without_gaps
 from pipeline.stats.quantiles import bins_of
 from pipeline.store.cache import Cache
 from pipeline.store.key_sets import may_repeat
@@ -97,12 +97,13 @@ def _legs(rows: pl.DataFrame, arm: Array) -> pl.DataFrame:
 
 def _summaries(runs: pl.DataFrame, arms: pl.DataFrame) -> RunSummaries:
     arm, requests, error, timed, start, end = (runs[name].to_numpy() for name in ("arm", *_AMOUNTS))
-    cell, cells = group_rows(pl.DataFrame({"arm": arm, "length": np.minimum(requests, LONG_RUN)}))
+    lengths = LONG_RUN + 1
+    cell, cells = without_gaps(arm.astype(np.intp) * lengths + np.minimum(requests, LONG_RUN), len(arms) * lengths)
     amounts = {"runs": None, "with_error": error, "requests": requests, "timed": timed}
     amounts["microseconds"] = (end - start) * timed
     totals = {name: np.bincount(cell, each, len(cells)).astype(np.float64) for name, each in amounts.items()}
     timed_arm, value, count = Histogram().add(arm[timed], bins_of((end - start)[timed] / 1000)).columns()
     return RunSummaries(
-        lengths=arms[cells["arm"]].with_columns(cells["length"], **totals),
+        lengths=arms[cells // lengths].with_columns(length=cells % lengths, **totals),
         durations=arms[timed_arm].with_columns(value=value, count=count),
     )
