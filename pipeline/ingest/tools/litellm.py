@@ -54,6 +54,7 @@ REPEATS_USAGE = "get_|retrieve|list|cancel|batch|mcp|search|query|send_message"
 
 _TAGS = ("tags", "request_tags")
 _CALLERS = ("spend_logs_metadata", "requester_metadata")  # where the caller's own metadata is, by how it was sent
+_ATTEMPTS = ("attempted_retries", "attempted_fallbacks")
 _BAD_KEY = r"(?i)^\W*(no api key|malformed api key|authentication error)|invalid proxy server token"
 _ERROR = texts_at("error_class", "error_code", "llm_provider", "error_message")
 _CACHED = pl.Struct(
@@ -72,7 +73,7 @@ _CACHED = pl.Struct(
 _METADATA = texts_at(
     *("user_api_key_team_alias", "original_model_group", "internal_call_origin"),
     *("is_silent_experiment", "billed_retry_attempt"),
-    **dict.fromkeys(("attempted_retries", "attempted_fallbacks"), NUMBER),
+    **dict.fromkeys(_ATTEMPTS, NUMBER),
     usage_object=texts_at("service_tier", "speed", **dict(_CACHED)),
     additional_usage_values=_CACHED,
     error_information=_ERROR,
@@ -178,8 +179,12 @@ def _requests(logged: Fields, said: dict[str, pl.Series], kind: pl.Series, mappi
 
 def _retries(said: dict[str, pl.Series]) -> dict[str, pl.Series]:
     """The spend log has a row for the last attempt alone."""
-    counted = [count(said[key]) for key in ("attempted_retries", "attempted_fallbacks") if said[key].count()]
-    return {"retries": pl.select(pl.sum_horizontal(counted)).to_series()} if counted else {}
+    counted = [(said[key], count(said[key])) for key in _ATTEMPTS if said[key].count()]
+    if not counted:
+        return {}
+    total = pl.select(pl.sum_horizontal(counts for _, counts in counted)).to_series()
+    unread = first_of(*(only(text, counts.is_null()) for text, counts in counted))
+    return {"retries": calls.or_as_written(only(total, unread.is_null()), unread)}
 
 
 def _chains(logged: Fields) -> dict[str, pl.Series]:

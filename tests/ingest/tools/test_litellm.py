@@ -407,3 +407,10 @@ def test_a_boolean_in_the_metadata_is_not_read_as_a_count(tmp_path, written, val
     found = read_leniently(tmp_path, "spend.jsonl", logs, "requests", format="litellm")
     assert found.rows["cache_read_tokens"].to_list() == [30, 30]
     assert found.rejected.rows() == [(3, "`cache_read_tokens` is not a number")]
+
+
+def test_retries_that_cannot_be_read_are_unknown(tmp_path):
+    logs = [spend_log(n, {"attempted_retries": each, "attempted_fallbacks": 1}) for n, each in enumerate([2, True])]
+    found = read(tmp_path, "spend.jsonl", logs, "requests", format="litellm")
+    assert found.rows["retries"].to_list() == [3, None]
+    assert found.not_understood == {"rows whose `retries` is not a number": 1}
