@@ -14,7 +14,7 @@ import pyarrow as pa
 from fsspec import AbstractFileSystem  # type: ignore[import-untyped]
 
 from pipeline.ingest.readers.blocks import text_of
-from pipeline.ingest.tools.fields import Layout
+from pipeline.ingest.tools.fields import Layout, nulls
 
 # It works on the caller's thread, keeps no copy of the text, and never fetches an extension.
 _SETTINGS: dict[str, Any] = {
@@ -26,6 +26,9 @@ _SETTINGS: dict[str, Any] = {
 _OPTIONS: dict[str, Any] = {"format": "newline_delimited", "records": "true", "compression": "uncompressed"}
 # DuckDB gives these as the texts "NaN" and "5.0". To us the first is no value, and the second is the id 5.
 _NAN_OR_WHOLE = r"\s*:\s*(?:NaN|-?\d+(?:\.0+[\s,}]|[.\d]*[eE]))"
+# The keys and values of an object that holds no other. DuckDB's own maps take three times as long to make.
+_ENTRIES = """if({0} not like '{{%' or {0} like '{{%{{%', error('no flat object'),
+    list_zip(json_keys({0}), json_extract_string({0}, '$.*'))::struct(key text, value text)[]) as {0}"""
 
 _BLOCKS: dict[str, bytes] = {}
 
@@ -48,10 +51,13 @@ class _Memory(AbstractFileSystem):  # type: ignore[misc]
 def read(data: bytes, line_count: int, layout: pl.Struct) -> pl.DataFrame | None:
     """A column for each of the layout's keys. None unless every line is an object that fits it."""
     columns, name = {key: _type(dtype) for key, dtype in layout}, uuid4().hex
+    maps = {key: kind for key, kind in layout if kind == pl.Map}
+    entries = ", ".join(_ENTRIES.format(_quoted(key)) for key in maps)
     _BLOCKS[name] = data
     try:
         with _database().cursor() as cursor:
-            rows = cursor.read_json(f"block://{name}", columns=columns, **_OPTIONS).to_arrow_table(line_count)
+            parsed = cursor.read_json(f"block://{name}", columns=columns, **_OPTIONS)
+            rows = (parsed.project(f"* replace ({entries})") if maps else parsed).to_arrow_table(line_count)
     except duckdb.Error:
         return None
     finally:
@@ -59,8 +65,7 @@ def read(data: bytes, line_count: int, layout: pl.Struct) -> pl.DataFrame | None
     if len(rows) != line_count:
         return None
     cells = pl.DataFrame({key: _series(rows[key]) for key in rows.column_names})
-    if any(cells[key].map.values().explode().str.starts_with("{").any() for key, kind in layout if kind == pl.Map):
-        return None
+    cells = cells.with_columns(cells[key].cast(kind) for key, kind in maps.items() if cells[key].count())
     keys = _doubtful_keys(cells, layout)
     doubts = [pl.escape_regex(json.dumps(key, ensure_ascii=False)) + _NAN_OR_WHOLE for key in keys]
     if all(column.has_nulls() for column in cells):
@@ -77,17 +82,20 @@ def _database() -> duckdb.DuckDBPyConnection:
 
 def _type(layout: Layout) -> str:
     if isinstance(layout, pl.Struct):
-        fields = ('"' + key.replace('"', '""') + '" ' + _type(dtype) for key, dtype in layout)
-        return f"struct({', '.join(fields)})"
-    if isinstance(layout, pl.Map):
-        return f"map(text, {_type(layout.value)})"
-    return f"{_type(layout.inner)}[]" if isinstance(layout, pl.List) else "text"
+        return f"struct({', '.join(f'{_quoted(key)} {_type(dtype)}' for key, dtype in layout)})"
+    return f"{_type(layout.inner)}[]" if isinstance(layout, pl.List) else "json" if layout == pl.Map else "text"
+
+
+def _quoted(key: str) -> str:
+    return '"' + key.replace('"', '""') + '"'
 
 
 def _series(values: "pa.ChunkedArray[Any]") -> pl.Series:
     """A column that may be stored as it is gets a copy, since it would keep all the others in memory."""
-    is_plain = not pa.types.is_nested(values.type) and values.null_count < len(values)
-    return pl.Series(pa.concat_arrays(values.chunks, pa.system_memory_pool()) if is_plain else values)
+    if values.null_count == len(values):
+        return nulls(len(values))
+    is_nested = pa.types.is_nested(values.type)
+    return pl.Series(values if is_nested else pa.concat_arrays(values.chunks, pa.system_memory_pool()))
 
 
 def _doubtful_keys(cells: pl.DataFrame, layout: pl.Struct) -> Iterator[str]:

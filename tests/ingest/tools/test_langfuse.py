@@ -279,3 +279,12 @@ def test_a_boolean_is_not_read_as_a_number(tmp_path, written, key, inner, column
     found = read_leniently(tmp_path, "a.jsonl", logs, "requests", format="langfuse")
     assert found.rows[column].to_list() == [2]
     assert found.rejected.rows() == [(line, f"`{column}` is not a number") for line in (2, 3)]
+
+
+@pytest.mark.parametrize(
+    ("usage", "expected"),
+    [('{"output": 7}', 7), ({"output": 7, "input_details": {"audio": 1}}, 7), ({}, None), (None, None), (5, None)],
+)
+def test_a_usage_of_another_shape_late_in_an_export_is_not_lost(rows, usage, expected):
+    logs = [observation(str(n)) for n in range(30)] + [observation("last", usageDetails=usage)]
+    assert rows(logs, "a.jsonl")["output_tokens"].to_list() == [10] * 30 + [expected]
