@@ -103,7 +103,7 @@ def _answer(report: FeatureReport, results: DatedResults) -> Answer:
         return Answer("plain", "No recommendation", headline)
 
     if results.baseline_from == "nothing" and not results.recommendations:
-        found = _findings(results, with_built_in=True)
+        found = _findings(results)
         return Answer("warn", "Baseline needed", f"The advice depends on the baseline, which is not marked: {found}.")
 
     advised = _advised(results)
@@ -197,12 +197,11 @@ def _harmed(results: DatedResults, name: str, primary: MetricResult | None) -> M
     return harmed
 
 
-def _findings(results: DatedResults, *, with_built_in: bool = False) -> str:
+def _findings(results: DatedResults) -> str:
     """The first confirmed change, and how many more there are."""
-    built_in = ordered(results.built_in) if with_built_in else {}
     confirmed = [
         (metric, name)
-        for metric in (*ordered(results.metrics).values(), *built_in.values())
+        for metric in (*ordered(results.metrics).values(), *ordered(results.built_in).values())
         for name in sorted(results.routed)
         if name != results.baseline and comparison(metric, name).is_confirmed
     ]

@@ -59,6 +59,12 @@ def test_a_feature_with_no_routing_is_observational_and_recommends_nothing(tmp_p
     assert "Ready to ship" not in text
 
 
+def test_a_confirmed_difference_in_cost_alone_is_not_called_no_difference(tmp_path):
+    answer = summarise(feature_report(tmp_path, traffic({"a": {}, "b": {"cost": 0.0001}}), None)).answer
+    assert answer.startswith("Observational, so nothing is recommended: “Cost per user” is ")
+    assert "better with b than with a" in answer
+
+
 def test_a_feature_with_no_metrics_says_how_to_add_one(tmp_path):
     assert "Say what success means" in words(even_test(tmp_path, metrics={}, old={}, new={}))
 
