@@ -24,6 +24,8 @@ _RECORDED = {
     "sources",
     "prices",
     "board",
+    "experiments",
+    "analyst",
     "features",
     "keyed_files",
     "evaluations",
@@ -77,6 +79,8 @@ def provenance_of(project: Project, inputs: Mapping[str, Input], dashboards: str
     for feature in settings.get("features", {}).values():
         if "exclude_users" in feature:
             feature["exclude_users"] = _masked(feature["exclude_users"])
+    if "analyst" in settings:
+        settings["analyst"] = True  # its command may hold a key
     return Provenance(
         inputs=dict(inputs),
         configuration=settings | {"dashboards": dashboards},

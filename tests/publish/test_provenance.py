@@ -1,4 +1,5 @@
-from pipeline.publish.provenance import Input, causes_between, input_of, provenance_of
+from pipeline.config.project import Project
+from pipeline.publish.provenance import _RECORDED, Input, causes_between, input_of, provenance_of
 from tests.support.projects import synced_store, write_project
 
 METRICS = {"copied": {"conversion": "copy"}}
@@ -39,6 +40,16 @@ def test_a_changed_metric_is_named(tmp_path):
     old = provenance(tmp_path, {"features": {"chat": {"metrics": METRICS}}})
     new = provenance(tmp_path, {"features": {"chat": {"metrics": {"copied": {"conversion": "paste"}}}}})
     assert causes_between(old, new) == {"configuration": ["features.chat.metrics.copied"]}
+
+
+def test_every_setting_is_recorded_but_those_that_shape_no_report():
+    of_running = {"schedule", "store", "publish", "site_url", "database", "cluster", "rows_in_memory"}
+    assert Project.model_fields.keys() - _RECORDED == of_running | {"freshness", "notify", "snapshots", "server"}
+
+
+def test_an_experiments_own_margin_is_named(tmp_path):
+    old, new = (provenance(tmp_path, {"experiments": {"fixes": {"merge_margin": each}}}) for each in ("2%", "8%"))
+    assert causes_between(old, new) == {"configuration": ["experiments.fixes.merge_margin"]}
 
 
 def test_an_input_changes_with_its_files_and_not_with_how_they_are_read(tmp_path):
