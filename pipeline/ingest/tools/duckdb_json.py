@@ -14,7 +14,7 @@ import pyarrow as pa
 from fsspec import AbstractFileSystem  # type: ignore[import-untyped]
 
 from pipeline.ingest.readers.blocks import text_of
-from pipeline.ingest.tools.fields import Layout, nulls
+from pipeline.ingest.tools.fields import Layout
 
 # It works on the caller's thread, keeps no copy of the text, and never fetches an extension.
 _SETTINGS: dict[str, Any] = {
@@ -64,8 +64,9 @@ def read(data: bytes, line_count: int, layout: pl.Struct) -> pl.DataFrame | None
         del _BLOCKS[name]
     if len(rows) != line_count:
         return None
-    cells = pl.DataFrame({key: _series(rows[key]) for key in rows.column_names})
-    cells = cells.with_columns(cells[key].cast(kind) for key, kind in maps.items() if cells[key].count())
+    (batch,), nulls = rows.combine_chunks().to_batches(), pa.nulls(line_count, pa.string_view())
+    cells = pl.DataFrame({key: pl.Series(_copied(batch[key], nulls)) for key in rows.column_names})
+    cells = cells.with_columns(cells[key].cast(kind) for key, kind in maps.items())
     keys = _doubtful_keys(cells, layout)
     doubts = [pl.escape_regex(json.dumps(key, ensure_ascii=False)) + _NAN_OR_WHOLE for key in keys]
     if all(column.has_nulls() for column in cells):
@@ -90,12 +91,13 @@ def _quoted(key: str) -> str:
     return '"' + key.replace('"', '""') + '"'
 
 
-def _series(values: "pa.ChunkedArray[Any]") -> pl.Series:
-    """A column that may be stored as it is gets a copy, since it would keep all the others in memory."""
-    if values.null_count == len(values):
-        return nulls(len(values))
-    is_nested = pa.types.is_nested(values.type)
-    return pl.Series(values if is_nested else pa.concat_arrays(values.chunks, pa.system_memory_pool()))
+def _copied(values: "pa.Array[Any]", nulls: "pa.Array[Any]") -> "pa.Array[Any]":
+    """A column of DuckDB's would keep all the others in memory. Texts with no value share `nulls`."""
+    if isinstance(values, pa.StructArray):
+        fields = [_copied(each, nulls) for each in values.flatten()]
+        return pa.StructArray.from_arrays(fields, [field.name for field in values.type], mask=values.is_null())
+    is_empty = values.type == pa.string() and values.null_count == len(values)
+    return nulls if is_empty else pa.concat_arrays([values], pa.system_memory_pool())
 
 
 def _doubtful_keys(cells: pl.DataFrame, layout: pl.Struct) -> Iterator[str]:
