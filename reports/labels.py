@@ -1,6 +1,6 @@
 """The words and tones of verdicts, guardrails, recommendations and checks."""
 
-from reports.models.experiment import Clarity
+from reports.models.base import Clarity
 from reports.models.feature import BaselineSource
 from reports.models.results import Action, CheckStatus, Recommendation, Safety, Verdict
 from reports.summary import Tone
@@ -20,6 +20,12 @@ SAFETY_LABELS: dict[Safety, str] = {
     "harmful": "Shown harmful",
     "unknown": "Not known yet",
     "not_measured": "Not measured",
+}
+CLARITY_LABELS: dict[Clarity, str] = {
+    "differs": "Differs",
+    "about_the_same": "About the same",
+    "close_so_far": "Close so far",
+    "too_few_cards": "Too few cards",
 }
 ACTION_LABELS: dict[Action, str] = {
     "roll_back": "Roll back",

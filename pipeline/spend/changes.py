@@ -13,7 +13,7 @@ from pipeline.spend.daily import FROM_USERS, SUCCEEDED
 from pipeline.spend.episodes import Days, Episode, find_episodes, usable_days
 from pipeline.spend.routing import likely_cause, routing_changes
 from pipeline.spend.series import COST, ERRORS, LATENCY, FigureSpec
-from pipeline.stats.changepoints import Floats
+from pipeline.stats.moments import Floats, Ints
 from pipeline.tables import ERROR_STATUSES
 from reports.models.spend import DetectedChange, FigureDay, WatchedFigure
 
@@ -34,14 +34,19 @@ class AmountRows:
         """The distinct keys in order, and the amounts of each."""
         keys = self.rows[key].unique().sort()
         position = self.rows[key].rank("dense").fill_null(0).to_numpy().astype(np.intp) - (not keys.has_nulls())
-        slot = self.rows["slot"].to_numpy()
-        width = int(slot.max(initial=3)) + 1
-        sums = np.bincount(position * width + slot, self.rows["amount"].to_numpy(), len(keys) * width)
-        return keys, sums.reshape(len(keys), width).astype(np.float64)
+        return keys, _added_up(position, len(keys), self.rows["slot"].to_numpy(), self.rows["amount"].to_numpy())
 
-    def daily(self, where: pl.Expr | bool = True) -> tuple[Days, Floats]:
-        days, amounts = AmountRows(self.rows.filter(where)).by("day")
-        return days.to_numpy(), amounts
+    def daily(self, first: float = -np.inf, last: float = np.inf) -> tuple[Days, Floats]:
+        """In NumPy, since a call to Polars would cost more than its work, and each feature makes several."""
+        day, slot, amount = (self.rows[name].to_numpy() for name in ("day", "slot", "amount"))
+        within = (day >= first) & (day <= last)
+        days, position = np.unique(day[within], return_inverse=True)
+        return days, _added_up(position, len(days), slot[within], amount[within])
+
+
+def _added_up(position: Ints, count: int, slot: Ints, amount: Floats) -> Floats:
+    width = int(slot.max(initial=3)) + 1
+    return np.bincount(position * width + slot, amount, count * width).reshape(count, width).astype(np.float64)
 
 
 def find_changes(
@@ -62,12 +67,12 @@ def find_changes(
     for feature, first, last in totals.group_by("feature").agg(first=pl.min("day"), last=pl.max("day")).rows():
         watched[feature] = []
         # A feature's own first and last days may be partial, whatever the project's are.
-        whole = pl.col("day").is_between(first + 1, last - (last != _number(coverage.last_whole)))
+        whole = first + 1, last - (last != _number(coverage.last_whole))
         for spec, by_feature in by_day.items():
             if feature not in by_feature:
                 continue
             rows = by_feature[feature]
-            days, amounts = usable_days(spec, *rows.daily(whole))
+            days, amounts = usable_days(spec, *rows.daily(*whole))
             watched[feature] += [spec.name] if len(days) else []
             episodes = find_episodes(spec, days, amounts)
             is_open = any(each.last is None and not each.lasting for each in episodes)

@@ -34,6 +34,8 @@ def totals_of(calls: pl.DataFrame) -> dict[str, Any]:
 
 
 def totals_by(calls: pl.DataFrame, *keys: str) -> dict[tuple[str, ...], dict[str, Any]]:
+    if calls.is_empty():
+        return {}
     if "model" in keys:  # A run counts for each of its models.
         unknown = pl.when(~_IS_REQUEST, ~pl.col("has_cost")).then("calls").otherwise(0)
         calls = calls.with_columns(runs="runs_of_model", unknown_runs=unknown)

@@ -51,14 +51,17 @@ def window_of(calls: pl.DataFrame, coverage: Coverage, days: int) -> SpendWindow
 
     nothing = totals_of(now.clear())
 
-    def rows(key: str, *within: str, where: pl.Expr | bool = True) -> dict[tuple[str, ...], SpendRow]:
-        new, old = (totals_by(_named(each.filter(where)), *within, key) for each in (now, before))
+    def rows(key: str, *within: str, where: pl.Expr | None = None) -> dict[tuple[str, ...], SpendRow]:
+        def totals_in(part: pl.DataFrame) -> dict[tuple[str, ...], dict[str, Any]]:
+            return totals_by(part if where is None else _named(part.filter(where)), *within, key)
+
+        new, old = totals_in(now), {} if reason else totals_in(before)
         return {
             names: SpendRow(
                 **new.get(names, nothing),
                 previous_usd=None if reason else _earlier_usd(old.get(names, nothing), new.get(names, nothing)),
             )
-            for names in sorted({*new, *(() if reason else old)})
+            for names in sorted({*new, *old})
         }
 
     nodes: dict[str, dict[str, SpendRow]] = {}

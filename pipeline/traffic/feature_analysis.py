@@ -8,6 +8,7 @@ from typing import TypeVar, cast
 
 import polars as pl
 
+from pipeline.store.cache import digest
 from pipeline.traffic.accounts import unit_of_test
 from pipeline.traffic.cache import CacheNamespace
 from pipeline.traffic.daily.request_tables import HourlyTables
@@ -68,10 +69,11 @@ class FeatureAnalysis:
         sent = {name for each in (*before, *during) for name in each.events}
         charts = chartables(logs.feature, self._unit, sent)
         bases, periods = [chart.basis for chart in charts], []
+        bases_key = digest(bases)
         for scanned, part in zip(self._periods, during, strict=True):
             hourly = self._planner.is_short(scanned.steps[0].span)
             monitor = partial(monitored, [part], charts, hourly=hourly)
-            monitoring = self._cached(Monitored, monitor, scanned.scan.entry, bases, hourly)
+            monitoring = self._cached(Monitored, monitor, scanned.scan.entry, bases_key, hourly)
             periods.append((as_one_period(scanned.steps), self._results(scanned), monitoring))
         all_time = periods[0][2]
         if before or during[1:] or self._all_time_is_short != self._planner.is_short(logs.periods[0].span):

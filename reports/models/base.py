@@ -9,6 +9,8 @@ from pydantic_core import to_json
 
 # How a figure is printed: 12.5%, $0.0004, 850 ms, 3.5 h, 1,200 tokens, or a bare number.
 Unit = Literal["share", "usd", "ms", "hours", "tokens", "number"]
+# How clear a difference between coding agents is. The guide of every site explains it.
+Clarity = Literal["differs", "about_the_same", "close_so_far", "too_few_cards"]
 
 _PLAIN = {str, int, bool, type(None)}
 

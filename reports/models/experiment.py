@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from reports.models.base import Model, Unit
+from reports.models.base import Clarity, Model, Unit
 
 FEWEST_CARDS = 5  # With fewer cards behind a figure, it is not compared.
 
@@ -28,16 +28,9 @@ CARD_ACTION_LABELS: dict[CardAction, str] = {
     "check_data": "Check the data",
 }
 
-Clarity = Literal["differs", "about_the_same", "close_so_far", "too_few_cards"]
 SETTLED: tuple[Clarity, ...] = ("differs", "about_the_same")
 LeftOutReason = Literal["switched_variant", "mixed_variants", "before_test", "before_history", "no_run", "no_variant"]
 
-CLARITY_LABELS: dict[Clarity, str] = {
-    "differs": "Differs",
-    "about_the_same": "About the same",
-    "close_so_far": "Close so far",
-    "too_few_cards": "Too few cards",
-}
 LEFT_OUT_LABELS: dict[LeftOutReason, str] = {
     "switched_variant": "Switched variant",
     "mixed_variants": "Mixed variants",

@@ -6,10 +6,10 @@ from functools import partial
 from reports import formats, paths
 from reports.charts.axis import Axis
 from reports.data_table import DataColumn, DataTable
+from reports.labels import CLARITY_LABELS
 from reports.models.base import Unit
 from reports.models.experiment import (
     CARD_ACTION_LABELS,
-    CLARITY_LABELS,
     FEWEST_CARDS,
     LEFT_OUT_LABELS,
     Card,
@@ -83,7 +83,6 @@ def render(report: ExperimentReport, page: Page) -> dict[str, bytes]:
         filter_names={key: f"{_filter_name(key)} ({formats.count(len(kept))})" for key, kept in filters.items()},
         cards_table=partial(_cards_table, page),
         action_chips={action: (tone, CARD_ACTION_LABELS[action]) for action, tone in _TONES.items()},
-        clarity_labels=CLARITY_LABELS,
         fewest_cards=FEWEST_CARDS,
         in_points=in_points,
     )

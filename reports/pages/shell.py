@@ -7,7 +7,6 @@ from typing import get_args
 from reports import formats, paths
 from reports.kinds import KINDS
 from reports.models.changes import HEADINGS, ROUTINE, ChangeHistory, Changes
-from reports.models.experiment import CLARITY_LABELS
 from reports.models.health import Health
 from reports.page import Page, SiteInfo
 from reports.pages.health import render_health
@@ -33,7 +32,7 @@ def render_shell(summaries: Sequence[Summary], health: Health | None, site: Site
         listed = sorted((each for each in by_name if each.kind == kind.name), key=lambda each: _age(each.last_run))
         if not kind.single and (listed or not site.one_off):
             files |= Page(site, kind.page).render("list.html", kind=kind, summaries=listed, states=states)
-    files |= Page(site, paths.GUIDE).render("guide.html", clarity_labels=CLARITY_LABELS)
+    files |= Page(site, paths.GUIDE).render("guide.html")
     return files | (render_health(health, site) if health else {})
 
 

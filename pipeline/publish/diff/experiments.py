@@ -5,7 +5,8 @@ from typing import Any
 
 from pipeline.publish.diff.field_diff import FieldDiff, as_dict, as_list, as_text, dig
 from reports.formats import listed
-from reports.models.experiment import CARD_ACTION_LABELS, CLARITY_LABELS, in_points
+from reports.labels import CLARITY_LABELS
+from reports.models.experiment import CARD_ACTION_LABELS, in_points
 
 _ANSWER_LABELS = {
     "needs_a_look": "Needs a look",

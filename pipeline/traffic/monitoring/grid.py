@@ -1,5 +1,6 @@
 """Everything that a basis is made from, by step in time and by variant or node."""
 
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -68,8 +69,8 @@ class Spread:
 class Grid:
     """Arrays are indexed by time, then column."""
 
-    times: list[int]
-    columns: list[str]  # variants, or nodes
+    times: list[int]  # in order
+    columns: list[str]  # variants or nodes, in order
     requests: dict[str, Array] = field(default_factory=dict)  # by a total's amounts, over all requests
     unit_requests: dict[str, Array] = field(default_factory=dict)  # the same, over those that have a unit
     totals: dict[str, Array] = field(default_factory=dict)  # by name: of events, and of requests within a window
@@ -102,9 +103,11 @@ class Grid:
             requests_where(status.is_not_null()).alias(WITH_STATUS.amounts),
         ).select(pl.selectors.numeric() - pl.selectors.by_name("time"))
         cells, size = self._cells(sums, column), self.shape[0] * self.shape[1]
-        for found, counts in ((self.requests, 1), (self.unit_requests, sums["has_unit"].to_numpy())):
-            for each in amounts:
-                found[each.name] = np.bincount(cells, each.to_numpy() * counts, size + 1)[:size].reshape(self.shape)
+        of_units = np.where(sums["has_unit"].to_numpy(), cells, size)
+        for each in amounts:
+            values = each.to_numpy()
+            for found, places in ((self.requests, cells), (self.unit_requests, of_units)):
+                found[each.name] = np.bincount(places, values, size + 1)[:size].reshape(self.shape)
 
     def add_histograms(self, histograms: pl.DataFrame, wanted: Sequence[str]) -> None:
         for amounts in wanted:
@@ -114,8 +117,8 @@ class Grid:
             self.spreads[amounts].append(Spread(cells[shown], *(rows[c].to_numpy()[shown] for c in ("value", "count"))))
 
     def add_activity(self, period: MonitoredPeriod, step: Step) -> None:
-        steps = np.searchsorted(self.times, period.times(step))
-        columns = np.array([self.columns.index(name) for name in period.plan.variants], int)
+        steps = np.array([bisect_left(self.times, time) for time in period.times(step)], int)
+        columns = np.array([bisect_left(self.columns, name) for name in period.plan.variants], int)
         units = {name: counts[:, _SCOPES[step]] for name, counts in period.activity.units.items()}
         for found, own in ((self.totals, period.activity.totals), (self.units, units)):
             for name, amounts in own.items():
