@@ -21,12 +21,8 @@ def merge_attempts(rows: pl.DataFrame) -> pl.DataFrame:
         "latency_ms": pl.when(latency >= 0).then(latency),
         "retries": pl.col("retries").sum() + pl.len() - 1,
     }
-    # A column with no value is left as a literal, which takes no memory when it is joined to a day's other rows.
-    empty = {column.name: pl.lit(None, column.dtype) for column in rows if not column.count()}
     for name in rows.columns:
         column = pl.col(name)
-        if name in empty and name != FAILED_USD:
-            continue
         if name in USAGE:  # a failure with no figure spent nothing, but a success with none leaves the sum unknown
             merged[name] = pl.when(column.is_not_null().any() & (column.is_not_null() | failed).all()).then(
                 column.sum()
@@ -41,7 +37,4 @@ def merge_attempts(rows: pl.DataFrame) -> pl.DataFrame:
             merged.setdefault(name, column.first(ignore_nulls=True))
     alone, retried = rows.lazy().filter(pl.col(REQUEST).is_null()), rows.lazy().filter(pl.col(REQUEST).is_not_null())
     requests = retried.sort(REQUEST, "attempt").group_by(REQUEST, maintain_order=True).agg(**merged)
-    unmerged = {name: null for name, null in empty.items() if name not in merged and name != REQUEST}
-    return pl.concat([alone, requests.with_columns(**unmerged).select(rows.columns).cast(rows.schema)]).collect(
-        engine="in-memory"
-    )
+    return pl.concat([alone, requests.select(rows.columns).cast(rows.schema)]).collect(engine="in-memory")

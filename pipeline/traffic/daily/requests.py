@@ -224,4 +224,4 @@ def _period_days(
 
 
 def _named(periods: pl.DataFrame, table: pl.DataFrame) -> pl.DataFrame:
-    return periods[table["period"]].hstack(table.drop("period"))
+    return periods[table["period"]].hstack([column for column in table if column.name != "period"])
