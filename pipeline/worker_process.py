@@ -5,6 +5,7 @@ import gc
 import os
 import signal
 import time
+from multiprocessing.queues import SimpleQueue
 from threading import Thread
 
 from pipeline.allocators import release_free_memory, tune_allocators
@@ -16,8 +17,11 @@ ENVIRONMENT = {
 _SECONDS_BETWEEN_CHECKS = 0.2
 
 
-def prepare(parent: int) -> None:
-    """It stops when the run is killed, leaves Ctrl-C to the run, and gives back its memory while it has no work."""
+def prepare(parent: int, cores: "SimpleQueue[int] | None") -> None:
+    """It stops when the run is killed, leaves Ctrl-C to the run, and gives back its memory while it has no work.
+
+    It keeps to one of `cores`, and hands that on when it ends.
+    """
 
     def watch() -> None:
         while os.getppid() == parent:
@@ -27,6 +31,10 @@ def prepare(parent: int) -> None:
                 release_free_memory()
         os._exit(1)
 
+    if cores:
+        # Polars hands each call to a thread of its own, which finds the data in the cache only on the same core.
+        os.sched_setaffinity(0, {core := cores.get()})
+        atexit.register(cores.put, core)
     tune_allocators()
     # The collector would go over the libraries' half a million lasting objects again and again, also on the way out.
     gc.set_threshold(1_000_000)

@@ -78,9 +78,14 @@ class _InProcesses(ThreadPoolExecutor):
 @cache
 def _processes() -> Executor:
     # Unlike the standard library's, loky's processes do not run the main script again, and can have an environment.
-    pool = import_module("loky").ProcessPoolExecutor
-    executor: Executor = pool(
-        cores(MOST_WORKERS), timeout=_IDLE_SECONDS, initializer=prepare, initargs=(os.getpid(),), env=ENVIRONMENT
+    loky, count, free = import_module("loky"), cores(MOST_WORKERS), None
+    # Only processes that take every core keep to one each. With cores to spare, the system knows best which are idle.
+    if hasattr(os, "sched_getaffinity") and len(allowed := os.sched_getaffinity(0)) == count:
+        free = loky.backend.get_context().SimpleQueue()
+        for core in allowed:
+            free.put(core)
+    executor: Executor = loky.ProcessPoolExecutor(
+        count, timeout=_IDLE_SECONDS, initializer=prepare, initargs=(os.getpid(), free), env=ENVIRONMENT
     )
     return executor
 

@@ -63,6 +63,30 @@ def test_after_a_worker_dies_the_next_step_gets_new_ones(always_in_processes):
         assert pool.submit(os.getpid).result() != os.getpid()
 
 
+def cores_of_this_process(seconds):
+    time.sleep(seconds)
+    return os.getpid(), os.sched_getaffinity(0)
+
+
+@pytest.mark.skipif(sys.platform != "linux" or len(os.sched_getaffinity(0)) < 2, reason="it needs two cores on Linux")
+def test_workers_that_take_every_core_keep_to_one_each_also_after_a_pause(always_in_processes, monkeypatch):
+    two = set(sorted(os.sched_getaffinity(0))[:2])
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: two)
+    monkeypatch.setattr(workers, "_IDLE_SECONDS", 0.5)
+    workers.stop_processes()
+    earlier = {}
+    for _ in range(2):
+        found = {}
+        with workers.local_workers(1) as pool:
+            while len(found) < 2:
+                found = dict(pool.map(cores_of_this_process, [0.2] * 4))
+        assert found.keys().isdisjoint(earlier)
+        assert sorted(map(min, found.values())) == sorted(map(max, found.values())) == sorted(two)
+        psutil.wait_procs([psutil.Process(pid) for pid in found], timeout=30)
+        earlier = found
+    workers.stop_processes()
+
+
 def test_workers_stop_when_the_run_is_killed(tmp_path):
     (script := tmp_path / "script.py").write_text(WITHOUT_A_MAIN_GUARD)
     environment = os.environ | {"POLARS_MAX_THREADS": "2"}
