@@ -39,24 +39,28 @@ class WholeTable:
     @cached_property
     def order(self) -> pl.Series:
         """The place in `as_stored` of each row of the table."""
-        dropped = self._marked.filter(~pl.col("#counts"))["position"]
-        rows = self._rows.select("position", "order").filter(~pl.col("position").is_in(dropped.implode()))
+        rows = self._rows.select("position", "order")
+        if len(self._suspects):
+            dropped = self._marked(self._suspects).filter(~pl.col("#counts"))["position"]
+            rows = rows.filter(~pl.col("position").is_in(dropped.implode()))
         return rows.sort("order", maintain_order=True).collect()["position"]
 
     def repeat_counts(self) -> RepeatCounts:
         if not repeats.has_links(self._stored.collect_schema()):
-            return repeats.counted(self._marked)
-        marked = repeats.marked(self._rows.collect(), self.table, self.contents.copy_groups())
-        return repeats.counted(marked, before_linking=self._stored.collect())
+            return repeats.counted(self._marked(self._suspects)) if len(self._suspects) else RepeatCounts()
+        return repeats.counted(self._marked(self._rows.collect()), before_linking=self._stored.collect())
+
+    def _marked(self, rows: pl.DataFrame) -> pl.DataFrame:
+        return repeats.marked(rows, self.table, self.contents.copy_groups())
 
     @cached_property
-    def _marked(self) -> pl.DataFrame:
+    def _suspects(self) -> pl.DataFrame:
+        """The rows that may be the same as another."""
         ids, groups = repeats.id_columns(self.table), self.contents.copy_groups()
         keys = self._rows.select(pl.struct(ids).hash()).collect().to_series().to_numpy()
         is_suspect = pl.when(repeats.has_id(ids)).then(pl.Series(may_repeat(keys)))
         suspects = self._rows.select(is_suspect.otherwise(pl.col("file").is_in(list(groups)))).collect().to_series()
-        rows = self._rows.filter(suspects) if suspects.any() else self._rows.clear()
-        return repeats.marked(rows.collect(), self.table, groups)
+        return self._rows.filter(suspects).collect() if suspects.any() else pl.DataFrame()
 
     @cached_property
     def _rows(self) -> pl.LazyFrame:

@@ -36,8 +36,10 @@ class Catalog:
                 query = _select(record, where).filter_by(**self._of(table), **filters)
                 return [record(*row) for row in connection.execute(query)]
 
+            if not (heads := rows(TableHead, schema.heads)):  # most projects use only a few of the tables
+                return Contents(TableHead(), {}, {})
             return Contents(
-                head=next(iter(rows(TableHead, schema.heads)), TableHead()),
+                head=heads[0],
                 files={file.id: file for file in rows(FileRecord, schema.files)},
                 parts={part.key: part for part in rows(Part, schema.parts, retired=None)},
             )
