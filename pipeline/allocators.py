@@ -13,7 +13,7 @@ def tune_allocators() -> None:
 
     Polars, Arrow and NumPy read these settings when they are imported, so call this first.
     """
-    os.environ.setdefault("_RJEM_MALLOC_CONF", "dirty_decay_ms:1000,oversize_threshold:0,narenas:1")
+    os.environ.setdefault("_RJEM_MALLOC_CONF", "dirty_decay_ms:4000,oversize_threshold:0,narenas:1")
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     # Our own threads keep every core busy, so those of the linear algebra library would only spin.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
@@ -25,6 +25,6 @@ def tune_allocators() -> None:
 
 
 def release_free_memory() -> None:
-    """What `tune_allocators` makes glibc keep. Polars gives its own back after a second."""
+    """What `tune_allocators` makes glibc keep. Polars gives its own back after four seconds."""
     if platform.libc_ver()[0] == "glibc":
         ctypes.CDLL(None).malloc_trim(0)

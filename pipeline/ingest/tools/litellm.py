@@ -184,7 +184,8 @@ def _retries(said: dict[str, pl.Series]) -> dict[str, pl.Series]:
         return {}
     total = pl.select(pl.sum_horizontal(counts for _, counts in counted)).to_series()
     unread = first_of(*(only(text, counts.is_null()) for text, counts in counted))
-    return {"retries": calls.or_as_written(only(total, unread.is_null()), unread)}
+    is_known = first_of(*(text for text, _ in counted)).is_not_null() & unread.is_null()
+    return {"retries": calls.or_as_written(only(total, is_known), unread)}
 
 
 def _chains(logged: Fields) -> dict[str, pl.Series]:

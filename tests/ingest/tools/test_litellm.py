@@ -409,6 +409,10 @@ def test_a_boolean_in_the_metadata_is_not_read_as_a_count(tmp_path, written, val
     assert found.rejected.rows() == [(3, "`cache_read_tokens` is not a number")]
 
 
+def test_a_row_that_counts_no_retries_has_them_unknown_whatever_its_neighbours_say(rows):
+    assert rows(spend_log(0, {"attempted_retries": 1}), spend_log(1))["retries"].to_list() == [1, None]
+
+
 def test_retries_that_cannot_be_read_are_unknown(tmp_path):
     logs = [spend_log(n, {"attempted_retries": each, "attempted_fallbacks": 1}) for n, each in enumerate([2, True])]
     found = read(tmp_path, "spend.jsonl", logs, "requests", format="litellm")
