@@ -6,6 +6,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from pipeline.stats.moments import sums_by_group
+
 Indices = NDArray[np.intp]
 
 _MOST_CELLS = 1 << 20  # a table of this many possible keys is quicker to fill than the keys are to sort
@@ -57,7 +59,7 @@ def without_gaps(group: NDArray[np.integer], possible: int) -> tuple[Indices, In
 def added_up(amounts: pl.Series, group: Indices, sizes: Indices) -> NDArray[Any]:
     """Flags, or numbers without nulls, by group, given how many rows each group has."""
     if amounts.dtype != pl.Boolean:
-        return sums_by(group, amounts.to_numpy(), len(sizes))
+        return sums_by_group(amounts.to_numpy(), group, len(sizes))
     # A flag is mostly the same on all rows, so only the exceptions are counted.
     count = int(amounts.sum())
     if count in (0, len(amounts)):
@@ -66,10 +68,3 @@ def added_up(amounts: pl.Series, group: Indices, sizes: Indices) -> NDArray[Any]
     places = np.flatnonzero((~amounts if is_usual else amounts).to_numpy())
     exceptions = np.bincount(group.take(places), minlength=len(sizes))
     return sizes - exceptions if is_usual else exceptions
-
-
-def sums_by(group: Indices, amounts: NDArray[Any], count: int) -> NDArray[np.float64]:
-    """Added in the order of the rows. `np.bincount` gives the same, after a pass to check the groups."""
-    sums = np.zeros(count)
-    np.add.at(sums, group, amounts.astype(np.float64, copy=False))
-    return sums

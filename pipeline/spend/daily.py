@@ -3,8 +3,9 @@
 import numpy as np
 import polars as pl
 
-from pipeline.costs.groups import Indices, added_up, group_rows, sums_by, without_gaps
+from pipeline.costs.groups import Indices, added_up, group_rows, without_gaps
 from pipeline.costs.prices import PRICE_COLUMNS
+from pipeline.stats.moments import sums_by_group
 from pipeline.tables import TOKENS
 
 SPEND_COLUMNS = ("time", "feature", "node", "status", "purpose", "latency_ms", "cost_usd", "run_key", *PRICE_COLUMNS)
@@ -88,8 +89,8 @@ def _by_hour(cost: pl.Series, group: Indices, groups: pl.DataFrame, hour: Indice
     return groups[cells // _HOURS].with_columns(
         hour=cells % _HOURS,
         requests=np.bincount(cell),
-        usd=sums_by(cell, usd, len(cells)),
-        usd_squared=sums_by(cell, usd.clip(None, _DEAREST) ** 2, len(cells)),
+        usd=sums_by_group(usd, cell, len(cells)),
+        usd_squared=sums_by_group(usd.clip(None, _DEAREST) ** 2, cell, len(cells)),
     )
 
 

@@ -77,5 +77,5 @@ def sums_by_group(entries: Floats, groups: Ints, count: int) -> Floats:
     if entries.ndim == 2 and entries.shape[1]:
         return np.stack([np.bincount(groups, column, count) for column in entries.T], axis=1, dtype=np.float64)
     sums = np.zeros((count, *entries.shape[1:]))
-    np.add.at(sums, groups, entries)
+    np.add.at(sums, groups, entries.astype(np.float64, copy=False))  # matching types take a far faster loop
     return sums

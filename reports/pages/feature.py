@@ -44,7 +44,7 @@ def render(report: FeatureReport, page: Page) -> dict[str, bytes]:
         places=places,
         plan_wording=plan_wording,
         results=results,
-        latest=next((key for key, view in results.items() if view.results is report.latest)),
+        latest=next(key for key, view in results.items() if view.results is report.latest),
         view_of_period={place: key for key, view in results.items() for place in view.periods},
         monitoring=MonitoringTab(report, places, page.zone),
     )
