@@ -63,27 +63,30 @@ def test_after_a_worker_dies_the_next_step_gets_new_ones(always_in_processes):
         assert pool.submit(os.getpid).result() != os.getpid()
 
 
-def cores_of_this_process(seconds):
-    time.sleep(seconds)
+def cores_once_both_are_here(folder):
+    (folder / str(os.getpid())).touch()
+    deadline = time.monotonic() + 60
+    while len(list(folder.iterdir())) < 2 and time.monotonic() < deadline:
+        time.sleep(0.01)
     return os.getpid(), os.sched_getaffinity(0)
 
 
 @pytest.mark.skipif(sys.platform != "linux" or len(os.sched_getaffinity(0)) < 2, reason="it needs two cores on Linux")
-def test_workers_that_take_every_core_keep_to_one_each_also_after_a_pause(always_in_processes, monkeypatch):
+@pytest.mark.filterwarnings("ignore:A worker stopped while some jobs")
+def test_workers_that_take_every_core_keep_to_one_each_also_after_a_pause(always_in_processes, monkeypatch, tmp_path):
     two = set(sorted(os.sched_getaffinity(0))[:2])
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: two)
-    monkeypatch.setattr(workers, "_IDLE_SECONDS", 0.5)
+    monkeypatch.setattr(workers, "_IDLE_SECONDS", 1)
     workers.stop_processes()
-    earlier = {}
-    for _ in range(2):
-        found = {}
+    for name in ("first", "second"):
+        (folder := tmp_path / name).mkdir()
         with workers.local_workers(1) as pool:
-            while len(found) < 2:
-                found = dict(pool.map(cores_of_this_process, [0.2] * 4))
-        assert found.keys().isdisjoint(earlier)
-        assert sorted(map(min, found.values())) == sorted(map(max, found.values())) == sorted(two)
-        psutil.wait_procs([psutil.Process(pid) for pid in found], timeout=30)
-        earlier = found
+            found = dict(pool.map(cores_once_both_are_here, [folder] * 2))
+        assert sorted(map(sorted, found.values())) == [[core] for core in sorted(two)]
+        deadline = time.monotonic() + 60
+        while any(map(psutil.pid_exists, found)):
+            assert time.monotonic() < deadline, "the idle workers are still there"
+            time.sleep(0.05)
     workers.stop_processes()
 
 

@@ -85,8 +85,9 @@ class DaySlice:
         others = each_attempt(selected(ordered, TABLES[self.window.table], [*columns, *helpers]).collect().cast(failed))
         others = attempts.merge_attempts(others) if is_retried else others
         others = (others if where is None else others.filter(where)).drop(set(helpers) - set(rows.columns))
-        # An empty column takes no memory, unless it is joined to another.
-        return pl.concat([rows, without_empty_columns(others)], how="diagonal_relaxed")
+        # As literals on both sides, empty columns take no memory when they are joined.
+        others = others.with_columns(pl.lit(None, each.dtype).alias(each.name) for each in others if not each.count())
+        return pl.concat([rows, others], how="diagonal_relaxed")
 
     def _resolution(self) -> tuple[Positions | None, pl.DataFrame]:
         if not self.entry:
