@@ -38,7 +38,12 @@ class DaysByFeature:
             self.periods[period.feature].append(period)
         self.crowded = days.crowded
         self.segments, self.senders = _by_feature(days.segments), _by_feature(days.senders)
-        self.tables = days.tables.with_runs_closed().partition_by("feature") if days.tables else {}
+        self._tables = days.tables
+
+    @cached_property
+    def tables(self) -> dict[object, RequestTables]:
+        """They are large, and a run that hands all features to its workers never needs them."""
+        return self._tables.with_runs_closed().partition_by("feature") if self._tables else {}
 
 
 class ProjectLogs:

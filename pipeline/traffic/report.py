@@ -20,6 +20,7 @@ from reports.models.feature import FeatureReport
 NAMESPACE = "traffic"
 
 _SECONDS_PER_FEATURE = 0.08
+_FEATURES_PER_TASK = 8  # at most, since their tables are copied several times on the way to a worker
 _SMALL_FEATURE = 1_000_000  # rows of its daily aggregates
 
 Outcomes = dict[str, FeatureReport | Exception]  # by feature
@@ -60,7 +61,8 @@ def _of_all(logs: ProjectLogs, entries: CacheNamespace) -> Outcomes:
     seconds = _SECONDS_PER_FEATURE * len(small)
     is_shared_out = len(small) >= 2 * count and not project.cluster and uses_processes(seconds)
     with workers(project, seconds) as pool:
-        shares = [small[start::count] for start in range(count * is_shared_out)]
+        tasks = count * -(-len(small) // (count * _FEATURES_PER_TASK)) if is_shared_out else 0
+        shares = [small[start::tasks] for start in range(tasks)]
         read = ([*names, *(each for name in names for each in call_sources(project, name))] for names in shares)
         tables = [logs.aggregates.with_tables_of(names) for names in read]
         for made, used in pool.map(partial(_of_share, entries), tables, shares):
