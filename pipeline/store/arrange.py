@@ -53,13 +53,17 @@ def split_by_day(rows: pl.DataFrame, zone: ZoneInfo) -> Iterator[tuple[date | No
     if first == last:
         yield first, rows
         return
-    times = rows["time"].to_physical().to_numpy()
-    days = [first + timedelta(offset) for offset in range((last - first).days + 2)]
-    midnights = [int(datetime.combine(day, time(), zone).timestamp()) * 1_000_000 for day in days]
-    for place in np.flatnonzero(np.bincount(np.searchsorted(midnights[1:], times, side="right"))):
-        picked = rows.filter(pl.Series((times >= midnights[place]) & (times < midnights[place + 1])))
-        # A few rows get text of their own, since pointing into their batch would keep all its text alive.
-        yield days[place], picked if 2 * len(picked) > len(rows) else picked.with_columns(pl.col(pl.String) + "")
+    days = [first + timedelta(offset) for offset in range((last - first).days + 1)]
+    midnights = [int(datetime.combine(day, time(), zone).timestamp()) * 1_000_000 for day in days[1:]]
+    day_of = np.searchsorted(midnights, rows["time"].to_physical().to_numpy(), side="right")
+    by_day = np.argsort(day_of.astype(np.min_scalar_type(len(days))), kind="stable").astype(np.uint32)
+    rows = rows.rechunk()
+    ends = np.bincount(day_of, minlength=len(days)).cumsum()
+    for day, positions in zip(days, np.split(by_day, ends[:-1]), strict=True):
+        if len(positions):
+            picked = rows[pl.Series(positions)]
+            # A few rows get text of their own, since pointing into their batch would keep all its text alive.
+            yield day, picked if 2 * len(picked) > len(rows) else picked.with_columns(pl.col(pl.String) + "")
 
 
 def time_span(times: pl.Series) -> tuple[datetime, datetime]:

@@ -24,3 +24,13 @@ def test_each_row_falls_on_its_local_date_across_daylight_saving_changes(zone):
     rows = pl.DataFrame({"time": times}).with_row_index()
     days = {row: day for day, share in split_by_day(rows, zone) for row in share["index"]}
     assert days == {row: time.astimezone(zone).date() for row, time in enumerate(times)}
+
+
+def test_shuffled_rows_keep_their_order_within_each_day_and_empty_days_are_skipped():
+    hours = np.random.default_rng(2).choice([*range(48), *range(240, 300)], 500).tolist()
+    times = [datetime(2026, 1, 1, tzinfo=UTC) + timedelta(hours=hour) for hour in hours]
+    found = split_by_day(pl.DataFrame({"time": times}).with_row_index(), ZoneInfo("UTC"))
+    assert [(day, rows["index"].to_list()) for day, rows in found] == [
+        (day, [row for row, time in enumerate(times) if time.date() == day])
+        for day in sorted({time.date() for time in times})
+    ]
