@@ -58,7 +58,7 @@ class SourceSample:
     @cached_property
     def rows(self) -> pl.DataFrame:
         frames = [sample.batch.rows for sample in self.samples if sample.batch]
-        return linked(pl.concat(frames, how="diagonal_relaxed"), self.mapping.table) if frames else pl.DataFrame()
+        return linked(pl.concat(frames, how="diagonal_relaxed"), self.mapping.table).rows if frames else pl.DataFrame()
 
 
 def sampled_repeats(table: Table, sources: Sequence[SourceSample]) -> Repeats:
@@ -67,7 +67,7 @@ def sampled_repeats(table: Table, sources: Sequence[SourceSample]) -> Repeats:
     frames = [rows.with_columns(file=pl.lit(number, pl.Int64)) for number, rows in enumerate(files.values())]
     if not any(map(len, frames)):
         return Repeats()
-    rows = with_keys(linked(pl.concat(frames, how="diagonal_relaxed"), table), table)
+    rows = with_keys(linked(pl.concat(frames, how="diagonal_relaxed"), table).rows, table)
     rows = stacked([stacked([], table), rows.lazy()], table).with_row_index("order").collect()
     return repeats_of(counted(marked(rows, table, {})), list(files).__getitem__)
 

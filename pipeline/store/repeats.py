@@ -8,10 +8,11 @@ from functools import reduce
 from operator import xor
 from typing import Any, Self
 
+import numpy as np
 import polars as pl
 import xxhash
 
-from pipeline.store.key_sets import numbered
+from pipeline.store.key_sets import may_repeat, numbered
 from pipeline.store.keys import key_columns
 from pipeline.store.parts import BOOKKEEPING
 from pipeline.tables import LINK, Table
@@ -96,12 +97,26 @@ def has_links(names: Iterable[str]) -> bool:
     return any(name.startswith(LINK) for name in names)
 
 
-def marked(rows: pl.DataFrame, table: Table, copy_groups: Mapping[int, int]) -> pl.DataFrame:
-    """The rows in `order`, with `#counts`: whether each is the last of those that are the same.
+def with_content(rows: pl.DataFrame) -> pl.DataFrame:
+    """`#content` is a hash of each row."""
+    return rows.with_columns(row_hash(rows.schema, content_columns(rows.columns)).alias("#content"))
 
-    `#group` numbers the sets of rows that are the same, and `#content` is a hash of each row.
+
+def suspects(rows: pl.DataFrame, table: Table, copy_groups: Mapping[int, int]) -> pl.Series:
+    """True for each row that may be the same as another, or another attempt at its request. Few are."""
+    ids = id_columns(table)
+    names = ids[:1] if table.name in GAPS else ids
+    keys = rows.select(pl.struct(names).hash()).to_series().to_numpy() if names else np.zeros(len(rows), np.uint64)
+    is_suspect = pl.when(has_id(names)).then(pl.Series(may_repeat(keys)))
+    return rows.select(is_suspect.otherwise(pl.col("file").is_in(list(copy_groups)))).to_series()
+
+
+def marked(rows: pl.DataFrame, table: Table, copy_groups: Mapping[int, int]) -> pl.DataFrame:
+    """The rows in `order`, with `#content`, and `#counts`: whether each is the last of those that are the same.
+
+    `#group` numbers the sets of rows that are the same.
     """
-    rows = rows.with_columns(row_hash(rows.schema, content_columns(rows.columns)).alias("#content"))
+    rows = with_content(rows)
     ids = id_columns(table)
     identified = _grouped_by_id(rows.filter(has_id(ids)), table)
     others = _grouped_by_content(rows.filter(~has_id(ids)), table, copy_groups)
@@ -111,27 +126,27 @@ def marked(rows: pl.DataFrame, table: Table, copy_groups: Mapping[int, int]) -> 
     return rows.with_columns(pl.col("#group").is_last_distinct().alias("#counts")).sort("order", maintain_order=True)
 
 
-def counted(rows: pl.DataFrame, before_linking: pl.DataFrame | None = None) -> RepeatCounts:
-    """The repeats among rows that `marked` gave, and the rows that linking dropped before that."""
-    whole = pl.lit(0).alias("#whole")
-    stored = None if before_linking is None else before_linking.with_columns(whole)
-    return counted_by(rows.with_columns(whole), "#whole", stored).get(0, RepeatCounts())
+def counted(rows: pl.DataFrame, dropped: pl.DataFrame | None = None) -> RepeatCounts:
+    """The repeats among rows that `marked` gave, and the rows that linking `dropped` before that."""
+    rows, dropped = (
+        each.with_columns(pl.lit(0).alias("#whole")) for each in (rows, rows.clear() if dropped is None else dropped)
+    )
+    return counted_by(rows, "#whole", dropped).get(0, RepeatCounts())
 
 
-def counted_by(rows: pl.DataFrame, column: str, before_linking: pl.DataFrame | None) -> dict[int, RepeatCounts]:
+def counted_by(rows: pl.DataFrame, column: str, dropped: pl.DataFrame) -> dict[int, RepeatCounts]:
     """As `counted`, for each value of a column."""
-    stored, counting = rows if before_linking is None else before_linking, rows.filter("#counts")
-    by_file: dict[int, Counter[int]] = defaultdict(Counter)
-    signed = pl.concat([stored.select(column, "file", n=1), counting.select(column, "file", n=-1)])
-    for value, file, count in signed.group_by(column, "file").sum().filter(pl.col("n") > 0).rows():
-        by_file[value][file] = count
     places = ["#group", "#content", "file", "line"]
     repeats = rows.filter(~pl.col("#counts")).select(column, *places)
-    pairs = repeats.join(counting.select(places), on="#group", suffix="_last", maintain_order="left")
+    by_file: dict[int, Counter[int]] = defaultdict(Counter)
+    for each in (dropped, repeats):
+        for value, file, count in each.group_by(column, "file").len().rows():
+            by_file[value][file] += count
+    pairs = repeats.join(rows.filter("#counts").select(places), on="#group", suffix="_last", maintain_order="left")
     differing = pairs.filter(pl.col("#content") != pl.col("#content_last")).group_by(column)
     example = pl.concat_list("file", "line", "file_last", "line_last").first()
     examples = {value: (count, first) for value, count, first in differing.agg(pl.len(), example).rows()}
-    context = dict(stored.group_by(column).agg(pl.col(_CONTEXT).sum()).rows()) if _CONTEXT in stored.columns else {}
+    context = dict(dropped.group_by(column).agg(pl.col(_CONTEXT).sum()).rows()) if _CONTEXT in dropped.columns else {}
     return {
         value: RepeatCounts(counts, *examples.get(value, (0, None)), context=context.get(value, 0))
         for value, counts in by_file.items()

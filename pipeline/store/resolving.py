@@ -15,6 +15,7 @@ from pipeline.store.timeline import Window
 from pipeline.tables import LINK, TABLES
 
 _NONE: Positions = np.empty(0, np.uint32)
+_MARKS = ("#group", "#counts", "#began", "#corrected", "order", "position")
 
 
 @dataclass(frozen=True)
@@ -22,7 +23,7 @@ class Resolution:
     """How the rows that count on one day differ from those in its parts. Few do, as a rule."""
 
     left_out: Positions = field(default_factory=lambda: _NONE)
-    # The attempts at retried requests, also those after midnight; and all rows of a day that needs linking.
+    # The attempts at retried requests, also those after midnight; and the rows that linking has corrected.
     added: pl.DataFrame = field(default_factory=pl.DataFrame)
     counts: RepeatCounts = field(default_factory=RepeatCounts)
 
@@ -36,45 +37,54 @@ def resolve(days: list[Window], around: Window, copy_groups: dict[int, int], mos
     suspects = _suspects(own, windows[1:], copy_groups)
     if not len(suspects[0]):
         return [Resolution() for _ in days]
-    found = [
-        each.read(["*", "file", "line", "order"], only=some)
-        for each, some in zip(windows, suspects, strict=True)
-        if len(some)
-    ]
-    found[0] = found[0].with_columns(position=suspects[0])
-    stored = pl.concat(found, how="diagonal_relaxed")
-    stored = stored.with_columns((bounds.search_sorted(stored["time"], "right").cast(pl.Int64) - 1).alias("#day"))
-
-    rows = repeats.marked(linked(stored, table), table, copy_groups)
-    if table.name == "requests":  # a request belongs to the day of its first attempt
-        rows = _with_retries_marked(rows)
-    else:
-        rows = rows.drop(REQUEST, strict=False).with_columns(pl.lit(None, pl.Int64).alias("#retried"))
-    is_linked = repeats.has_links(stored.columns)
-    is_added = pl.col("#counts") & (pl.col("#retried").is_not_null() | is_linked)
-    moved = rows.filter(is_added).with_columns(pl.coalesce("#retried", "#day").alias("#day"))
-    moved = moved.drop("#group", "#counts", "#retried", "order", "position")
-    added = moved.partition_by("#day", as_dict=True, include_key=False)
-    left_out = stored if is_linked else rows.filter(is_added | ~pl.col("#counts"))
-    positions = left_out.select("#day", "position").sort("position").partition_by("#day", as_dict=True)
-    counts = repeats.counted_by(rows, "#day", before_linking=stored)
+    stored = linked(_read(windows, suspects, bounds), table)
+    rows, dropped = stored.rows.with_columns(stored.is_corrected().alias("#corrected")), stored.dropped()
+    marked = repeats.marked(rows.filter(repeats.suspects(rows, table, copy_groups)), table, copy_groups)
+    retried = _retried(marked)
+    gone = [each.select("#day", "position") for each in (dropped, marked.filter(~pl.col("#counts")), retried)]
+    is_left = ~pl.col("position").is_in(pl.concat(gone)["position"].implode())
+    corrected = rows.filter("#corrected", is_left)  # only our own rows have a position
+    left_out = pl.concat([*gone, corrected.select("#day", "position")]).drop_nulls()
+    # A request belongs to the day of its first attempt.
+    added = [retried.with_columns(pl.col("#began").alias("#day"))]
+    added += [repeats.with_content(corrected)] if len(corrected) else []
+    by_day = (
+        pl.concat(added, how="diagonal")
+        .drop(_MARKS, strict=False)
+        .partition_by("#day", as_dict=True, include_key=False)
+    )
+    counts = repeats.counted_by(marked, "#day", dropped)
+    days_of, positions = (column.to_numpy() for column in left_out)
     return [
         Resolution(
-            own.positions_in(day, positions[place,]["position"].to_numpy() if (place,) in positions else _NONE),
-            added.get((place,), pl.DataFrame()),
+            own.positions_in(day, np.sort(positions[days_of == place])),
+            by_day.get((place,), pl.DataFrame()),
             counts.get(place, RepeatCounts()),
         )
         for place, day in enumerate(days)
     ]
 
 
-def _with_retries_marked(rows: pl.DataFrame) -> pl.DataFrame:
-    """`#retried` is the day on which a request of several attempts began. Only those keep their number."""
+def _read(windows: list[Window], positions: list[Positions], bounds: pl.Series) -> pl.DataFrame:
+    """With their `#day` among the `bounds`, and the first window's rows with their `position`."""
+    found = [
+        each.read(["*", "file", "line", "order"], only=some if len(some) < each.rows else None)
+        for each, some in zip(windows, positions, strict=True)
+        if len(some)
+    ]
+    found[0] = found[0].with_columns(position=positions[0])
+    rows = pl.concat(found, how="diagonal_relaxed")
+    return rows.with_columns((bounds.search_sorted(rows["time"], "right").cast(pl.Int64) - 1).alias("#day"))
+
+
+def _retried(marked: pl.DataFrame) -> pl.DataFrame:
+    """The attempts at requests that had several, each with the day on which its request `#began`."""
+    if "attempt" not in marked.columns:
+        return marked.clear().with_columns(pl.col("#day").alias("#began"))
     request = pl.col(REQUEST)
-    attempts = rows.filter("#counts", request.is_not_null()).filter(request.is_duplicated())
-    began = attempts.sort("attempt").unique(REQUEST, keep="first").select(REQUEST, pl.col("#day").alias("#retried"))
-    rows = rows.join(began, on=REQUEST, how="left", maintain_order="left")
-    return rows.with_columns(pl.when(pl.col("#retried").is_not_null()).then(request))
+    attempts = marked.filter("#counts", request.is_not_null()).filter(request.is_duplicated())
+    began = attempts.sort("attempt").unique(REQUEST, keep="first").select(REQUEST, pl.col("#day").alias("#began"))
+    return attempts.join(began, on=REQUEST, maintain_order="left")
 
 
 def _suspects(own: Window, neighbours: list[Window], copy_groups: dict[int, int]) -> list[Positions]:

@@ -8,8 +8,7 @@ import polars as pl
 
 from pipeline.store import repeats
 from pipeline.store.blobs import Blobs
-from pipeline.store.key_sets import may_repeat
-from pipeline.store.linking import linked
+from pipeline.store.linking import Linked, linked
 from pipeline.store.parts import for_each_part, row_order, scan_part, selected, stacked
 from pipeline.store.records import Contents
 from pipeline.store.repeats import RepeatCounts
@@ -40,34 +39,31 @@ class WholeTable:
     def order(self) -> pl.Series:
         """The place in `as_stored` of each row of the table."""
         rows = self._rows.select("position", "order")
-        if len(self._suspects):
-            dropped = self._marked(self._suspects).filter(~pl.col("#counts"))["position"]
+        if self._suspects.any():
+            dropped = self._marked().filter(~pl.col("#counts"))["position"]
             rows = rows.filter(~pl.col("position").is_in(dropped.implode()))
         return rows.sort("order", maintain_order=True).collect()["position"]
 
     def repeat_counts(self) -> RepeatCounts:
-        if not repeats.has_links(self._stored.collect_schema()):
-            return repeats.counted(self._marked(self._suspects)) if len(self._suspects) else RepeatCounts()
-        return repeats.counted(self._marked(self._rows.collect()), before_linking=self._stored.collect())
+        if not (self._linked or self._suspects.any()):
+            return RepeatCounts()
+        return repeats.counted(self._marked(), self._linked.dropped() if self._linked else None)
 
-    def _marked(self, rows: pl.DataFrame) -> pl.DataFrame:
-        return repeats.marked(rows, self.table, self.contents.copy_groups())
+    def _marked(self) -> pl.DataFrame:
+        return repeats.marked(self._rows.filter(self._suspects).collect(), self.table, self.contents.copy_groups())
 
     @cached_property
-    def _suspects(self) -> pl.DataFrame:
-        """The rows that may be the same as another."""
-        ids, groups = repeats.id_columns(self.table), self.contents.copy_groups()
-        keys = self._rows.select(pl.struct(ids).hash()).collect().to_series().to_numpy()
-        is_suspect = pl.when(repeats.has_id(ids)).then(pl.Series(may_repeat(keys)))
-        suspects = self._rows.select(is_suspect.otherwise(pl.col("file").is_in(list(groups)))).collect().to_series()
-        return self._rows.filter(suspects).collect() if suspects.any() else pl.DataFrame()
+    def _suspects(self) -> pl.Series:
+        rows = self._rows.select(*repeats.id_columns(self.table), "file").collect()
+        return repeats.suspects(rows, self.table, self.contents.copy_groups())
 
     @cached_property
     def _rows(self) -> pl.LazyFrame:
-        rows = self._stored
-        if repeats.has_links(rows.collect_schema()):
-            rows = linked(rows.collect(), self.table).lazy()
-        return rows.with_row_index("position")
+        return (self._linked.rows.lazy() if self._linked else self._stored).with_row_index("position")
+
+    @cached_property
+    def _linked(self) -> Linked | None:
+        return linked(self._stored.collect(), self.table) if repeats.has_links(self._stored.collect_schema()) else None
 
     @cached_property
     def _stored(self) -> pl.LazyFrame:

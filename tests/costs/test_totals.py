@@ -72,7 +72,7 @@ def test_a_session_costs_the_sum_of_its_calls_at_todays_prices(tmp_path, source)
 def test_usage_that_was_stored_without_its_times_is_priced_at_the_runs(tmp_path):
     lines = [answer(n, 0, SONNET, {"input_tokens": 250_000}) for n in (1, 2)]
     stored = read(tmp_path, "a.jsonl", encode_rows("a.jsonl", lines), "usage", format="claude-code").rows
-    usage = linked(stored.drop(CALL_TIME, CALL_PROVIDER, strict=False), TABLES["usage"])
+    usage = linked(stored.drop(CALL_TIME, CALL_PROVIDER, strict=False), TABLES["usage"]).rows
     runs = table("runs", [{"run_id": "s1", "time": START}])
     assert usage_per_run(Project(), runs, usage).collect()["cost_usd"].to_list() == [3]
 

@@ -93,7 +93,7 @@ def served_figures(served):
 def read_figures(files, format, table):
     source = Source(path="*", format=format)
     batches = [batch for _, batch in read_source_files([(f, f.name) for f in files], TABLES[table], source, Project())]
-    rows = linked(pl.concat([batch.rows for batch in batches], how="diagonal_relaxed"), TABLES[table])
+    rows = linked(pl.concat([batch.rows for batch in batches], how="diagonal_relaxed"), TABLES[table]).rows
     figures = {name: rows[name].sum() for name in TOKENS}
     if table == "requests":
         tries = rows.filter(pl.col("purpose").is_null()).sort("attempt").group_by("request_id")

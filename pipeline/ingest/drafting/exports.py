@@ -175,7 +175,9 @@ def _read(tool: Format, table: Table, files: list[Path], columns: dict[str, str]
     samples = [sample_file(file, table, source) for file in files[-_FILES_SAMPLED:]]
     if failure := next((sample.failure for sample in samples if sample.batch is None), None):
         raise UserError(failure)
-    rows = linked(pl.concat([sample.batch.rows for sample in samples if sample.batch], how="diagonal_relaxed"), table)
+    rows = linked(
+        pl.concat([sample.batch.rows for sample in samples if sample.batch], how="diagonal_relaxed"), table
+    ).rows
     if table.name == "requests":
         rows = rows.filter(pl.col("purpose").is_null())
     if rows.is_empty():

@@ -2,11 +2,12 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import cached_property, lru_cache
 from typing import Any
 
+import numpy as np
 import polars as pl
 from polars.datatypes import DataTypeClass
 from pydantic_core import from_json
@@ -15,7 +16,7 @@ from pipeline.ingest.mapping import find, spelling
 from pipeline.ingest.nested import dig, spellings_of
 from pipeline.ingest.values.names import flags, words
 from pipeline.ingest.values.texts import as_text
-from pipeline.ingest.values.typed import Typed, over_distinct
+from pipeline.ingest.values.typed import Typed, encoded, over_distinct
 
 Layout = pl.DataType | DataTypeClass
 
@@ -162,10 +163,18 @@ def inside(objects: pl.Series, key: str) -> pl.Series:
     return only(text, text.str.contains(f'"{key}"', literal=True)).str.json_path_match(f"$[{json.dumps(key)}]")
 
 
-def spread(entries: pl.DataFrame, height: int) -> dict[str, pl.Series]:
-    """A column for each key, in their order by name, from a frame of `row`, `key` and a text `value`."""
-    by_key = entries.partition_by("key", as_dict=True, include_key=False)
-    return {key: nulls(height).scatter(by_key[key,]["row"], by_key[key,]["value"]) for (key,) in sorted(by_key)}
+def spread(entries: pl.DataFrame, height: int, wants: Callable[[str], bool] = bool) -> dict[str, pl.Series]:
+    """A column for each wanted key, in their order by name, from a frame of `row`, `key` and a text `value`."""
+    keys, codes = encoded(entries["key"])
+    codes, rows = codes.fill_null(len(keys)).to_numpy(), entries["row"].to_numpy()
+    values = entries["value"].clone().extend_constant(None, 1).rechunk()
+
+    def column(code: int) -> pl.Series:
+        own, places = np.flatnonzero(codes == code), np.full(height, len(entries), np.uint32)
+        places[rows.take(own)] = own
+        return values.gather(places)
+
+    return {key: column(code) for code, key in enumerate(keys) if wants(key)}
 
 
 def exploded(rows: pl.DataFrame, column: str, keep: Iterable[str]) -> pl.DataFrame:

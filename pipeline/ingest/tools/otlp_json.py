@@ -42,10 +42,18 @@ def parse(data: bytes, numbers: pl.Series, _: Mapping) -> Chunk:
 def _batches(lines: pl.Series) -> pl.DataFrame | None:
     if (batches := decoded(lines, _LAYOUT)) is None:
         return None
-    resources = pl.coalesce(ROOTS)
-    scopes = resources.list.eval(pl.element().struct.field("scopeSpans").is_not_null())
+    roots = batches.rechunk().struct.unnest()  # or each step below would join the pieces again
+    resources = _coalesced(roots[list(ROOTS)])
+    scopes = pl.col("resources").list.eval(pl.element().struct.field("scopeSpans").is_not_null())
     is_telemetry = scopes.list.any() | (scopes.list.len() == 0) | pl.any_horizontal(pl.col(_OTHERS).is_not_null())
-    return batches.struct.unnest().select(resources=resources, is_telemetry=is_telemetry.fill_null(False))
+    return roots.with_columns(resources=resources).select("resources", is_telemetry=is_telemetry.fill_null(False))
+
+
+def _coalesced(columns: pl.DataFrame) -> pl.Series:
+    """As a rule only one has values, and then nothing is copied."""
+    return columns.select(
+        pl.coalesce([each.name for each in columns if each.count()] or columns.columns[:1])
+    ).to_series()
 
 
 def spans_of(chunk: Chunk) -> tuple[pl.DataFrame, pl.Series]:
@@ -59,10 +67,8 @@ def spans_of(chunk: Chunk) -> tuple[pl.DataFrame, pl.Series]:
 def attribute_columns(attributes: pl.Series, wants: Callable[[str], bool]) -> dict[str, pl.Series]:
     """A column of text for each wanted key that some row has."""
     entries = exploded(attributes.to_frame("entries").with_row_index("row"), "entries", ["row"])
-    wanted = [key for key in entries["key"].drop_nulls().unique() if wants(key)]
-    entries = entries.filter(pl.col("key").is_in(wanted))
     values = entries["value"].struct.unnest()
-    text = values.select(pl.coalesce(*_SCALARS)).to_series()
+    text = _coalesced(values[list(_SCALARS)])
     if (lists := values["arrayValue"].struct.field("values")).count():
         text = text.fill_null(as_json(lists.list.eval(pl.element().struct.field("stringValue"))))
-    return spread(entries.select("row", "key", value=text), len(attributes))
+    return spread(entries.select("row", "key", value=text), len(attributes), wants)

@@ -51,13 +51,13 @@ def problems(*candidates: tuple[pl.Series, str]) -> list[CellProblem]:
 
 def over_distinct(text: pl.Series, convert: Callable[[pl.Series], Typed]) -> Typed:
     """Convert each distinct text once. Empty cells stay empty."""
-    distinct, codes = _encoded(text)
+    distinct, codes = encoded(text)
     typed = convert(distinct)
     found = [CellProblem(problem.rows.gather(codes).fill_null(False), problem.reason) for problem in typed.problems]
     return Typed(typed.values.gather(codes).alias(text.name), found)
 
 
-def _encoded(text: pl.Series) -> tuple[pl.Series, pl.Series]:
+def encoded(text: pl.Series) -> tuple[pl.Series, pl.Series]:
     """The distinct texts in order, and each cell's place among them."""
     # Comparing a long column with a handful of values is several times faster than hashing it.
     if len(text) > 20_000 and 0 < len(few := text.gather_every(101).unique().drop_nulls().cast(pl.String)) <= 8:

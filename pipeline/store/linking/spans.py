@@ -15,7 +15,7 @@ from pipeline.store.linking.columns import (
     start,
     stored_as,
 )
-from pipeline.tables import LINK, Table
+from pipeline.tables import Table
 
 _MOST_DEPTH = 100
 _SNAPSHOT_DATE = r"-(\d{4}-\d\d-\d\d|\d{8}|\d{4})$"
@@ -77,17 +77,12 @@ def _with_inherited(calls: pl.DataFrame, spans: pl.DataFrame) -> pl.DataFrame:
     flags = [name for name in spans.columns if name.startswith(HAS) and spans[name].any() and not calls[name].all()]
     if not flags or not calls[PARENT].count():
         return calls
+    parents = spans.select(pl.when(pl.col(PARENT) != pl.col(SPAN)).then(PARENT))
+    places = spans.select(pl.col(SPAN).alias(PARENT)).with_row_index().join(parents, on=PARENT, how="semi")
     # A span that was exported again, as Langfuse does after an update, is taken as it was last.
-    spans = spans.filter(pl.col(SPAN).is_last_distinct()).with_row_index(f"{LINK}row")
-    places = spans.select(pl.col(SPAN).alias(PARENT), f"{LINK}row")
-
-    def parents(of: pl.DataFrame) -> pl.Series:
-        return of.select(PARENT).join(places, on=PARENT, how="left", maintain_order="left")[f"{LINK}row"]
-
-    above_spans, above_calls = (
-        parents(spans.select(pl.when(pl.col(PARENT) != pl.col(SPAN)).then(PARENT))),
-        parents(calls),
-    )
+    places = places.group_by(PARENT).max()
+    above_spans = parents.join(places, on=PARENT, how="left", maintain_order="left")["index"]
+    above_calls = above_spans.filter(spans[PLACE].is_in(calls[PLACE].implode()))
     for flag in flags:
         lender = _nearest(above_calls.zip_with(~calls[flag], above_calls.clear(1)), above_spans, spans[flag])
         names = stored_as(flag.removeprefix(HAS), calls)

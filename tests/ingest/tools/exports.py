@@ -39,7 +39,7 @@ def read_all(folder, files, table="requests", **options):
     source = Source.model_validate({"path": "*" if len(files) > 1 else next(iter(files)), **options})
     named = [(folder / name, name) for name in files]
     batch = joined([batch for _, batch in read_source_files(named, TABLES[table], source, Project())])
-    return replace(batch, rows=linked(batch.rows, TABLES[table]))
+    return replace(batch, rows=linked(batch.rows, TABLES[table]).rows)
 
 
 def monitoring(project, feature):

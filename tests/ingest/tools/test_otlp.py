@@ -1,5 +1,6 @@
 import json
 import random
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -256,3 +257,38 @@ def test_a_parent_from_before_midnight_corrects_a_call_whose_file_is_gone(tmp_pa
         tmp_path, {"traces/2.jsonl": [otlp(span("root", {"arm": "b"}, **times(midnight - 1000, midnight + 3000)))]}
     )
     assert {name: each["requests"] for name, each in monitoring(project, "shop").items()} == {"b": 1}
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_stored_days_hold_what_linking_all_spans_at_once_gives(tmp_path, seed):
+    draw, spans = random.Random(seed), []
+    for n in range(120):
+        start = draw.choice([0, 12, 36]) * 3_600_000 + draw.randrange(-4000, 4000)  # noon, or about midnight
+        values = [draw.choice([{}, {"arm": draw.choice("abc"), "user.id": f"u{n}"}]) for _ in range(3)]
+        spans.append(span("root", values[0], trace=f"t{n}", **times(start, start + 3000)))
+        for place in (1, 2):
+            at = times(start + 1000 * place, start + 1000 * place + 500)
+            call = chat_span(
+                f"c{place}", values[place], parent=draw.choice(["root", "c1"][:place]), trace=f"t{n}", **at
+            )
+            spans += [call] * draw.choice([1, 1, 1, 2])
+    draw.shuffle(spans)
+    files, source = (
+        {f"{n}.jsonl": [otlp(*spans[n::5])] for n in range(5)},
+        {"format": "otlp", "columns": {"variant": "arm"}},
+    )
+    columns = ["time", "variant", "user_id", "input_tokens"]
+    expected = read_all(tmp_path, files, **source).rows.unique("request_id")[columns]
+    store = synced_store(write_project(tmp_path, {"sources": {"requests": {"path": "*.jsonl", **source}}}))
+    found = [row for day in store.days("requests") for row in day.read(columns).rows()]
+    assert Counter(found) == Counter(expected.rows())
+    account = store.status("requests").account
+    assert (account.read, account.stored) == (len(spans), len(expected))
+
+
+def test_calls_that_linking_leaves_alone_are_not_stored_twice(tmp_path):
+    calls = [chat_span("a", {"user.id": f"u{n}"}, trace=f"t{n}") for n in range(50)]
+    settings = {"sources": {"requests": {"path": "a.jsonl", "format": "otlp"}}}
+    (day,) = synced_store(write_project(tmp_path, settings, {"a.jsonl": [otlp(*calls)]})).days("requests")
+    assert not day.entry
+    assert len(day.read(["user_key"])) == 50
