@@ -52,7 +52,9 @@ def timing(start: pl.Series, end: pl.Series, source: Source) -> dict[str, pl.Ser
         began, ended = (type_column(cells, TABLES["requests"], "time", notation).values for cells in (start, end))
     except AmbiguousCellError as error:
         raise UserError(f"the start time {error}") from None
-    return {"time": or_as_written(began, start), "latency_ms": (ended - began).dt.total_microseconds() / 1000}
+    # A start that could not be read stays as it is, so that its row is set aside for the right reason.
+    time = as_text(began).fill_null(as_text(start)) if began.null_count() > start.null_count() else began
+    return {"time": time, "latency_ms": (ended - began).dt.total_microseconds() / 1000}
 
 
 def known_cost(cost: pl.Series) -> pl.Series:
@@ -60,12 +62,6 @@ def known_cost(cost: pl.Series) -> pl.Series:
     if (plain := cost.cast(pl.Float64, strict=False)).count() == cost.count():
         return only(cost, plain != 0)
     return only(cost, ~cost.str.contains(r"^\D*0*[.,]?0+([eE][-+]?\d+)?\D*$"))
-
-
-def or_as_written(values: pl.Series, cells: pl.Series) -> pl.Series:
-    """A cell that could not be read stays, so that its row is set aside for the right reason."""
-    is_unread = values.is_null() & cells.is_not_null()
-    return as_text(values).fill_null(as_text(cells)) if is_unread.any() else values
 
 
 def default_feature(name: pl.Series, tool: str, is_embedding: pl.Series) -> pl.Series:

@@ -165,8 +165,8 @@ def inside(objects: pl.Series, key: str) -> pl.Series:
 
 def spread(entries: pl.DataFrame, height: int, wants: Callable[[str], bool] = bool) -> dict[str, pl.Series]:
     """A column for each wanted key, in their order by name, from a frame of `row`, `key` and a text `value`."""
-    keys, codes = encoded(entries["key"])
-    codes, rows = codes.fill_null(len(keys)).to_numpy(), entries["row"].to_numpy()
+    keys, coded = encoded(entries["key"])
+    codes, rows = coded.fill_null(len(keys)).to_numpy(), entries["row"].to_numpy()
     values = entries["value"].clone().extend_constant(None, 1).rechunk()
 
     def column(code: int) -> pl.Series:

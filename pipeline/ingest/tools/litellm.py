@@ -29,7 +29,7 @@ from pipeline.ingest.tools.fields import (
 )
 from pipeline.ingest.tools.notes import Note, noted_by_kind
 from pipeline.ingest.tools.reader import ToolReader
-from pipeline.ingest.tools.usage import count, is_used, tokens
+from pipeline.ingest.tools.usage import combined, is_used, tokens
 from pipeline.ingest.tools.wanted import reading_only
 from pipeline.ingest.values.texts import as_text
 from pipeline.ingest.values.typed import Notation
@@ -179,13 +179,8 @@ def _requests(logged: Fields, said: dict[str, pl.Series], kind: pl.Series, mappi
 
 def _retries(said: dict[str, pl.Series]) -> dict[str, pl.Series]:
     """The spend log has a row for the last attempt alone."""
-    counted = [(said[key], count(said[key])) for key in _ATTEMPTS if said[key].count()]
-    if not counted:
-        return {}
-    total = pl.select(pl.sum_horizontal(counts for _, counts in counted)).to_series()
-    unread = first_of(*(only(text, counts.is_null()) for text, counts in counted))
-    is_known = first_of(*(text for text, _ in counted)).is_not_null() & unread.is_null()
-    return {"retries": calls.or_as_written(only(total, is_known), unread)}
+    counts = [said[key] for key in _ATTEMPTS if said[key].count()]
+    return {"retries": combined(pl.sum_horizontal, counts)} if counts else {}
 
 
 def _chains(logged: Fields) -> dict[str, pl.Series]:

@@ -2,17 +2,19 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import Self
 
 import polars as pl
 
 from pipeline.errors import UserError
-from pipeline.ingest.tools.calls import or_as_written
 from pipeline.ingest.tools.fields import first_of, nulls, only
 from pipeline.ingest.tools.notes import Note, is_plain, noted
 from pipeline.ingest.values.columns import type_column
-from pipeline.ingest.values.typed import AmbiguousCellError, Notation
+from pipeline.ingest.values.texts import as_text
+from pipeline.ingest.values.typed import AmbiguousCellError, Notation, Typed
 from pipeline.tables import TABLES
 
 _COUNT = r"(_tokens?|_token_count)?$"
@@ -56,7 +58,8 @@ def tokens(
     Whether the input and the output already include their parts shows in the total. Without one, `parts_apart` says.
     """
     height = len(counts["input"])
-    typed = {name: count(values, notation) for name, values in counts.items() if values.count()}
+    read = {name: _Counts.of(cells, notation) for name, cells in counts.items() if cells.count()}
+    typed = {name: each.typed.values for name, each in read.items()}
     none = pl.Series(dtype=pl.Int64).clear(height)
     given, output, total = (typed.get(name, none) for name in ("input", "output", "total"))
 
@@ -80,22 +83,50 @@ def tokens(
     everything = fresh.fill_null(0) + cached + written.fill_null(0)
     # No call uses no tokens at all: that is how a tool writes a usage that it never learned.
     reported = (everything != 0) | given.is_null() | output.is_null()
+    made = {
+        "input_tokens": (only(fresh, reported), ("input_part", "input")),
+        "output_tokens": (only(written, reported), ("reasoning", "output_part", "output")),
+        "cache_read_tokens": (typed.get("read", none), ("read",)),
+        "cache_write_tokens": (write, ("write_5m", "write")),
+        "cache_write_1h_tokens": (typed.get("write_1h", none), ("write_1h",)),
+        **{f"{name}_tokens": (typed[name], (name,)) for name in ("input_audio", "output_audio") if name in typed},
+    }
     columns = {
-        "input_tokens": only(or_as_written(fresh, counts["input"]), reported),
-        "output_tokens": only(or_as_written(written, counts["output"]), reported),
-        "cache_read_tokens": or_as_written(typed.get("read", none), counts.get("read", none)),
-        "cache_write_tokens": or_as_written(write, counts.get("write", none)),
-        "cache_write_1h_tokens": typed.get("write_1h", none),
-        **{f"{name}_tokens": typed[name] for name in ("input_audio", "output_audio") if name in typed},
+        column: _with_unread(values, [read[name] for name in names if name in read])
+        for column, (values, names) in made.items()
     }
     return TokenCounts(columns, ((total == everything) | (total == 0)).fill_null(True))
 
 
-def count(cells: pl.Series, notation: Notation | None = None) -> pl.Series:
-    try:
-        return type_column(cells, TABLES["requests"], "input_tokens", notation or Notation()).values
-    except AmbiguousCellError as error:
-        raise UserError(f"a count of tokens {error}") from None
+def combined(combine: Callable[[list[pl.Series]], pl.Expr], columns: list[pl.Series]) -> pl.Series:
+    """One count of several, such as their sum. It is null where all are."""
+    if len(columns) == 1:
+        return columns[0]
+    counts = [_Counts.of(cells) for cells in columns]
+    values = [each.typed.values for each in counts]
+    is_known = pl.any_horizontal(each.is_not_null() for each in values)
+    return _with_unread(pl.select(pl.when(is_known).then(combine(values))).to_series(), counts)
+
+
+@dataclass(frozen=True)
+class _Counts:
+    cells: pl.Series
+    typed: Typed
+
+    @classmethod
+    def of(cls, cells: pl.Series, notation: Notation | None = None) -> Self:
+        try:
+            return cls(cells, type_column(cells, TABLES["requests"], "input_tokens", notation or Notation()))
+        except AmbiguousCellError as error:
+            raise UserError(f"a count of tokens {error}") from None
+
+
+def _with_unread(values: pl.Series, made_from: list[_Counts]) -> pl.Series:
+    """A cell that is no count takes the place of what was made from it, so that its row is set aside for that."""
+    for counts in made_from:
+        for problem in counts.typed.problems:
+            values = as_text(counts.cells).zip_with(problem.rows, as_text(values))
+    return values
 
 
 @lru_cache(maxsize=1024)
@@ -114,10 +145,10 @@ def by_meaning(usage: list[tuple[str, pl.Series]], height: int) -> dict[str, pl.
     counts = {name: first_of(nulls(height), *named[name]) for name in ("input", "output", "total")}
     for name in ("read", "write", "write_5m", "write_1h", "reasoning", "input_audio", "output_audio"):
         if columns := named[name]:
-            counts[name] = columns[0] if len(columns) == 1 else pl.select(pl.max_horizontal(map(count, columns)))[:, 0]
+            counts[name] = combined(pl.max_horizontal, columns)
     for name in ("input_part", "output_part"):
         if named[name]:
-            counts[name] = pl.select(pl.sum_horizontal(map(count, named[name]))).to_series()
+            counts[name] = combined(pl.sum_horizontal, named[name])
     return counts
 
 

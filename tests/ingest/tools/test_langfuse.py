@@ -288,3 +288,25 @@ def test_a_boolean_is_not_read_as_a_number(tmp_path, written, key, inner, column
 def test_a_usage_of_another_shape_late_in_an_export_is_not_lost(rows, usage, expected):
     logs = [observation(str(n)) for n in range(30)] + [observation("last", usageDetails=usage)]
     assert rows(logs, "a.jsonl")["output_tokens"].to_list() == [10] * 30 + [expected]
+
+
+@pytest.mark.parametrize(
+    ("value", "reason"), [(2.5, "is not a whole number"), (-2, "is negative"), ("x", "is not a number")]
+)
+@pytest.mark.parametrize(
+    ("key", "column"),
+    [
+        ("input", "input_tokens"),
+        ("input_image", "input_tokens"),
+        ("output", "output_tokens"),
+        ("output_reasoning", "output_tokens"),
+        ("input_cached_tokens", "cache_read_tokens"),
+        ("cache_creation_5m", "cache_write_tokens"),
+    ],
+)
+def test_a_count_that_is_no_count_sets_its_row_aside_whichever_part_it_is(tmp_path, key, column, value, reason):
+    usage = {"input": 100, "output": 10, "input_text": 5, "cache_read": 1}
+    logs = [observation("good", usageDetails=usage), observation("bad", usageDetails=usage | {key: value})]
+    found = read_leniently(tmp_path, "a.jsonl", logs, "requests", format="langfuse")
+    assert found.rows.select("input_tokens", "output_tokens").rows() == [(105, 10)]
+    assert found.rejected.rows() == [(2, f"`{column}` {reason}")]
