@@ -32,3 +32,5 @@ def read_only(url: sa.URL) -> Iterator[sa.Connection]:
                 f"Reading from {describe(url)} stopped with {type(error.orig).__name__}. "
                 "Run again; if it stops again, try the query in the database's own client, which shows the cause."
             ) from None
+        finally:
+            connection.invalidate()  # which closes it. One that was left amid a COPY could not roll back

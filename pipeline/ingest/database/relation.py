@@ -4,16 +4,16 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import UTC, date, datetime, time
-from typing import Any
+from importlib import import_module
+from typing import Any, cast
 
 import polars as pl
 import sqlalchemy as sa
 
 from pipeline.errors import UserError, did_you_mean
 from pipeline.ingest.batch import Chunk
-from pipeline.ingest.database import postgres
 from pipeline.ingest.database.bounds import Bound
-from pipeline.ingest.mapping import Mapping, spelling
+from pipeline.ingest.mapping import Mapping
 from pipeline.ingest.readers.headers import distinct_names
 from pipeline.ingest.records import text_of
 from pipeline.store.engines import driver_message
@@ -58,8 +58,8 @@ class Relation:
             rows = rows.where(
                 since | _column(column).is_(None) if end is None else since & (_column(column) < _untyped(end))
             )
-        is_empty = True
-        for chunk in self._postgres_chunks(rows, names) if self._is_postgres else self._driver_chunks(rows, names):
+        is_empty, can_copy = True, self._connection.dialect.driver == "psycopg"
+        for chunk in self._copied_chunks(rows) if can_copy else self._driver_chunks(rows, names):
             is_empty = False
             yield replace(chunk, header=self.header)
         if is_empty:
@@ -69,11 +69,9 @@ class Relation:
         with self._connection.execute(rows, execution_options={"yield_per": CHUNK_ROWS}) as result:
             yield from (Chunk(_frame(some, names)) for some in result.partitions())
 
-    def _postgres_chunks(self, rows: sa.Select[Any], names: list[str]) -> Iterator[Chunk]:
-        """A column of a family, such as a knob, needs JSON's types."""
-        ours = (name for name in names if spelling(name) in self._mapping.headers)
-        plain = [name for name in ours if self._types[name] in postgres.PLAIN_TYPES]
-        return postgres.chunks_of(self._connection, rows, plain, self._mapping, CHUNK_ROWS)
+    def _copied_chunks(self, rows: sa.Select[Any]) -> Iterator[Chunk]:
+        postgres = import_module(f"{__package__}.postgres")  # it needs the driver, which is an extra
+        return cast(Iterator[Chunk], postgres.chunks_of(self._connection, rows, self._types, self._mapping, CHUNK_ROWS))
 
     def _from(self, days: Days | None = None) -> sa.FromClause:
         if not self._query:

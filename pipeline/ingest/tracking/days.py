@@ -9,6 +9,7 @@ import polars as pl
 from pipeline.ingest.batch import Batch
 from pipeline.ingest.database.source import Fetched, Span
 from pipeline.ingest.tracking.batches import take_batch
+from pipeline.store.arrange import split_by_day
 from pipeline.store.cache import digest
 from pipeline.store.change import Change
 from pipeline.store.records import FileRecord
@@ -83,9 +84,9 @@ class DayReader:
             start, end = span
             time = pl.col("time")
             rows = rows.filter(time.is_between(start, end, closed="left") if end else (time >= start) | time.is_null())
-        day = pl.col("time").dt.convert_time_zone(self._zone.key).dt.date()
-        groups = rows.with_columns(day.alias("#day")).partition_by("#day", as_dict=True, include_key=False)
-        return {day: group for (day,), group in groups.items()}
+        undated = rows.filter(pl.col("time").is_null())
+        dated = rows.drop_nulls("time") if len(undated) else rows
+        return dict(split_by_day(dated, self._zone) if len(dated) else ()) | ({None: undated} if len(undated) else {})
 
 
 def _covers(span: Span | None, day: FileRecord) -> bool:

@@ -133,6 +133,33 @@ def test_a_function_cannot_write_and_an_error_quotes_no_row(tmp_path, postgres_u
     assert "InvalidTextRepresentation" in (failure := calls.try_sync().failure) and "u1" not in failure
 
 
+def test_a_server_that_goes_away_amid_the_rows_fails_the_source_and_stores_none_of_them(tmp_path, postgres_url):
+    calls = Calls(tmp_path, postgres_url)
+    calls.add(1)
+    calls.sync()
+    stops = "CASE WHEN n = 60000 THEN pg_terminate_backend(pg_backend_pid())::text END AS node"
+    calls.source(query=f"SELECT time, feature, variant, {stops} FROM calls, generate_series(1, 90000) AS n")
+    assert "stopped with" in calls.try_sync().failure
+    assert calls.hours() == [1]
+
+
+def test_a_reading_that_is_given_up_midway_ends_quietly(tmp_path, postgres_url, caplog):
+    calls = Calls(tmp_path, postgres_url)
+    calls.add(1)
+    calls.source(query="SELECT calls.* FROM calls, generate_series(1, 1000000)")
+    with open_database(calls.project, Mapping(TABLES["requests"], calls.project.sources["requests"][0])) as database:
+        assert 0 < next(database.chunks()).rows_read < 1_000_000
+    assert not caplog.records
+
+
+def test_text_arrives_whole_whatever_the_connections_encoding(tmp_path, postgres_url):
+    calls = Calls(tmp_path, f"{postgres_url}?client_encoding=latin1")
+    calls.add(1)
+    calls.source(query="SELECT time, feature, 'é' || chr(8364) AS variant FROM calls")
+    calls.sync()
+    assert calls.rows("variant")["variant"].to_list() == ["é€"]
+
+
 def test_a_missing_sqlite_file_is_not_created(tmp_path):
     logs = Logs(tmp_path, {"database": "sqlite:///none.db", "table": "calls"})
     assert "There is no SQLite file" in logs.try_sync().failure
