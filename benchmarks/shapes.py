@@ -23,6 +23,8 @@ DAGSTER = (sys.executable, "-c", f"{_DEFINITIONS}.resolve_job_def('refresh').exe
 TABLES = ("requests", "events")
 _TERMS = ["count(copy)", "sum(purchase)", "count(purchase)", "count(regenerate)", "sum(call.output_tokens)"]
 _FORMULAS = [f"{a} {operator} {b}" for operator in "/-" for a in _TERMS for b in _TERMS if a != b]
+_ACCOUNT = pl.col("user_id").hash() % 10_000
+_ASSIGNED_ACCOUNT = pl.format("{}-{}", "variant", _ACCOUNT)
 
 # Writes one table's days, by name, into a folder. It is called again for the day that a refresh adds.
 Writer = Callable[[dict[str, pl.LazyFrame], Path], None]
@@ -62,6 +64,7 @@ class Shape:
     variants: int = 0  # in place of the workload's three, in an even split
     test_each_day: bool = False
     is_ramp: bool = False
+    accounts: pl.Expr | None = None  # the requests' `account_id`
     extra: str | None = None  # a further table, from `EXTRAS`
     settings: dict = field(default_factory=dict)
     source: dict | None = None  # of the requests, if they are another tool's. The events then stay in Parquet
@@ -128,6 +131,9 @@ SHAPES = {
     "late-scores": Shape(extra="events", metrics={"judged": {"value": "avg(judge)"}}),
     "ramp": Shape(is_ramp=True),
     "trials": Shape(extra="trials"),
+    "account-ids": Shape(accounts=_ACCOUNT.cast(pl.String)),  # of users who were assigned one by one
+    "accounts": Shape(accounts=_ASSIGNED_ACCOUNT),
+    "accounts-of-exposures": Shape(accounts=_ASSIGNED_ACCOUNT, extra="exposures"),
     "unit-run": Shape(settings={"unit": "run"}),
     "postgresql": Shape(exports.postgresql, source={"database": f"${{{exports.DATABASE}}}", "table": "requests"}),
     **{tool: exported(tool) for tool in ("otlp", "langfuse")},
@@ -166,6 +172,8 @@ def add_rows(name: str, workload: Path, project: Path, days: slice) -> None:
         changed = [shape.time, feature] if table == "requests" else [shape.time]
         if shape.variants and table == "requests":
             changed.append(shape.variant(pl.col("user_id").hash() % shape.variants))
+        if shape.accounts is not None and table == "requests":
+            changed.append(shape.accounts.alias("account_id"))
         rows = {file.stem: pl.scan_parquet(file).with_columns(changed) for file in files}
         (project / table).mkdir(exist_ok=True)
         (PARQUET if shape.source and table == "events" else shape.write)(rows, project / table)

@@ -49,6 +49,7 @@ class ScanPlan:
     unit: UnitKind
     variants: list[str]
     buckets: int
+    has_many_users: bool
     days: list[DayPlan]
     scope: EventScope
     joins_calls: bool  # whether requests come from `calls`, and not with the assignments
@@ -99,7 +100,7 @@ class ScanPlan:
         the 16th, every second up to the 32nd, and so on; with many users, from the 4th. A point once drawn stays,
         until a period of hours ends.
         """
-        number, digits = slot + 1, 4 if self.buckets == 1 else 2
+        number, digits = slot + 1, 2 if self.has_many_users else 4
         apart = 2 ** max(number.bit_length() - digits, 0)
         apart = -(-len(self.slots) // _POINTS_OF_ENDED_HOURS) if self.is_ended_hours else apart
         is_drawn = not self.is_ramp and number % apart == 0

@@ -54,6 +54,7 @@ class Planner:
             unit=unit,
             variants=variants,
             buckets=1 if unit == "account" or self._has_shared_units(span) else _buckets(days),
+            has_many_users=_buckets(days) > 1,
             days=days,
             scope=self._scope([*history, *days], span.start),
             joins_calls=last.joins_calls,

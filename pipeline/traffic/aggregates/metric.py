@@ -8,7 +8,7 @@ import numpy as np
 
 from pipeline.stats.capping import Tally, settle, tally
 from pipeline.stats.moments import Moments, sums_by_group
-from pipeline.traffic.arrays import Array, distinct
+from pipeline.traffic.arrays import Array
 from pipeline.traffic.metrics import UnitMetric
 from pipeline.traffic.plan import ScanPlan
 from pipeline.traffic.sufficient import MetricStatistics
@@ -33,7 +33,7 @@ class MetricAggregate:
         variants = len(plan.variants)
         counted = units.matured(metric, plan.complete_until(metric, look))
         bounds = counted.bounds(variants)
-        columns = counted.columns(metric, with_history=with_history)
+        columns = counted.columns(metric, with_history=with_history and plan.unit != "account")
         users = tally(columns, bounds, metric.width if metric.cap else 0, both_ends=metric.cap == "both")
         lowest = np.array([columns[0, start:end].min(initial=np.inf) for start, end in pairwise(bounds)])
         accounts, sent, n = None, counted.senders(metric), np.diff(bounds)
@@ -78,9 +78,7 @@ def over_looks(looks: Sequence[MetricStatistics]) -> MetricStatistics:
 
 def count_units(units: UnitMetrics, plan: ScanPlan) -> Array:
     """By variant: the observations of what was randomised."""
-    variant = units.variant
-    if plan.unit == "account":
-        variant = distinct(_account_steps(units) << 8 | variant) & 255
+    variant = units.variant.take(units.accounts[1]) if plan.unit == "account" else units.variant
     return np.bincount(variant, minlength=len(plan.variants))
 
 
@@ -113,19 +111,15 @@ class Observations:
         columns = units.columns(metric, with_history=with_history)
         if not metric.denominator:
             columns = np.insert(columns, 1, 1.0, axis=0)
-        cluster, stratum, variant = units.cluster, stratum_of(units.entry, units.step), units.variant.astype(np.intp)
         uncapped = np.array(
             [columns[:2, start:end].sum(1) for start, end in pairwise(units.bounds(len(plan.variants)))]
         )
         sent = units.senders(metric)
         np.clip(columns[0], caps.floor, caps.numerator, out=columns[0])
         np.clip(columns[1], None, caps.denominator, out=columns[1])
-        if plan.unit != "account":
-            return cls(cluster, stratum, variant, columns, sent, uncapped)
-        _, firsts, account = np.unique(_account_steps(units), return_index=True, return_inverse=True)
-        sums, senders = sums_by_group(columns.T, account, len(firsts)).T, np.bincount(account, sent, len(firsts))
-        return cls(cluster.take(firsts), stratum.take(firsts), variant.take(firsts), sums, senders > 0, uncapped)
-
-
-def _account_steps(units: UnitMetrics) -> Array:
-    return np.asarray(units.cluster.astype(np.int64) << 20 | units.step)
+        rows: Array | slice = slice(None)
+        if plan.unit == "account":
+            account, rows = units.accounts
+            columns, sent = sums_by_group(columns.T, account, len(rows)).T, np.bincount(account, sent, len(rows)) > 0
+        stratum = stratum_of(units.entry[rows], units.step[rows])
+        return cls(units.cluster[rows], stratum, units.variant[rows].astype(np.intp), columns, sent, uncapped)

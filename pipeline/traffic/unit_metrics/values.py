@@ -2,10 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, fields
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from pipeline.costs.groups import without_gaps
 from pipeline.stats.calibration import LABELLED
 from pipeline.traffic.arrays import NO_ROW, Array, distinct, grown, starts_of
 from pipeline.traffic.exposures.observations import Exposures
@@ -69,6 +71,16 @@ class UnitMetrics:
 
     def __len__(self) -> int:
         return len(self.row)
+
+    @cached_property
+    def accounts(self) -> tuple[Array, Array]:
+        """Where accounts were assigned: a number for each row's account and step, and one row for each number."""
+        steps = int(self.step.max(initial=0)) + 1
+        keys = self.cluster.astype(np.intp) * steps + self.step
+        numbers, occurring = without_gaps(keys, int(keys.max(initial=0)) + 1)
+        rows = np.empty(len(occurring), np.intp)
+        rows[numbers] = np.arange(len(numbers))
+        return numbers, rows
 
     def bounds(self, variants: int) -> Array:
         """Where each variant's rows begin, and where the last one's end."""
