@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Protocol, TypeVar
+from typing import Protocol, Self, TypeVar
 
 from pydantic import BaseModel
 
@@ -11,6 +11,8 @@ from pipeline.config.project import Project
 from pipeline.store.cache import digest
 from pipeline.store.store import Store
 from pipeline.version import STAGE_VERSIONS
+from reports.site import summarise
+from reports.summary import Summary
 
 M = TypeVar("M", bound=BaseModel)
 
@@ -22,6 +24,19 @@ class Report(Protocol):
     def name(self) -> str: ...
 
     def to_json(self) -> bytes: ...
+
+
+@dataclass(frozen=True)
+class WrittenReport:
+    """All that the later steps need of a report. It is far quicker to send from a worker than the model is."""
+
+    name: str
+    text: bytes  # its report.json
+    summary: Summary
+
+    @classmethod
+    def of(cls, report: Report) -> Self:
+        return cls(report.name, report.to_json(), summarise(report))
 
 
 @dataclass(frozen=True)
@@ -56,7 +71,7 @@ class AnalysisInputs:
 class TaskResult:
     """What one task gave. Both mappings are keyed by the report's folder on the site."""
 
-    reports: dict[str, Report] = field(default_factory=dict)
+    reports: dict[str, Report | WrittenReport] = field(default_factory=dict)
     errors: dict[str, tuple[str, Exception]] = field(default_factory=dict)  # the report's name, and why it failed
     notes: list[str] = field(default_factory=list)  # about the project as a whole
     flaws: list[str] = field(default_factory=list)  # mistakes that these reports show on their own pages

@@ -7,6 +7,7 @@ from typing import TypeVar
 from pydantic import ValidationError
 
 from pipeline.errors import UserError
+from pipeline.store.blobs import Blobs
 from pipeline.store.cache import digest
 from pipeline.store.store import Store
 from reports.models.feature import DatedResults, FeatureReport
@@ -23,36 +24,48 @@ def freeze(store: Store, reports: Iterable[FeatureReport], began_before: datetim
         is_due = results.start < began_before and results.end is not None and results.end <= now
         return results.model_copy(update={"frozen": True}) if is_due else results
 
-    for report in with_frozen_figures(store, reports):
+    for report in (with_frozen_figures(store.blobs, each) for each in reports):
         kept = report.model_copy(
             update={"periods": list(map(frozen, report.periods)), "tests": list(map(frozen, report.tests))}
         )
         if kept != report:
-            key = f"{_FOLDER}{digest(report.name)}.json"
+            key = _key(report.name)
             store.blobs.put(key, kept.to_json())
             store.blobs.persist(key)
 
 
-def with_frozen_figures(store: Store, reports: Iterable[FeatureReport]) -> list[FeatureReport]:
-    """The reports with what was kept of them. A feature that has no rows left keeps its whole report."""
-    by_name = {report.name: report for report in reports}
-    for key in store.blobs.list(_FOLDER):
-        try:
-            kept = FeatureReport.model_validate_json(store.blobs.get(key))
-        except ValidationError:
-            raise UserError(
-                f"The store's {key}, with the figures of finished periods whose rows were deleted, cannot be read. "
-                "Restore it from a backup, or delete it to give those figures up."
-            ) from None
-        report = by_name.get(kept.name, kept)
-        by_name[kept.name] = report.model_copy(
-            update={
-                "periods": _replaced(report.periods, kept.periods),
-                "tests": _replaced(report.tests, kept.tests),
-                "variants": list(dict.fromkeys([*report.variants, *kept.variants])),
-            }
-        )
-    return list(by_name.values())
+def with_frozen_figures(store: Blobs, report: FeatureReport) -> FeatureReport:
+    try:
+        kept = _read(store, _key(report.name))
+    except FileNotFoundError:
+        return report
+    return report.model_copy(
+        update={
+            "periods": _replaced(report.periods, kept.periods),
+            "tests": _replaced(report.tests, kept.tests),
+            "variants": list(dict.fromkeys([*report.variants, *kept.variants])),
+        }
+    )
+
+
+def frozen_reports(store: Blobs, but: Iterable[str] = ()) -> list[FeatureReport]:
+    """Of all but some features. One that has no rows left keeps its whole report."""
+    left_out = set(map(_key, but))
+    return [_read(store, key) for key in store.list(_FOLDER) if key not in left_out]
+
+
+def _key(feature: str) -> str:
+    return f"{_FOLDER}{digest(feature)}.json"
+
+
+def _read(store: Blobs, key: str) -> FeatureReport:
+    try:
+        return FeatureReport.model_validate_json(store.get(key))
+    except ValidationError:
+        raise UserError(
+            f"The store's {key}, with the figures of finished periods whose rows were deleted, cannot be read. "
+            "Restore it from a backup, or delete it to give those figures up."
+        ) from None
 
 
 def _replaced(fresh: list[Dated], kept: list[Dated]) -> list[Dated]:

@@ -9,7 +9,7 @@ from pipeline.costs.prices import price_list
 from pipeline.health.alerts import kind_subject, report_subject
 from pipeline.health.problems import FAULTS, Problem, fit_to_publish
 from pipeline.health.sources import failed_sources
-from pipeline.kinds import AnalysisInputs, ReportFile, TaskResult, Tasks
+from pipeline.kinds import AnalysisInputs, ReportFile, TaskResult, Tasks, WrittenReport
 from pipeline.publish.files import digest_of
 from pipeline.steps.aggregate import last_aggregates
 from pipeline.steps.context import RunContext
@@ -18,7 +18,6 @@ from pipeline.store.cache import Cache, digest
 from pipeline.version import STAGE_VERSIONS
 from reports import formats
 from reports.kinds import KINDS, ReportKind
-from reports.site import summarise
 from reports.summary import Summary
 
 _TASKS_AT_ONCE = 250  # Their reports are in memory together.
@@ -151,14 +150,13 @@ def _save(run: RunContext, cache: Cache, result: TaskResult, last_good: dict[str
     reports, errors = {}, dict(result.errors)
     flaws = [fit_to_publish(flaw, run.project) for flaw in result.flaws]
     for folder, report in result.reports.items():
-        text = report.to_json()
         try:
-            summary = summarise(report)
+            written = report if isinstance(report, WrittenReport) else WrittenReport.of(report)
         except FAULTS as error:
             errors[folder] = (report.name, error)
             continue
-        reports[folder] = CachedReport(entry=digest_of(text), summary=summary, flaws=flaws)
-        cache.put(reports[folder].entry, text)
+        reports[folder] = CachedReport(entry=digest_of(written.text), summary=written.summary, flaws=flaws)
+        cache.put(reports[folder].entry, written.text)
     failed = {
         folder: FailedReport(name=name, problem=Problem.of(error, run.project))
         for folder, (name, error) in errors.items()

@@ -30,7 +30,6 @@ from pipeline.traffic.limits import refuse_too_many
 from pipeline.traffic.periods import periods_of, splits_of
 from pipeline.traffic.times import BEGINNING, DAY, micros
 from pipeline.workers import workers
-from reports.models.feature import Split
 
 NAMESPACE = "days"
 
@@ -42,25 +41,23 @@ T = TypeVar("T")
 
 def aggregate_days(project: Project, store: Store) -> DailyAggregates:
     """It reads the store as it stands, and ingests nothing."""
-    routing = with_split_times(store.read("routing")).partition_by("feature", as_dict=True)
-    splits = {str(name): splits_of(rows) for (name,), rows in routing.items()}
 
     def work() -> DailyAggregates:
         entries = CacheNamespace(store.cache(NAMESPACE), "aggregate")
         if entries.holds(entry := entries.entry("index", aggregates_key(project, store))):
-            return DailyAggregates(project, entries.cache, splits, decode(entries.cache.get(entry), DayIndex), [])
+            return DailyAggregates(project, entries.cache, decode(entries.cache.get(entry), DayIndex), [])
         requests, settings = store.days("requests"), entries.entry("settings", _settings_key(project))
         # New settings redo every day.
         seconds = (
             0 if entries.holds(settings) else sum(_SECONDS_PER_DAY + _SECONDS_PER_ROW * day.rows for day in requests)
         )
         with workers(project, seconds) as pool:
-            aggregation = _Aggregation(project, store, splits, entries, pool)
+            aggregation = _Aggregation(project, store, entries, pool)
             index = aggregation.run(requests)
         entries.clear_unused()
         entries.put(settings, b"")
         entries.put(entry, encode(index))
-        return DailyAggregates(project, entries.cache, splits, index, sorted(aggregation.redone))
+        return DailyAggregates(project, entries.cache, index, sorted(aggregation.redone))
 
     return healing(work, store.cache(NAMESPACE))
 
@@ -92,14 +89,15 @@ def excluded_users(project: Project, feature: str) -> tuple[str, ...]:
 
 
 class _Aggregation:
-    def __init__(
-        self, project: Project, store: Store, splits: dict[str, list[Split]], entries: CacheNamespace, pool: Executor
-    ) -> None:
+    def __init__(self, project: Project, store: Store, entries: CacheNamespace, pool: Executor) -> None:
         self._project, self._store, self._pool = project, store, pool
         self._entries, self._cache = entries, entries.cache
         self.redone: set[date] = set()
         self._tasks: dict[str, Future[None]] = {}  # by the entry that each writes
-        self._starts = {name: [micros(p.start) for p in periods_of(own)] for name, own in splits.items()}
+        self._routing = with_split_times(store.read("routing"))
+        self._starts = {
+            name: [micros(p.start) for p in periods_of(own)] for name, own in splits_of(self._routing).items()
+        }
 
     def run(self, requests: list[DaySlice]) -> DayIndex:
         project = self._project
@@ -132,7 +130,9 @@ class _Aggregation:
         events = [self._event_log(each, start_events(each), requests, settings, sources) for each in lists]
         for task in self._tasks.values():
             task.result()
-        return DayIndex(list(request_entries), list(request_entries.values()), request_days, exposures, events)
+        return DayIndex(
+            list(request_entries), list(request_entries.values()), request_days, exposures, events, self._routing
+        )
 
     def _start(
         self,

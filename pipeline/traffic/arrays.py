@@ -4,9 +4,11 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from pipeline.store import numpy_warmup  # noqa: F401
+from pipeline.store.arrow_parts import series_of
 
 Array = NDArray[Any]
 
@@ -18,6 +20,13 @@ SCATTER = np.uint64(0x9E3779B97F4A7C15)  # multiplying by it spreads similar num
 def floats(column: pl.Series) -> Array:
     """NaN where unknown. Filling first is several times as fast as leaving that to `to_numpy`."""
     return column.cast(pl.Float64).fill_null(np.nan).to_numpy()
+
+
+def as_lists(values: pl.Series, sizes: Array) -> pl.Series:
+    """Cut into lists of these sizes, without a copy."""
+    items, offsets = values.rechunk().to_arrow(), pa.py_buffer(np.append(0, sizes.cumsum()).data)
+    lists = pa.Array.from_buffers(pa.large_list(items.type), len(sizes), [None, offsets], children=[items])
+    return series_of(lists).alias(values.name)
 
 
 def starts_of(*columns: Array) -> Array:

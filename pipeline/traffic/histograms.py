@@ -3,9 +3,10 @@
 from dataclasses import dataclass, field
 
 import numpy as np
+import polars as pl
 
 from pipeline.stats.quantiles import BIN_BITS, values_of
-from pipeline.traffic.arrays import Array, counted, starts_of
+from pipeline.traffic.arrays import Array, as_lists, counted, starts_of
 
 _LEAST_BATCH = 1_000_000  # values that are gathered before they are counted
 
@@ -46,3 +47,16 @@ class Histogram:
         """Cell, value and count."""
         keys = self.compacted().keys
         return keys >> BIN_BITS, values_of(keys & ((1 << BIN_BITS) - 1)), self.counts
+
+    def table(self, cells: pl.DataFrame) -> pl.DataFrame:
+        """The rows of `cells` that have values, each with a list of them in `value` and of how many in `count`."""
+        cell, value, count = self.columns()
+        firsts = np.flatnonzero(starts_of(cell))
+        columns = pl.Series("value", value.astype(np.float32)), pl.Series("count", count.astype(np.uint32))
+        return cells[cell.take(firsts)].hstack([as_lists(each, np.diff(firsts, append=len(cell))) for each in columns])
+
+
+def unlisted(table: pl.DataFrame) -> tuple[Array, Array, Array]:
+    """Of such a table: each row's number of values, and all the values and counts in order."""
+    value, count = (table[name].explode(empty_as_null=False).to_numpy() for name in ("value", "count"))
+    return table["value"].list.len().to_numpy(), value.astype(np.float64), count

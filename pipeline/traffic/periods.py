@@ -28,11 +28,12 @@ class Period:
         return bool(self.routed) and not self.shares
 
 
-def splits_of(routing: pl.DataFrame) -> list[Split]:
-    """One feature's saved splits, oldest first."""
-    splits: list[Split] = []
-    saved = routing.sort("time", "variant").group_by("time", maintain_order=True).agg(pl.all())
+def splits_of(routing: pl.DataFrame) -> dict[str, list[Split]]:
+    """Each feature's saved splits, oldest first."""
+    by_feature: dict[str, list[Split]] = {}
+    saved = routing.sort("time", "variant").group_by("feature", "time", maintain_order=True).agg(pl.all())
     for row in saved.iter_rows(named=True):
+        splits = by_feature.setdefault(row["feature"], [])
         weights = dict(zip(row["variant"], row["weight"], strict=True))
         restart = any(row["restart"])
         origin = next((name for name, is_origin in zip(weights, row["origin"], strict=True) if is_origin), None)
@@ -40,7 +41,7 @@ def splits_of(routing: pl.DataFrame) -> list[Split]:
         if splits:
             split.period = splits[-1].period + (restart or not _same_shares(splits[-1].shares, split.shares))
         splits.append(split)
-    return splits
+    return by_feature
 
 
 def periods_of(splits: list[Split], setting: str | None = None, served_before: str | None = None) -> list[Period]:

@@ -4,7 +4,9 @@ import traceback
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager
+from copy import copy
 from functools import partial
+from typing import TypeVar
 
 from pipeline.config.project import Project
 from pipeline.errors import UserError, did_you_mean
@@ -23,7 +25,9 @@ _SECONDS_PER_FEATURE = 0.08
 _FEATURES_PER_TASK = 8  # at most, since their tables are copied several times on the way to a worker
 _SMALL_FEATURE = 1_000_000  # rows of its daily aggregates
 
-Outcomes = dict[str, FeatureReport | Exception]  # by feature
+T = TypeVar("T")
+Outcomes = dict[str, T | Exception]  # by feature
+Finish = Callable[[FeatureReport], T]
 
 
 def feature_reports(
@@ -33,16 +37,27 @@ def feature_reports(
     on_note: Callable[[str], None] = lambda _: None,
 ) -> list[FeatureReport]:
     """A report for each feature whose users are assigned. With `on_error`, one that fails does not stop the others."""
+    return finished_reports(project, store, copy, on_error, on_note)
 
-    def reports_of(aggregates: DailyAggregates) -> list[FeatureReport]:
+
+def finished_reports(
+    project: Project,
+    store: Store,
+    finish: Finish[T],
+    on_error: Callable[[str, Exception], None] | None,
+    on_note: Callable[[str], None],
+) -> list[T]:
+    """What `finish` makes of each of `feature_reports`. It runs where the report was made, so it must be picklable."""
+
+    def reports_of(aggregates: DailyAggregates) -> list[T]:
         logs, entries = ProjectLogs(aggregates), CacheNamespace(store.cache(NAMESPACE), "aggregate", "analyse")
-        outcomes = _of_all(logs, entries)
+        outcomes = _of_all(logs, entries, finish)
         entries.clear_unused()
         for name in _unassigned(logs, meant_as_tests=True):
             outcomes[name] = UserError(f"Nothing assigns the requests of {name!r} to a variant. {_HOW_TO_ASSIGN}")
         reports = []
         for name, outcome in sorted(outcomes.items()):
-            if isinstance(outcome, FeatureReport):
+            if not isinstance(outcome, Exception):
                 reports.append(outcome)
             elif on_error:
                 on_error(name, outcome)
@@ -55,9 +70,10 @@ def feature_reports(
     return from_aggregates(project, store, reports_of, store.cache(NAMESPACE))
 
 
-def _of_all(logs: ProjectLogs, entries: CacheNamespace) -> Outcomes:
+def _of_all(logs: ProjectLogs, entries: CacheNamespace, finish: Finish[T]) -> Outcomes[T]:
     """Workers share the buckets of a large feature, but many small ones are quicker to hand out whole."""
-    project, small, count, outcomes = logs.project, _small_features(logs), cores(MOST_WORKERS), Outcomes()
+    project, small, count = logs.project, _small_features(logs), cores(MOST_WORKERS)
+    outcomes: Outcomes[T] = {}
     seconds = _SECONDS_PER_FEATURE * len(small)
     is_shared_out = len(small) >= 2 * count and not project.cluster and uses_processes(seconds)
     with workers(project, seconds) as pool:
@@ -65,26 +81,33 @@ def _of_all(logs: ProjectLogs, entries: CacheNamespace) -> Outcomes:
         shares = [small[start::tasks] for start in range(tasks)]
         read = ([*names, *(each for name in names for each in call_sources(project, name))] for names in shares)
         tables = [logs.aggregates.with_tables_of(names) for names in read]
-        for made, used in pool.map(partial(_of_share, entries), tables, shares):
+        for made, used in pool.map(partial(_of_share, entries, finish), tables, shares):
             outcomes |= made
             entries.used |= used
-        return outcomes | _of_features(logs, [name for name in logs.assigned if name not in outcomes], entries, pool)
+        rest = [name for name in logs.assigned if name not in outcomes]
+        return outcomes | _of_features(logs, rest, entries, pool, finish)
 
 
-def _of_share(entries: CacheNamespace, aggregates: DailyAggregates, names: list[str]) -> tuple[Outcomes, set[str]]:
+def _of_share(
+    entries: CacheNamespace, finish: Finish[T], aggregates: DailyAggregates, names: list[str]
+) -> tuple[Outcomes[T], set[str]]:
     """Runs in a worker process. It also returns the cache entries that were used."""
-    logs, outcomes = ProjectLogs(aggregates), Outcomes()
+    logs = ProjectLogs(aggregates)
+    outcomes: Outcomes[T] = {}
     with ThreadPoolExecutor(1) as pool:
         for name in names:
-            outcomes |= _of_features(logs, [name], entries, pool)
+            outcomes |= _of_features(logs, [name], entries, pool, finish)
     for error in outcomes.values():
         if isinstance(error, Exception):  # Its traceback stays behind in this process.
             error.add_note("".join(traceback.format_tb(error.__traceback__)))
     return outcomes, entries.used
 
 
-def _of_features(logs: ProjectLogs, names: list[str], entries: CacheNamespace, pool: Executor) -> Outcomes:
-    pending, outcomes = {}, Outcomes()
+def _of_features(
+    logs: ProjectLogs, names: list[str], entries: CacheNamespace, pool: Executor, finish: Finish[T]
+) -> Outcomes[T]:
+    pending = {}
+    outcomes: Outcomes[T] = {}
 
     @contextmanager
     def on_its_own(name: str) -> Iterator[None]:
@@ -100,7 +123,7 @@ def _of_features(logs: ProjectLogs, names: list[str], entries: CacheNamespace, p
             pending[name] = FeatureAnalysis(FeatureLogs(logs, name), entries, pool)
     for name in list(pending):
         with on_its_own(name):
-            outcomes[name] = pending.pop(name).report()
+            outcomes[name] = finish(pending.pop(name).report())
     return outcomes
 
 

@@ -143,7 +143,7 @@ def test_retention_waits_for_agreement_spares_a_running_test_and_keeps_finished_
     assert main(["forget", "--expired", "--yes"]) == 0
     (project.folder / "a.csv").write_text((project.folder / "a.csv").read_text().replace("latency_ms", "unused"))
     assert synced_store(project).status("requests").rows_stored == 24
-    [after] = with_frozen_figures(store, feature_reports(project, store))
+    [after] = (with_frozen_figures(store.blobs, each) for each in feature_reports(project, store))
     assert [each.frozen for each in (*after.periods, *after.tests)] == [True, True, False, True, False]
     assert after.tests[0].model_copy(update={"frozen": False}).to_json() == before.tests[0].to_json()
     assert after.tests[1].users == before.tests[1].users == {"b": 4, "c": 4}

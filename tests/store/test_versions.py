@@ -12,7 +12,7 @@ import xxhash
 from pipeline.cli import main
 from pipeline.config.load import load_project
 from pipeline.ingest.sync import sync_table
-from pipeline.retention.frozen import with_frozen_figures
+from pipeline.retention.frozen import frozen_reports
 from pipeline.store.layout import KEYED_TABLES
 from pipeline.store.marker import FORMAT
 from pipeline.store.store import Store
@@ -73,7 +73,7 @@ def test_its_copies_forgotten_users_and_kept_figures_hold(project):
     store = synced_store(project)
     assert "u7" not in stored_rows(store, "requests")["user_id"]
     assert [len(day.read(["user_key"])) for day in store.days("exposures")] == [2]
-    [report] = with_frozen_figures(store, [])
+    [report] = frozen_reports(store.blobs)
     assert (report.tests[0].frozen, report.tests[0].users) == (True, {"a": 3, "b": 3})
 
 

@@ -18,7 +18,11 @@ def splits_from(*splits):
         for day, (weights, origin, *restart) in enumerate(splits, 1)
         for variant, weight in weights.items()
     ]
-    return splits_of(pl.DataFrame(rows, ["time", "variant", "weight", "origin", "restart"], orient="row"))
+    return splits_of(
+        pl.DataFrame(rows, ["time", "variant", "weight", "origin", "restart"], orient="row").with_columns(
+            feature=pl.lit("chat")
+        )
+    )["chat"]
 
 
 def test_a_period_lasts_until_the_shares_change_or_a_split_restarts_it():
@@ -67,7 +71,7 @@ def test_rows_that_are_saved_seconds_apart_are_one_split():
     rows = [(datetime(2026, 11, 1, 9, 0, at, tzinfo=UTC), name, w, name == "a", False) for at, name, w in saves]
     saved = pl.DataFrame(rows, ["time", "variant", "weight", "origin", "restart"], orient="row")
     both = with_split_times(pl.concat(saved.with_columns(feature=pl.lit(name)) for name in ("chat", "search")))
-    splits = splits_of(both.filter(feature="search"))
+    splits = splits_of(both)["search"]
     assert [(each.time.second, each.weights, each.origin, each.period) for each in splits] == [
         (0, {"a": 1, "b": 1, "c": 2}, "a", 0),
         (30, {"a": 1, "b": 3}, "a", 1),

@@ -16,6 +16,7 @@ from pipeline.traffic.daily.request_tables import HourlyTables
 from pipeline.traffic.daily.requests import AssignmentDays
 from pipeline.traffic.daily.scores import ScoreDay
 from pipeline.traffic.daily.settings import DaySettings
+from pipeline.traffic.periods import splits_of
 from reports.models.feature import Split
 
 Entries = dict[int, list[str]]  # by the start of a day: an entry for each of its slices
@@ -39,19 +40,24 @@ class DayIndex:
     requests: AssignmentDays
     exposures: AssignmentDays
     events: list[EventLog]
+    routing: pl.DataFrame  # with the times of its splits
 
 
 @dataclass(frozen=True)
 class DailyAggregates:
     project: Project
     cache: Cache
-    splits: dict[str, list[Split]]  # by feature
     index: DayIndex
     redone: list[date]  # the days that were not in the cache
 
     @cached_property
     def settings(self) -> DaySettings:
         return DaySettings.of(self.project, {period.feature for period in self.index.exposures.periods})
+
+    @cached_property
+    def splits(self) -> dict[str, list[Split]]:
+        """By feature."""
+        return splits_of(self.index.routing)
 
     @cached_property
     def events(self) -> dict[tuple[str, ...], EventLog]:

@@ -25,7 +25,7 @@ class RequestTables:
     """Each table has a `variant`, and names are categories. `time` is the start of a day, or of an hour."""
 
     sums: pl.DataFrame  # a column for each total, by time, node, status, has_unit and has_run
-    histograms: pl.DataFrame  # `value` and `count`, by time, node and the `amounts` of a total
+    histograms: pl.DataFrame  # as `Histogram.table` gives them, by time, node and the `amounts` of a total
     run_lengths: pl.DataFrame
     run_durations: pl.DataFrame
     open_runs: pl.DataFrame  # parts of the runs that cross midnight
@@ -112,8 +112,5 @@ def _histograms(rows: pl.DataFrame, totals: Sequence[Total], cell: Array, cells:
     for total in totals:
         bins = rows[total.amounts]
         counts = Histogram().add(cell.compress(bins.is_not_null().to_numpy()), bins.drop_nulls().to_numpy())
-        place, value, count = counts.columns()
-        frames.append(
-            cells[place].with_columns(amounts=pl.lit(total.amounts, pl.Categorical), value=value, count=count)
-        )
+        frames.append(counts.table(cells.with_columns(amounts=pl.lit(total.amounts, pl.Categorical))))
     return pl.concat(frames)

@@ -102,8 +102,7 @@ def _summaries(runs: pl.DataFrame, arms: pl.DataFrame) -> RunSummaries:
     amounts = {"runs": None, "with_error": error, "requests": requests, "timed": timed}
     amounts["microseconds"] = (end - start) * timed
     totals = {name: np.bincount(cell, each, len(cells)).astype(np.float64) for name, each in amounts.items()}
-    timed_arm, value, count = Histogram().add(arm[timed], bins_of((end - start)[timed] / 1000)).columns()
     return RunSummaries(
         lengths=arms[cells // lengths].with_columns(length=cells % lengths, **totals),
-        durations=arms[timed_arm].with_columns(value=value, count=count),
+        durations=Histogram().add(arm[timed], bins_of((end - start)[timed] / 1000)).table(arms),
     )

@@ -7,13 +7,11 @@ from collections.abc import Sequence
 
 import numpy as np
 import polars as pl
-import pyarrow as pa
 
 from pipeline.costs.groups import added_up
-from pipeline.store.arrow_parts import series_of
 from pipeline.store.keys import key_of
 from pipeline.tables import SEGMENT
-from pipeline.traffic.arrays import NO_KEY, Array, narrowed, starts_of
+from pipeline.traffic.arrays import NO_KEY, Array, as_lists, narrowed, starts_of
 from pipeline.traffic.metrics import Total
 from pipeline.traffic.times import HOUR
 
@@ -62,13 +60,6 @@ def common_segments(rows: pl.DataFrame) -> pl.DataFrame:
 
 def _added(amounts: pl.Series, total: Total, group: Array, sizes: Array) -> pl.Series:
     if total.kind == "histogram":
-        return _cut(amounts.drop_nulls().shrink_dtype(), added_up(amounts.is_not_null(), group, sizes))
+        return as_lists(amounts.drop_nulls().shrink_dtype(), added_up(amounts.is_not_null(), group, sizes))
     sums = added_up(amounts, group, sizes)
     return pl.Series(amounts.name, sums if total.kind == "sum" else narrowed(sums))
-
-
-def _cut(values: pl.Series, sizes: Array) -> pl.Series:
-    """Into lists of these sizes, without a copy."""
-    items, offsets = values.rechunk().to_arrow(), pa.py_buffer(np.append(0, sizes.cumsum()).data)
-    lists = pa.Array.from_buffers(pa.large_list(items.type), len(sizes), [None, offsets], children=[items])
-    return series_of(lists).alias(values.name)

@@ -1,6 +1,8 @@
 """Each variant's cards, statuses, nodes and runs."""
 
+from collections import defaultdict
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -11,6 +13,7 @@ from pipeline.tables import ERROR_STATUSES, REQUEST_STATUSES
 from pipeline.traffic.arrays import Array
 from pipeline.traffic.daily.request_tables import RequestTables
 from pipeline.traffic.daily.settings import ESTIMATED_COST, RETRIED, WITH_RETRIES
+from pipeline.traffic.histograms import unlisted
 from pipeline.traffic.metrics import COST, LATENCIES, REQUESTS, column_total
 from reports.models.monitoring import NodeFigures, RunFigures, RunLength, StatusCount, VariantFigures
 
@@ -114,10 +117,14 @@ def _runs(by_length: Columns, sums: Columns, durations: Percentiles) -> RunFigur
 
 
 def _percentiles(histograms: pl.DataFrame, keys: Sequence[str]) -> dict[tuple[Any, ...], Percentiles]:
+    sizes, values, counts = unlisted(histograms)
+    pieces: dict[tuple[Any, ...], list[slice]] = defaultdict(list)
+    for key, bounds in zip(histograms[list(keys)].iter_rows(), pairwise([0, *sizes.cumsum().tolist()]), strict=True):
+        pieces[key].append(slice(*bounds))
     found = {}
-    for key, rows in histograms.select(*keys, "value", "count").partition_by(keys, as_dict=True).items():
-        levels = quantiles(rows["value"].to_numpy(), rows["count"].to_numpy(), list(_PERCENTILES.values()))
-        found[key] = dict(zip(_PERCENTILES, levels, strict=True))
+    for key, own in pieces.items():
+        value, count = (np.concatenate([column[each] for each in own]) for column in (values, counts))
+        found[key] = dict(zip(_PERCENTILES, quantiles(value, count, list(_PERCENTILES.values())), strict=True))
     return found
 
 

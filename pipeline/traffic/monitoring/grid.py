@@ -13,6 +13,7 @@ import polars as pl
 from pipeline.tables import ERROR_STATUSES
 from pipeline.traffic.arrays import Array
 from pipeline.traffic.daily.request_tables import HourlyTables, RequestTables
+from pipeline.traffic.histograms import unlisted
 from pipeline.traffic.metrics import ERRORS, WITH_STATUS, Total
 from pipeline.traffic.plan import ScanPlan
 from pipeline.traffic.scan.activity import ACTIVE, IN_ALL, IN_DAY, IN_SLOT, Activity
@@ -112,9 +113,10 @@ class Grid:
     def add_histograms(self, histograms: pl.DataFrame, wanted: Sequence[str]) -> None:
         for amounts in wanted:
             rows = histograms.filter(pl.col("amounts") == amounts)
-            cells = self._cells(rows, "variant")
+            sizes, value, count = unlisted(rows)
+            cells = self._cells(rows, "variant").repeat(sizes)
             shown = cells < self.shape[0] * self.shape[1]
-            self.spreads[amounts].append(Spread(cells[shown], *(rows[c].to_numpy()[shown] for c in ("value", "count"))))
+            self.spreads[amounts].append(Spread(cells[shown], value[shown], count[shown]))
 
     def add_activity(self, period: MonitoredPeriod, step: Step) -> None:
         steps = np.array([bisect_left(self.times, time) for time in period.times(step)], int)
