@@ -20,7 +20,7 @@ def tasks(inputs: AnalysisInputs) -> Tasks:
         result = TaskResult()
         finish, on_error = partial(_written, store.blobs), result.error_handler(paths.feature_folder)
         reports = finished_reports(project, store, finish, on_error, result.notes.append)
-        rest = frozen_reports(store.blobs, but=[report.name for report in reports])
+        rest = frozen_reports(store.blobs, excluding=[report.name for report in reports])
         result.reports = {paths.feature_folder(report.name): report for report in reports}
         result.reports |= {paths.feature_folder(report.name): report for report in rest}
         return {key: result}

@@ -24,7 +24,8 @@ def freeze(store: Store, reports: Iterable[FeatureReport], began_before: datetim
         is_due = results.start < began_before and results.end is not None and results.end <= now
         return results.model_copy(update={"frozen": True}) if is_due else results
 
-    for report in (with_frozen_figures(store.blobs, each) for each in reports):
+    current = [with_frozen_figures(store.blobs, each) for each in reports]
+    for report in current + frozen_reports(store.blobs, excluding=[each.name for each in current]):
         kept = report.model_copy(
             update={"periods": list(map(frozen, report.periods)), "tests": list(map(frozen, report.tests))}
         )
@@ -35,6 +36,7 @@ def freeze(store: Store, reports: Iterable[FeatureReport], began_before: datetim
 
 
 def with_frozen_figures(store: Blobs, report: FeatureReport) -> FeatureReport:
+    """The report, with the kept figures of its finished periods and tests in place of fresh ones."""
     try:
         kept = _read(store, _key(report.name))
     except FileNotFoundError:
@@ -48,9 +50,9 @@ def with_frozen_figures(store: Blobs, report: FeatureReport) -> FeatureReport:
     )
 
 
-def frozen_reports(store: Blobs, but: Iterable[str] = ()) -> list[FeatureReport]:
-    """Of all but some features. One that has no rows left keeps its whole report."""
-    left_out = set(map(_key, but))
+def frozen_reports(store: Blobs, excluding: Iterable[str] = ()) -> list[FeatureReport]:
+    """The reports as they were kept, which is all there is of a feature that has no rows left."""
+    left_out = set(map(_key, excluding))
     return [_read(store, key) for key in store.list(_FOLDER) if key not in left_out]
 
 

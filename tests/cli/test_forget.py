@@ -7,7 +7,7 @@ import pytest
 from pipeline.cli import forget, main
 from pipeline.errors import UserError
 from pipeline.retention.expiry import apply_retention
-from pipeline.retention.frozen import with_frozen_figures
+from pipeline.retention.frozen import freeze, frozen_reports, with_frozen_figures
 from pipeline.traffic.report import feature_reports
 from tests.store.test_integrity import flip_a_bit
 from tests.support.logs import Logs, request, requests
@@ -147,6 +147,14 @@ def test_retention_waits_for_agreement_spares_a_running_test_and_keeps_finished_
     assert [each.frozen for each in (*after.periods, *after.tests)] == [True, True, False, True, False]
     assert after.tests[0].model_copy(update={"frozen": False}).to_json() == before.tests[0].to_json()
     assert after.tests[1].users == before.tests[1].users == {"b": 4, "c": 4}
+
+
+def test_a_feature_with_no_rows_left_still_has_its_periods_frozen_when_they_fall_due(two_tests):
+    store, now = synced_store(two_tests), datetime.now(UTC)
+    freeze(store, feature_reports(two_tests, store), now - timedelta(days=80), now)
+    assert [each.frozen for each in frozen_reports(store.blobs)[0].periods] == [True, False, False]
+    freeze(store, [], now - timedelta(days=40), now)
+    assert [each.frozen for each in frozen_reports(store.blobs)[0].periods] == [True, True, False]
 
 
 def test_only_a_shorter_retention_needs_agreement_again(tmp_path):
