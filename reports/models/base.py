@@ -1,8 +1,7 @@
 """What every report model shares."""
 
 import math
-from collections.abc import Callable
-from functools import cache
+from functools import lru_cache
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
@@ -21,25 +20,18 @@ class Model(BaseModel):
 
     def to_json(self) -> bytes:
         """Sorted, indented, free of NaN, and the same bytes for the same figures."""
-        return to_json(_canonical(self.model_dump(mode="json"), cache(_rounded)), indent=1) + b"\n"
+        return to_json(_canonical(self.model_dump(mode="json")), indent=1) + b"\n"
 
 
-def _canonical(value: Any, rounded: Callable[[float], float | None]) -> Any:
-    """Of a list or a dictionary. Most of a report is plain values, so those take no call of their own."""
+def _canonical(value: Any) -> Any:
+    if isinstance(value, float):
+        return _rounded(value)
     if isinstance(value, list):
-        return [
-            each if type(each) in _PLAIN else rounded(each) if isinstance(each, float) else _canonical(each, rounded)
-            for each in value
-        ]
-    ordered = {}
-    for key in sorted(value):
-        each = value[key]
-        ordered[key] = (
-            each if type(each) in _PLAIN else rounded(each) if isinstance(each, float) else _canonical(each, rounded)
-        )
-    return ordered
+        return [each if type(each) in _PLAIN else _canonical(each) for each in value]
+    return {key: each if type(each := value[key]) in _PLAIN else _canonical(each) for key in sorted(value)}
 
 
+@lru_cache(1024)
 def _rounded(value: float) -> float | None:
     """Twelve digits drop the noise that the order of a sum leaves behind. Adding 0.0 turns -0.0 into 0.0."""
     return float(f"{value:.12g}") + 0.0 if math.isfinite(value) else None
