@@ -27,7 +27,7 @@ class Report(Protocol):
 
 
 @dataclass(frozen=True)
-class WrittenReport:
+class SerialisedReport:
     """All that the later steps need of a report. It is far quicker to send from a worker than the model is."""
 
     name: str
@@ -71,7 +71,7 @@ class AnalysisInputs:
 class TaskResult:
     """What one task gave. Both mappings are keyed by the report's folder on the site."""
 
-    reports: dict[str, Report | WrittenReport] = field(default_factory=dict)
+    reports: dict[str, Report | SerialisedReport] = field(default_factory=dict)
     errors: dict[str, tuple[str, Exception]] = field(default_factory=dict)  # the report's name, and why it failed
     notes: list[str] = field(default_factory=list)  # about the project as a whole
     flaws: list[str] = field(default_factory=list)  # mistakes that these reports show on their own pages

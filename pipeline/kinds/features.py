@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from functools import partial
 
-from pipeline.kinds import AnalysisInputs, TaskResult, Tasks, WrittenReport
+from pipeline.kinds import AnalysisInputs, SerialisedReport, TaskResult, Tasks
 from pipeline.retention.frozen import frozen_reports, with_frozen_figures
 from pipeline.store.blobs import Blobs
 from pipeline.store.cache import digest
-from pipeline.traffic.report import finished_reports
+from pipeline.traffic.report import map_feature_reports
 from reports import paths
 from reports.models.feature import FeatureReport
 
@@ -18,8 +18,8 @@ def tasks(inputs: AnalysisInputs) -> Tasks:
 
     def run(_: Sequence[str]) -> dict[str, TaskResult]:
         result = TaskResult()
-        finish, on_error = partial(_written, store.blobs), result.error_handler(paths.feature_folder)
-        reports = finished_reports(project, store, finish, on_error, result.notes.append)
+        serialise, on_error = partial(_serialised, store.blobs), result.error_handler(paths.feature_folder)
+        reports = map_feature_reports(project, store, serialise, on_error, result.notes.append)
         rest = frozen_reports(store.blobs, excluding=[report.name for report in reports])
         result.reports = {paths.feature_folder(report.name): report for report in reports}
         result.reports |= {paths.feature_folder(report.name): report for report in rest}
@@ -28,5 +28,5 @@ def tasks(inputs: AnalysisInputs) -> Tasks:
     return Tasks([key], run)
 
 
-def _written(store: Blobs, report: FeatureReport) -> WrittenReport:
-    return WrittenReport.of(with_frozen_figures(store, report))
+def _serialised(store: Blobs, report: FeatureReport) -> SerialisedReport:
+    return SerialisedReport.of(with_frozen_figures(store, report))

@@ -9,7 +9,7 @@ from pipeline.costs.prices import price_list
 from pipeline.health.alerts import kind_subject, report_subject
 from pipeline.health.problems import FAULTS, Problem, fit_to_publish
 from pipeline.health.sources import failed_sources
-from pipeline.kinds import AnalysisInputs, ReportFile, TaskResult, Tasks, WrittenReport
+from pipeline.kinds import AnalysisInputs, ReportFile, SerialisedReport, TaskResult, Tasks
 from pipeline.publish.files import digest_of
 from pipeline.steps.aggregate import last_aggregates
 from pipeline.steps.context import RunContext
@@ -151,12 +151,12 @@ def _save(run: RunContext, cache: Cache, result: TaskResult, last_good: dict[str
     flaws = [fit_to_publish(flaw, run.project) for flaw in result.flaws]
     for folder, report in result.reports.items():
         try:
-            written = report if isinstance(report, WrittenReport) else WrittenReport.of(report)
+            serialised = report if isinstance(report, SerialisedReport) else SerialisedReport.of(report)
         except FAULTS as error:
             errors[folder] = (report.name, error)
             continue
-        reports[folder] = CachedReport(entry=digest_of(written.text), summary=written.summary, flaws=flaws)
-        cache.put(reports[folder].entry, written.text)
+        reports[folder] = CachedReport(entry=digest_of(serialised.text), summary=serialised.summary, flaws=flaws)
+        cache.put(reports[folder].entry, serialised.text)
     failed = {
         folder: FailedReport(name=name, problem=Problem.of(error, run.project))
         for folder, (name, error) in errors.items()

@@ -56,7 +56,7 @@ class Histogram:
         return cells[cell.take(firsts)].hstack([as_lists(each, np.diff(firsts, append=len(cell))) for each in columns])
 
 
-def unlisted(table: pl.DataFrame) -> tuple[Array, Array, Array]:
-    """Of such a table: each row's number of values, and all the values and counts in order."""
+def flat_bins(table: pl.DataFrame) -> tuple[Array, Array, Array]:
+    """From a `Histogram.table`: how many bins each row has, and then all the bins' values and counts in order."""
     value, count = (table[name].explode(empty_as_null=False).to_numpy() for name in ("value", "count"))
     return table["value"].list.len().to_numpy(), value.astype(np.float64), count

@@ -4,7 +4,6 @@ import traceback
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager
-from copy import copy
 from functools import partial
 from typing import TypeVar
 
@@ -27,31 +26,30 @@ _SMALL_FEATURE = 1_000_000  # rows of its daily aggregates
 
 T = TypeVar("T")
 Outcomes = dict[str, T | Exception]  # by feature
-Finish = Callable[[FeatureReport], T]
+Transform = Callable[[FeatureReport], T]
 
 
 def feature_reports(
     project: Project,
     store: Store,
     on_error: Callable[[str, Exception], None] | None = None,
-    on_note: Callable[[str], None] = lambda _: None,
 ) -> list[FeatureReport]:
     """A report for each feature whose users are assigned. With `on_error`, one that fails does not stop the others."""
-    return finished_reports(project, store, copy, on_error, on_note)
+    return map_feature_reports(project, store, _unchanged, on_error, lambda _: None)
 
 
-def finished_reports(
+def map_feature_reports(
     project: Project,
     store: Store,
-    finish: Finish[T],
+    transform: Transform[T],
     on_error: Callable[[str, Exception], None] | None,
     on_note: Callable[[str], None],
 ) -> list[T]:
-    """What `finish` makes of each of `feature_reports`. It runs where the report was made, so it must be picklable."""
+    """Each of `feature_reports` after `transform`, which may run in a worker process and so must be picklable."""
 
     def reports_of(aggregates: DailyAggregates) -> list[T]:
         logs, entries = ProjectLogs(aggregates), CacheNamespace(store.cache(NAMESPACE), "aggregate", "analyse")
-        outcomes = _of_all(logs, entries, finish)
+        outcomes = _of_all(logs, entries, transform)
         entries.clear_unused()
         for name in _unassigned(logs, meant_as_tests=True):
             outcomes[name] = UserError(f"Nothing assigns the requests of {name!r} to a variant. {_HOW_TO_ASSIGN}")
@@ -70,7 +68,11 @@ def finished_reports(
     return from_aggregates(project, store, reports_of, store.cache(NAMESPACE))
 
 
-def _of_all(logs: ProjectLogs, entries: CacheNamespace, finish: Finish[T]) -> Outcomes[T]:
+def _unchanged(report: FeatureReport) -> FeatureReport:
+    return report
+
+
+def _of_all(logs: ProjectLogs, entries: CacheNamespace, transform: Transform[T]) -> Outcomes[T]:
     """Workers share the buckets of a large feature, but many small ones are quicker to hand out whole."""
     project, small, count = logs.project, _small_features(logs), cores(MOST_WORKERS)
     outcomes: Outcomes[T] = {}
@@ -81,22 +83,22 @@ def _of_all(logs: ProjectLogs, entries: CacheNamespace, finish: Finish[T]) -> Ou
         shares = [small[start::tasks] for start in range(tasks)]
         read = ([*names, *(each for name in names for each in call_sources(project, name))] for names in shares)
         tables = [logs.aggregates.with_tables_of(names) for names in read]
-        for made, used in pool.map(partial(_of_share, entries, finish), tables, shares):
+        for made, used in pool.map(partial(_of_share, entries, transform), tables, shares):
             outcomes |= made
             entries.used |= used
         rest = [name for name in logs.assigned if name not in outcomes]
-        return outcomes | _of_features(logs, rest, entries, pool, finish)
+        return outcomes | _of_features(logs, rest, entries, pool, transform)
 
 
 def _of_share(
-    entries: CacheNamespace, finish: Finish[T], aggregates: DailyAggregates, names: list[str]
+    entries: CacheNamespace, transform: Transform[T], aggregates: DailyAggregates, names: list[str]
 ) -> tuple[Outcomes[T], set[str]]:
     """Runs in a worker process. It also returns the cache entries that were used."""
     logs = ProjectLogs(aggregates)
     outcomes: Outcomes[T] = {}
     with ThreadPoolExecutor(1) as pool:
         for name in names:
-            outcomes |= _of_features(logs, [name], entries, pool, finish)
+            outcomes |= _of_features(logs, [name], entries, pool, transform)
     for error in outcomes.values():
         if isinstance(error, Exception):  # Its traceback stays behind in this process.
             error.add_note("".join(traceback.format_tb(error.__traceback__)))
@@ -104,7 +106,7 @@ def _of_share(
 
 
 def _of_features(
-    logs: ProjectLogs, names: list[str], entries: CacheNamespace, pool: Executor, finish: Finish[T]
+    logs: ProjectLogs, names: list[str], entries: CacheNamespace, pool: Executor, transform: Transform[T]
 ) -> Outcomes[T]:
     pending = {}
     outcomes: Outcomes[T] = {}
@@ -123,7 +125,7 @@ def _of_features(
             pending[name] = FeatureAnalysis(FeatureLogs(logs, name), entries, pool)
     for name in list(pending):
         with on_its_own(name):
-            outcomes[name] = finish(pending.pop(name).report())
+            outcomes[name] = transform(pending.pop(name).report())
     return outcomes
 
 

@@ -209,13 +209,13 @@ def test_a_page_that_cannot_be_drawn_keeps_its_last_good_one_and_publishes_no_da
 
 
 def test_a_broken_analysis_stops_no_other_and_is_tried_again(shop, monkeypatch):
-    def one_fails(project, store, finish, on_error, *_):
+    def one_fails(project, store, transform, on_error, *_):
         on_error("chat", UserError("Too many variants."))
         return []
 
     write_files(shop, traffic(1))
     with monkeypatch.context() as patch:
-        patch.setattr(features, "finished_reports", one_fails)
+        patch.setattr(features, "map_feature_reports", one_fails)
         patch.setattr(experiments, "tasks", mock.Mock(side_effect=PanicException))
         run, outcome = refresh(shop)
     assert states(outcome.health).items() >= {"chat": "out_of_date", "fixes": "out_of_date", "Costs": "ok"}.items()

@@ -1,13 +1,14 @@
 """Who is in a test: by exposures, by accounts, or not at all."""
 
 import random
+from operator import attrgetter
 
 import pytest
 
 from pipeline.errors import UserError
 from pipeline.traffic import feature_analysis
 from pipeline.traffic.inference.results import analyse
-from pipeline.traffic.report import feature_reports
+from pipeline.traffic.report import feature_reports, map_feature_reports
 from tests.support.projects import synced_store
 from tests.traffic.written import START, event, project_of, report_of, request, split
 
@@ -21,7 +22,7 @@ def call(hours, user="u", **rest):
 
 def reports_and_notes(project):
     notes = []
-    return [each.name for each in feature_reports(project, synced_store(project), on_note=notes.append)], notes
+    return map_feature_reports(project, synced_store(project), attrgetter("name"), None, notes.append), notes
 
 
 def test_two_tests_take_one_features_calls_from_each_users_exposure_on(tmp_path):

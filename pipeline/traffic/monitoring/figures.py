@@ -13,7 +13,7 @@ from pipeline.tables import ERROR_STATUSES, REQUEST_STATUSES
 from pipeline.traffic.arrays import Array
 from pipeline.traffic.daily.request_tables import RequestTables
 from pipeline.traffic.daily.settings import ESTIMATED_COST, RETRIED, WITH_RETRIES
-from pipeline.traffic.histograms import unlisted
+from pipeline.traffic.histograms import flat_bins
 from pipeline.traffic.metrics import COST, LATENCIES, REQUESTS, column_total
 from reports.models.monitoring import NodeFigures, RunFigures, RunLength, StatusCount, VariantFigures
 
@@ -117,7 +117,7 @@ def _runs(by_length: Columns, sums: Columns, durations: Percentiles) -> RunFigur
 
 
 def _percentiles(histograms: pl.DataFrame, keys: Sequence[str]) -> dict[tuple[Any, ...], Percentiles]:
-    sizes, values, counts = unlisted(histograms)
+    sizes, values, counts = flat_bins(histograms)
     pieces: dict[tuple[Any, ...], list[slice]] = defaultdict(list)
     for key, bounds in zip(histograms[list(keys)].iter_rows(), pairwise([0, *sizes.cumsum().tolist()]), strict=True):
         pieces[key].append(slice(*bounds))

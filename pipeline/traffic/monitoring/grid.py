@@ -13,7 +13,7 @@ import polars as pl
 from pipeline.tables import ERROR_STATUSES
 from pipeline.traffic.arrays import Array
 from pipeline.traffic.daily.request_tables import HourlyTables, RequestTables
-from pipeline.traffic.histograms import unlisted
+from pipeline.traffic.histograms import flat_bins
 from pipeline.traffic.metrics import ERRORS, WITH_STATUS, Total
 from pipeline.traffic.plan import ScanPlan
 from pipeline.traffic.scan.activity import ACTIVE, IN_ALL, IN_DAY, IN_SLOT, Activity
@@ -113,7 +113,7 @@ class Grid:
     def add_histograms(self, histograms: pl.DataFrame, wanted: Sequence[str]) -> None:
         for amounts in wanted:
             rows = histograms.filter(pl.col("amounts") == amounts)
-            sizes, value, count = unlisted(rows)
+            sizes, value, count = flat_bins(rows)
             cells = self._cells(rows, "variant").repeat(sizes)
             shown = cells < self.shape[0] * self.shape[1]
             self.spreads[amounts].append(Spread(cells[shown], value[shown], count[shown]))
